@@ -1,0 +1,48 @@
+"""Finite-difference models on JAX. The names in `__all__` are public; the modules are not."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from .declare.boundary import Dirichlet, FreeSlip, Neumann, NoSlip, Robin
+from .declare.field import Field
+from .declare.grid import Axis, Grid
+from .errors import HaloError, InputError, RunError
+from .io.model_file import load
+from .model.model import Model
+from .model.settings import Output, Run, Time
+
+if TYPE_CHECKING:
+    from .run.simulation import Simulation
+
+__all__ = [
+    "Axis",
+    "Dirichlet",
+    "Field",
+    "FreeSlip",
+    "Grid",
+    "HaloError",
+    "InputError",
+    "Model",
+    "Neumann",
+    "NoSlip",
+    "Output",
+    "Robin",
+    "Run",
+    "RunError",
+    "Simulation",
+    "Time",
+    "load",
+]
+
+# These import JAX, which takes a second that `halo plan` and a mistyped model need not wait.
+_ON_DEMAND = {"Simulation": ".run.simulation"}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _ON_DEMAND:
+        raise AttributeError(f"module 'halo' has no attribute '{name}'")
+    return getattr(import_module(_ON_DEMAND[name], __name__), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,1 @@
+"""Back ends turn a kernel into a JAX computation."""

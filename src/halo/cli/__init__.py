@@ -1,0 +1,5 @@
+"""The `halo` command."""
+
+from .app import main
+
+__all__ = ["main"]

@@ -1,0 +1,53 @@
+"""The arguments that the commands share, and how their text is read."""
+
+from __future__ import annotations
+
+import re
+from typing import Annotated, Any
+
+import typer
+
+from ..errors import InputError, under
+from ..exchange.decomposition import BlockRequest, check_request
+from ..io.model_file import load
+from ..io.yaml_reader import read_yaml
+from ..model.model import Model
+
+ModelFile = Annotated[str, typer.Argument(metavar="MODEL", help="The model's YAML file.")]
+Blocks = Annotated[
+    str | None, typer.Option(help="How to split the grid: a number of blocks, or as in y=2,x=3.")
+]
+Settings = Annotated[
+    list[str] | None,
+    typer.Option("--set", metavar="KEY=VALUE", help="Override the file, as in time.steps=100."),
+]
+TransportName = Annotated[
+    str | None, typer.Option(help="auto, serial, shard_map or mpi4jax. Replaces run.transport.")
+]
+
+
+def load_model(file: str, settings: list[str] | None) -> Model:
+    overrides: dict[str, Any] = {}
+    for setting in settings or []:
+        key, equals, value = setting.partition("=")
+        if not equals or not key.strip():
+            raise InputError(
+                f"cannot read --set {setting}", "Write KEY=VALUE, as in time.steps=100."
+            )
+        overrides[key.strip()] = read_yaml(value, f"--set {key}")[0]
+    return load(file, overrides)
+
+
+def parse_blocks(text: str | None) -> BlockRequest | None:
+    if text is None:
+        return None
+    pairs = [re.fullmatch(r"\s*(\w+)\s*=\s*([0-9]{1,10})\s*", part) for part in text.split(",")]
+    by_axis = {pair[1]: int(pair[2]) for pair in pairs if pair}
+    with under("--blocks"):
+        if re.fullmatch(r"\s*[0-9]{1,10}\s*", text):
+            return check_request(int(text))
+        if len(by_axis) == len(pairs):
+            return check_request(by_axis)
+        raise InputError(
+            f"cannot read '{text}'", "Give a number, such as 4, or each axis once, as in y=2,x=3."
+        )

@@ -1,0 +1,161 @@
+"""Runs a plan on one block, inside a mapped function."""
+
+from __future__ import annotations
+
+import math
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Any, NamedTuple
+
+import jax.numpy as jnp
+import numpy as np
+from jax import Array, lax
+
+from ..declare.boundary import HIGH, LOW, Dirichlet, Keep, Neumann, Robin
+from .blocks import Blocks
+from .plan import Copy, Message, Operation, Plan, Strip, WallFill
+from .walls import Value, ghost_values
+
+WallValues = Callable[[WallFill], Mapping[str, Value]]
+"""A rule's expressions on its wall: numbers, or arrays that broadcast against a block."""
+
+
+class _Write(NamedTuple):
+    strip: Strip
+    at: Any
+    values: Array
+
+
+def execute(
+    plan: Plan, blocks: Blocks, arrays: Mapping[str, Array], wall_values: WallValues
+) -> dict[str, Array]:
+    """The arrays with their ghosts filled."""
+    exchange = _Exchange(blocks, dict(arrays), wall_values)
+    for phase in plan.phases:
+        exchange.commit([write for operation in phase for write in exchange.prepare(operation)])
+    return exchange.arrays
+
+
+class _Exchange:
+    def __init__(self, blocks: Blocks, arrays: dict[str, Array], wall_values: WallValues) -> None:
+        self.blocks, self.arrays, self.wall_values = blocks, arrays, wall_values
+
+    def prepare(self, operation: Operation) -> Iterator[_Write]:
+        if isinstance(operation, Message):
+            yield from self._receive(operation)
+        elif isinstance(operation, Copy):
+            yield self._copy(operation)
+        else:
+            yield self._fill_wall(operation)
+
+    def commit(self, writes: Sequence[_Write]) -> None:
+        """Write in place.
+
+        XLA copies a whole array if it fuses a read of it into a write. Passing all strips through
+        one flat buffer makes every write depend on every read, and leaves nothing to fuse.
+        """
+        for group in _by_dtype(writes, lambda write: write.values):
+            names = list(dict.fromkeys(write.strip.array for write in group))
+            strips = [write.values for write in group]
+            flat, held = lax.optimization_barrier((_pack(strips), [self.arrays[n] for n in names]))
+            self.arrays.update(zip(names, held, strict=True))
+            for write, values in zip(group, _unpack(flat, strips), strict=True):
+                array = self.arrays[write.strip.array]
+                corner = _corner(array, write.strip, write.at)
+                self.arrays[write.strip.array] = lax.dynamic_update_slice(
+                    array, values, corner, allow_negative_indices=False
+                )
+
+    def _read(self, strip: Strip, at: Any, layers: int | None = None) -> Array:
+        array = self.arrays[strip.array]
+        shape = list(strip.shape)
+        shape[strip.axis] = layers or strip.layers
+        shape[:0] = array.shape[: -len(shape)]
+        corner = _corner(array, strip, at)
+        if isinstance(at, Array):
+            return lax.dynamic_slice(array, corner, shape, allow_negative_indices=False)
+        return lax.slice(array, corner, np.add(corner, shape).tolist())
+
+    def _receive(self, message: Message) -> Iterator[_Write]:
+        axis, look_up = message.axis, self.blocks.look_up
+        for parcels in _by_dtype(message.parcels, lambda parcel: self.arrays[parcel.strip.array]):
+            sent = [self._read(parcel.strip, look_up(axis, parcel.read_at)) for parcel in parcels]
+            received = self.blocks.transport.permute(_pack(sent), message.sources)
+            for parcel, values in zip(parcels, _unpack(received, sent), strict=True):
+                at = look_up(axis, parcel.write_at)
+                if not self.blocks.storage.grid.axes[axis].periodic:
+                    at_wall = self._touches_wall(axis, message.side)
+                    values = jnp.where(at_wall, self._read(parcel.strip, at), values)
+                yield _Write(parcel.strip, at, values)
+
+    def _copy(self, copy: Copy) -> _Write:
+        strip, first = copy.strip, int(copy.layers.min())
+        window = self._read(strip, first, int(copy.layers.max()) - first + 1)
+        if not np.array_equal(copy.layers - first, [np.arange(strip.layers)]):
+            layers = self.blocks.look_up(strip.axis, copy.layers - first)
+            window = jnp.take(window, layers, strip.axis - len(strip.shape), mode="clip")
+        return _Write(strip, copy.write_at, window)
+
+    def _fill_wall(self, fill: WallFill) -> _Write:
+        strip = fill.strip
+        current = self._read(strip, fill.write_at)
+        values = {role: _across(strip, value) for role, value in self.wall_values(fill).items()}
+        new = self._ghosts(fill, values) if fill.ghosts else values["value"]
+        new = jnp.broadcast_to(jnp.asarray(new).astype(current.dtype), current.shape)
+        if self.blocks.storage.decomposition.counts[strip.axis] > 1:
+            new = jnp.where(self._touches_wall(strip.axis, fill.side), new, current)
+        return _Write(strip, fill.write_at, new)
+
+    def _ghosts(self, fill: WallFill, values: Mapping[str, Value]) -> Array:
+        strip, dimension = fill.strip, fill.strip.axis - len(fill.strip.shape)
+        if isinstance(fill.rule, Keep):
+            return self._read(strip, fill.write_at)
+        assert isinstance(fill.rule, Dirichlet | Neumann | Robin)
+        mirror = jnp.flip(self._read(strip, fill.mirror_at), dimension)
+        wall_face = self._read(strip, fill.edge, 1) if fill.on_faces else None
+        layer = np.arange(1, strip.layers + 1)[:: 1 if fill.side == HIGH else -1]
+        spacing = self.blocks.storage.grid.axes[strip.axis].spacing
+        distance = ((2 * layer - (not fill.on_faces)) * spacing).reshape(
+            -1, *[1] * (-1 - dimension)
+        )
+        precision = np.float64 if mirror.dtype in (np.float64, np.complex128) else np.float32
+        return ghost_values(fill.rule, values, mirror, wall_face, distance.astype(precision))
+
+    def _touches_wall(self, axis: int, side: int) -> Array:
+        last = self.blocks.storage.decomposition.counts[axis] - 1
+        return self.blocks.position(axis) == (0 if side == LOW else last)
+
+
+def _corner(array: Array, strip: Strip, at: Any) -> list[Any]:
+    corner: list[Any] = [0] * (array.ndim - len(strip.start)) + list(strip.start)
+    if isinstance(at, Array):
+        corner = [at.dtype.type(index) for index in corner]
+    corner[strip.axis - len(strip.start)] = at if isinstance(at, Array) else int(at)
+    return corner
+
+
+def _across(strip: Strip, value: Value) -> Value:
+    """The part of a value on the wall that lies beside the strip."""
+    if np.ndim(value) == 0:
+        return value
+    spans = zip(strip.start, strip.shape, value.shape[-len(strip.shape) :], strict=True)
+    return value[(..., *(slice(at, at + n) if has > 1 else slice(None) for at, n, has in spans))]
+
+
+def _by_dtype(items: Sequence[Any], array_of: Callable[[Any], Array]) -> list[list[Any]]:
+    groups = defaultdict(list)
+    for item in items:
+        groups[array_of(item).dtype].append(item)
+    return list(groups.values())
+
+
+def _pack(strips: Sequence[Array]) -> Array:
+    return jnp.concatenate([strip.ravel() for strip in strips])
+
+
+def _unpack(flat: Array, like: Sequence[Array]) -> Iterator[Array]:
+    start = 0
+    for strip in like:
+        size = math.prod(strip.shape)
+        yield lax.slice(flat, (start,), (start + size,)).reshape(strip.shape)
+        start += size

@@ -1,0 +1,239 @@
+"""The exchange plan: every strip that is sent, copied or derived from a wall, as plain data.
+
+The axes are swept in the grid's order. A strip spans the ghosts of the axes already swept,
+which carries the corners along with no diagonal message.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..declare.boundary import HIGH, LOW, SIDE_NAMES, SIDES, Rule
+from ..declare.field import Placement
+from ..errors import InputError
+from .decomposition import Table
+from .storage import Storage, Widths
+
+
+@dataclass(frozen=True)
+class Halo:
+    """The ghosts that one array needs."""
+
+    placement: Placement
+    widths: Widths
+    corners: bool = True
+
+
+@dataclass(frozen=True)
+class Strip:
+    """Some layers of one array along `axis`, across the given range of each other axis."""
+
+    array: str
+    axis: int
+    start: tuple[int, ...]  # its entry for `axis` is unused: each operation has its own
+    shape: tuple[int, ...]
+
+    @property
+    def layers(self) -> int:
+        return self.shape[self.axis]
+
+
+@dataclass(frozen=True, eq=False)
+class Parcel:
+    """One array's part of a message. The tables give its first layer, by block along the axis."""
+
+    strip: Strip
+    read_at: Table
+    write_at: Table
+
+
+@dataclass(frozen=True, eq=False)
+class Message:
+    """Fills the ghosts on one side of an axis. `sources[rank]` sends to `rank`; -1 is a wall."""
+
+    axis: int
+    side: int
+    parcels: tuple[Parcel, ...]
+    sources: Table
+
+    @property
+    def elements(self) -> int:
+        return sum(math.prod(parcel.strip.shape) for parcel in self.parcels)
+
+
+@dataclass(frozen=True, eq=False)
+class Copy:
+    """Fills a strip from layers of the same block: `layers[block]` lists them."""
+
+    strip: Strip
+    write_at: int
+    layers: Table
+
+
+@dataclass(frozen=True)
+class WallFill:
+    """Applies a rule on the blocks that touch one wall: to its face, or to the ghosts beyond."""
+
+    strip: Strip
+    side: int
+    placement: Placement
+    edge: int
+    """The index of the last point inside: the wall's face, or the centre beside the wall."""
+    ghosts: bool
+
+    @property
+    def rule(self) -> Rule | None:
+        return self.placement.walls[self.strip.axis][self.side]
+
+    @property
+    def on_faces(self) -> bool:
+        return self.placement.location[self.strip.axis]
+
+    @property
+    def write_at(self) -> int:
+        if not self.ghosts:
+            return self.edge
+        return self.edge + 1 if self.side == HIGH else self.edge - self.strip.layers
+
+    @property
+    def mirror_at(self) -> int:
+        """The first of the layers that the ghosts mirror."""
+        if self.side == LOW:
+            return self.edge + self.on_faces
+        return self.edge + 1 - self.on_faces - self.strip.layers
+
+
+Operation = Message | Copy | WallFill
+
+
+@dataclass(frozen=True)
+class Plan:
+    """Phases run in turn. Within one, everything is read before anything is written."""
+
+    phases: tuple[tuple[Operation, ...], ...]
+
+    @property
+    def messages(self) -> list[Message]:
+        return [step for phase in self.phases for step in phase if isinstance(step, Message)]
+
+
+def plan_exchange(storage: Storage, halos: Mapping[str, Halo]) -> Plan:
+    phases = (
+        tuple(phase)
+        for axis in range(len(storage.grid))
+        for phase in _Sweep(storage, halos, axis).phases()
+    )
+    return Plan(tuple(phase for phase in phases if phase))
+
+
+def plan_wall_faces(storage: Storage, placements: Mapping[str, Placement]) -> Plan:
+    """Only give the Dirichlet wall faces their values, leaving ghosts as they are."""
+    no_ghosts = ((0, 0),) * len(storage.grid)
+    halos = {name: Halo(placement, no_ghosts) for name, placement in placements.items()}
+    sweeps = (_Sweep(storage, halos, axis) for axis in range(len(storage.grid)))
+    return Plan(tuple(phase for sweep in sweeps if (phase := tuple(sweep.wall_faces()))))
+
+
+class _Sweep:
+    """The operations along one axis."""
+
+    def __init__(self, storage: Storage, halos: Mapping[str, Halo], axis: int) -> None:
+        self.storage, self.halos, self.axis = storage, halos, axis
+        self.periodic = storage.grid.axes[axis].periodic
+        self.sizes = storage.decomposition.sizes[axis]
+        self.first = storage.start[axis]
+
+    def phases(self) -> Iterator[list[Operation]]:
+        # The order matters in a block as narrow as its halo: it sends its wall face,
+        # and its walls mirror points that it has only just received.
+        yield list(self.wall_faces())
+        if len(self.sizes) > 1:
+            yield [message for side in SIDES if (message := self._message(side))]
+        elif self.periodic:
+            yield list(self._wraps())
+        if not self.periodic:
+            fills = [fill for side in SIDES for fill in self._wall_ghosts(side)]
+            yield [fill for fill in fills if fill.mirror_at >= self.first]
+            yield [fill for fill in fills if fill.mirror_at < self.first]
+        yield list(self._slack())
+
+    def _strip(self, name: str, layers: int) -> Strip:
+        halo, storage = self.halos[name], self.storage
+        start, shape = list(storage.start), list(storage.capacity)
+        for other, widths in enumerate(halo.widths):
+            low, high = widths if other < self.axis and halo.corners else (0, 0)
+            # Without room in the capacity, the high wall's face is stored in the first ghost.
+            in_ghost = halo.placement.pins_wall_face(other, HIGH) and not storage.wall_face[other]
+            start[other] -= low
+            shape[other] += low + max(high, in_ghost)
+        shape[self.axis] = layers
+        return Strip(name, self.axis, tuple(start), tuple(shape))
+
+    def _edge(self, name: str, side: int) -> int:
+        on_faces = self.halos[name].placement.location[self.axis]
+        return self.first if side == LOW else self.first + int(self.sizes[-1]) - 1 + on_faces
+
+    def wall_faces(self) -> Iterator[WallFill]:
+        for name, halo in self.halos.items():
+            for side in SIDES:
+                if halo.placement.pins_wall_face(self.axis, side):
+                    edge = self._edge(name, side)
+                    yield WallFill(self._strip(name, 1), side, halo.placement, edge, ghosts=False)
+
+    def _message(self, side: int) -> Message | None:
+        parcels = []
+        first, end = np.full_like(self.sizes, self.first), self.first + self.sizes
+        for name, halo in self.halos.items():
+            if width := halo.widths[self.axis][side]:
+                read_at, write_at = (end - width, first - width) if side == LOW else (first, end)
+                parcels.append(Parcel(self._strip(name, width), read_at, write_at))
+        if not parcels:
+            return None
+        sources = self.storage.decomposition.neighbours(self.axis, -1 if side == LOW else 1)
+        return Message(self.axis, side, tuple(parcels), sources)
+
+    def _wraps(self) -> Iterator[Copy]:
+        cells = int(self.sizes[0])
+        for name, halo in self.halos.items():
+            low, high = halo.widths[self.axis]
+            for ghosts in (np.arange(-low, 0), np.arange(cells, cells + high)):
+                if ghosts.size:
+                    strip = self._strip(name, ghosts.size)
+                    yield Copy(
+                        strip, self.first + int(ghosts[0]), self.first + ghosts[None] % cells
+                    )
+
+    def _wall_ghosts(self, side: int) -> Iterator[WallFill]:
+        for name, halo in self.halos.items():
+            widths, on_faces = halo.widths[self.axis], halo.placement.location[self.axis]
+            layers = widths[side]
+            if side == HIGH:  # a stencil on the wall's face reaches one layer further
+                layers += self.storage.wall_face[self.axis] - on_faces
+            if layers <= 0 or halo.placement.walls[self.axis][side] is None:
+                continue
+            block = 0 if side == LOW else -1
+            inside = int(self.sizes[block]) + widths[1 - side] - (on_faces and side == LOW)
+            if layers > inside + (len(self.sizes) == 1 and on_faces and side == LOW):
+                axis = self.storage.grid.names[self.axis]
+                raise InputError(
+                    f"the {layers} ghost layers of {name} on the {SIDE_NAMES[side]} side of {axis} "
+                    f"mirror points beyond a block of size {self.sizes[block]}",
+                    f"Use fewer blocks along {axis}, or a halo on both of its sides.",
+                )
+            edge = self._edge(name, side)
+            yield WallFill(self._strip(name, layers), side, halo.placement, edge, ghosts=True)
+
+    def _slack(self) -> Iterator[Copy]:
+        """Slack repeats the last filled layer: a masked 1/0 would still poison a gradient."""
+        for name, halo in self.halos.items():
+            width = halo.widths[self.axis][HIGH]
+            filled = self.first + self.sizes + width
+            filled[-1] += self.storage.wall_face[self.axis]
+            slack = np.arange(filled.min(), self.first + self.storage.capacity[self.axis] + width)
+            if slack.size:
+                layers = np.minimum(slack, filled[:, None] - 1)
+                yield Copy(self._strip(name, slack.size), int(slack[0]), layers)

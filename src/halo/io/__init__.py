@@ -1,0 +1,1 @@
+"""Model files in, datasets out."""

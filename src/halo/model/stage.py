@@ -1,0 +1,118 @@
+"""A stage is one exchange, then one kernel. Its halos are inferred from what the kernel reads."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
+
+from ..declare.boundary import HIGH, LOW, SIDE_NAMES, SIDES, Neumann
+from ..declare.field import Placement
+from ..declare.grid import Grid
+from ..errors import InputError
+from ..exchange.plan import Halo, Plan, plan_exchange
+from ..exchange.storage import Storage, Widths
+from ..kernel.graph import Kernel, Node
+from ..kernel.reach import Reach, read_reaches
+from .stepping import is_slope
+
+
+@dataclass(frozen=True)
+class Stage:
+    time: Node
+    halos: dict[str, Halo]
+    outputs: dict[str, Node]
+    wall_face: tuple[bool, ...]
+    """For each axis, whether some output has a value to compute on the high wall."""
+
+    def plan(self, storage: Storage) -> Plan:
+        return plan_exchange(storage, {n: _fitted(h, storage) for n, h in self.halos.items()})
+
+    def kernel(self, storage: Storage) -> Kernel:
+        size = tuple(n + face for n, face in zip(storage.most_cells, self.wall_face, strict=True))
+        return Kernel(tuple(self.outputs.items()), storage.shape, storage.start, size)
+
+
+def make_stage(
+    grid: Grid, placements: Mapping[str, Placement], time: Node, outputs: Mapping[str, Node]
+) -> Stage:
+    halos = {}
+    for name, reach in read_reaches(outputs.values(), len(grid)).items():
+        placement = placements.get(name)
+        if placement and (any(map(any, reach.offsets)) or _needs_wall_faces(name, placement)):
+            halos[name] = Halo(_with_every_wall(grid, placement), reach.widths, reach.corners)
+    wall_face = tuple(
+        any(_computed_range(grid, placements[name], axis)[1] == line.cells for name in outputs)
+        for axis, line in enumerate(grid.axes)
+    )
+    return Stage(time, halos, dict(outputs), wall_face)
+
+
+def _needs_wall_faces(array: str, placement: Placement) -> bool:
+    return placement.pins_any_wall_face and not is_slope(array)
+
+
+def widest(halos: Iterable[Halo], ndim: int) -> Widths:
+    every = [((0, 0),) * ndim, *(halo.widths for halo in halos)]
+    return tuple(
+        (max(w[axis][LOW] for w in every), max(w[axis][HIGH] for w in every))
+        for axis in range(ndim)
+    )
+
+
+def require_conditions(
+    grid: Grid, fields: Mapping[str, Placement], node: Node, target: Placement, what: str
+) -> None:
+    """Refuse an expression that reads beyond a wall on which the field has no condition."""
+    for name, reach in read_reaches([node], len(grid)).items():
+        if name not in fields:
+            continue
+        for axis, side in _walls_crossed(grid, fields[name], reach, target):
+            if fields[name].walls[axis][side] is None:
+                along, where = grid.names[axis], SIDE_NAMES[side]
+                raise InputError(
+                    f"{what} reads {name} beyond the {where} side of {along}, "
+                    f"where {name} has no condition",
+                    f"Add one, such as `boundary: {{{along}: {{neumann: 0}}}}`, "
+                    f"or make {along} periodic.",
+                    path=("fields", name, "boundary"),
+                )
+
+
+def _walls_crossed(
+    grid: Grid, source: Placement, reach: Reach, target: Placement
+) -> Iterable[tuple[int, int]]:
+    for axis, line in enumerate(grid.axes):
+        first, last = _computed_range(grid, target, axis)
+        if not line.periodic and first + reach.low[axis] < 0:
+            yield axis, LOW
+        if not line.periodic and last + reach.high[axis] >= line.cells + source.location[axis]:
+            yield axis, HIGH
+
+
+def _computed_range(grid: Grid, target: Placement, axis: int) -> tuple[int, int]:
+    """The first and last index that count. What is computed for a Dirichlet face is discarded."""
+    on_wall = target.location[axis] and not grid.axes[axis].periodic
+    low, high = (target.pins_wall_face(axis, side) for side in SIDES)
+    return int(low), grid.axes[axis].cells - 1 + on_wall - high
+
+
+def _with_every_wall(grid: Grid, placement: Placement) -> Placement:
+    """Where no result depends on the ghosts, mirror the field: they must still be harmless."""
+    walls = tuple(
+        rules if line.periodic else (rules[LOW] or Neumann(), rules[HIGH] or Neumann())
+        for line, rules in zip(grid.axes, placement.walls, strict=True)
+    )
+    return replace(placement, walls=walls)
+
+
+def _fitted(halo: Halo, storage: Storage) -> Halo:
+    """In a block as narrow as its halo, a wall mirrors the first ghost on the far side."""
+    widths = tuple(
+        (max(low, 1), max(high, 1))
+        if not line.periodic and max(low, high) >= sizes.min()
+        else (low, high)
+        for line, sizes, (low, high) in zip(
+            storage.grid.axes, storage.decomposition.sizes, halo.widths, strict=True
+        )
+    )
+    return replace(halo, widths=widths)

@@ -1,0 +1,19 @@
+"""Everything that a simulation needs to take its next step."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import jax
+from jax import Array
+
+
+@jax.tree_util.register_dataclass
+@dataclass(frozen=True)
+class State:
+    """A pytree. Its arrays are padded blocks: `Simulation.gather` gives whole ones."""
+
+    fields: dict[str, Array]
+    history: dict[str, Array]
+    parameters: dict[str, Array]
+    step: Array

@@ -1,0 +1,1 @@
+"""The equation language: parse it, check its locations, and lower it to kernel graphs. No JAX."""

@@ -1,0 +1,86 @@
+"""Every block on one device. With several blocks, it tries out a split with nothing to launch."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Mapping
+from typing import Any, TypeVar
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array, lax
+from numpy.typing import NDArray
+
+from halo.exchange.transport import BlockFunction, Reduction
+
+T = TypeVar("T")
+_AXIS = "halo_blocks"
+_REDUCTIONS = {"sum": jnp.sum, "min": jnp.min, "max": jnp.max}
+
+
+class SerialTransport:
+    process = 0
+
+    def __init__(self, blocks: Mapping[str, int]) -> None:
+        self._counts = tuple(blocks.values())
+        self._size = math.prod(self._counts)
+
+    @classmethod
+    def offered_blocks(cls) -> range:
+        return range(1, 2)
+
+    def rank(self) -> Array:
+        return lax.axis_index(_AXIS) if self._size > 1 else jnp.int32(0)
+
+    def _from_all_blocks(self, value: Array) -> Array:
+        return lax.all_gather(value, _AXIS) if self._size > 1 else value[None]
+
+    def permute(self, buffer: Array, sources: NDArray[Any]) -> Array:
+        source = jnp.asarray(sources)[self.rank()]
+        return jnp.where(source >= 0, self._from_all_blocks(buffer)[source], jnp.zeros_like(buffer))
+
+    def allreduce(self, value: Array, reduction: Reduction) -> Array:
+        return _REDUCTIONS[reduction](self._from_all_blocks(value), axis=0).astype(value.dtype)
+
+    def map(self, function: BlockFunction) -> BlockFunction:
+        if self._size == 1:
+            return function
+        batched = jax.vmap(function, (0, None), axis_name=_AXIS, axis_size=self._size)
+
+        def mapped(per_block: Any, shared: Any) -> tuple[Any, Any]:
+            per_block, shared = batched(jax.tree.map(self._stack, per_block), shared)
+            return jax.tree.map(self._tile, per_block), jax.tree.map(lambda x: x[0], shared)
+
+        return mapped
+
+    def place(self, block_of: Callable[[int], NDArray[Any]]) -> Array:
+        return jnp.asarray(self._tile(np.stack([block_of(rank) for rank in range(self._size)])))
+
+    def fetch(self, array: Array) -> dict[int, NDArray[Any]]:
+        return dict(enumerate(self._stack(np.asarray(array))))
+
+    def allgather(self, value: T) -> list[T]:
+        return [value]
+
+    def _stack(self, tiled: Any) -> Any:
+        """(..., blocks * size, ...) -> (rank, ..., size, ...)"""
+        leading = tiled.shape[: -len(self._counts)]
+        block = [
+            n // count for n, count in zip(tiled.shape[len(leading) :], self._counts, strict=True)
+        ]
+        split = tiled.reshape(*leading, *np.ravel([self._counts, block], "F").tolist())
+        return split.transpose(self._blocks_first(len(leading))).reshape(
+            self._size, *leading, *block
+        )
+
+    def _tile(self, stacked: Any) -> Any:
+        """The inverse of `_stack`."""
+        leading, block = stacked.shape[1 : -len(self._counts)], stacked.shape[-len(self._counts) :]
+        split = stacked.reshape(*self._counts, *leading, *block)
+        split = split.transpose(np.argsort(self._blocks_first(len(leading))).tolist())
+        return split.reshape(*leading, *np.multiply(self._counts, block).tolist())
+
+    def _blocks_first(self, leading: int) -> list[int]:
+        end = leading + 2 * len(self._counts)
+        return [*range(leading, end, 2), *range(leading), *range(leading + 1, end, 2)]

@@ -11,7 +11,7 @@ from ..declare.validation import Declaration, Name, Number, Text, declaration
 from ..errors import InputError
 from ..stencil.names import built_in_names
 from .program import Program
-from .settings import Output, Run, Time
+from .settings import Checkpoint, Output, Run, Time
 from .source import Source
 
 TOPOLOGY = "grid_topology"
@@ -31,6 +31,7 @@ class Model(Declaration):
     define: dict[Name, Text] = dataclasses.field(default_factory=dict)
     tendencies: dict[Name, Text] = dataclasses.field(default_factory=dict)
     output: Output = dataclasses.field(default_factory=Output)
+    checkpoint: Checkpoint = dataclasses.field(default_factory=Checkpoint)
     run: Run = dataclasses.field(default_factory=Run)
 
     if TYPE_CHECKING:

@@ -1,4 +1,4 @@
-"""The `time`, `output` and `run` sections of a model."""
+"""The `time`, `output`, `checkpoint` and `run` sections of a model."""
 
 from __future__ import annotations
 
@@ -65,6 +65,13 @@ class Output(Declaration):
     path: Annotated[Text, BeforeValidator(_path_text)] | None = None
     every: Count | None = None
     fields: tuple[Name, ...] | None = None
+
+
+@declaration
+class Checkpoint(Declaration):
+    """Every how many steps to save the state, so that the run can be resumed."""
+
+    every: Count | None = None
 
 
 @declaration

@@ -1,0 +1,33 @@
+# Every target sets up what it needs: uv, the environment, MPICH and mpi4jax.
+PYTHON ?= python3
+UV := $(or $(shell command -v uv),.tools/bin/uv)
+VENV := $(or $(UV_PROJECT_ENVIRONMENT),.venv)
+BIN := $(abspath $(VENV))/bin
+READY := $(VENV)/.ready
+export PATH := $(BIN):$(PATH)
+
+.PHONY: run test lint bench
+
+run: $(READY)
+	$(BIN)/halo run examples/shallow_water.yaml --overwrite
+
+test: $(READY)
+	$(BIN)/pytest --numprocesses auto --maxprocesses 8 --dist worksteal
+
+lint: $(READY)
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+bench: $(READY)
+	$(BIN)/python benchmarks/jet.py
+
+$(READY): pyproject.toml | $(UV)
+	$(UV) sync --python $(PYTHON)
+	touch $@
+
+# Debian's Python cannot make a venv without a further package, so pip alone is the fallback.
+.tools/bin/uv:
+	$(PYTHON) -m venv .tools && .tools/bin/pip install --quiet uv \
+	  || { rm -rf .tools && $(PYTHON) -m pip install --quiet --target .tools uv; }

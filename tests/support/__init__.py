@@ -1,0 +1,6 @@
+"""Helpers for the tests."""
+
+from pathlib import Path
+
+ROOT = Path(__file__).parents[2]
+EXAMPLES = ROOT / "examples"

@@ -74,9 +74,9 @@ def plan(
         print_plan(summary)
 
 
-def main() -> None:
+def main(arguments: list[str] | None = None) -> None:
     try:
-        app(prog_name="halo")
+        app(arguments, prog_name="halo")
     except HaloError as error:
         if not launcher_rank():  # every rank has the same error
             print(f"error: {error}", file=sys.stderr)

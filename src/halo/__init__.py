@@ -3,25 +3,27 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from .declare.boundary import Dirichlet, FreeSlip, Neumann, NoSlip, Robin
+from .declare.boundary import Dirichlet, FreeSlip, Keep, Neumann, NoSlip, Robin
 from .declare.field import Field
 from .declare.grid import Axis, Grid
 from .errors import HaloError, InputError, RunError
 from .io.model_file import load
 from .model.model import Model
-from .model.settings import Output, Run, Time
+from .model.settings import Checkpoint, Output, Run, Time
 
 if TYPE_CHECKING:
     from .run.simulation import Simulation
 
 __all__ = [
     "Axis",
+    "Checkpoint",
     "Dirichlet",
     "Field",
     "FreeSlip",
     "Grid",
     "HaloError",
     "InputError",
+    "Keep",
     "Model",
     "Neumann",
     "NoSlip",

@@ -4,20 +4,23 @@ from __future__ import annotations
 
 import functools
 import math
+import time
 from collections.abc import Callable, Mapping
 from typing import Any, TypeVar
 
+import jax
 import jax.numpy as jnp
 import numpy as np
-from jax import Array
+from jax import Array, lax
 from numpy.typing import NDArray
 
 from halo.errors import InputError
 from halo.exchange.transport import BlockFunction, Reduction
 
 try:
-    import mpi4jax
     from mpi4py import MPI
+
+    from .mpi_linear import Enter, Group, Leave, Swap, Total, allreduce
 except (ImportError, RuntimeError) as error:  # mpi4py raises RuntimeError if it finds no MPI
     raise ImportError(
         f"{str(error).splitlines()[0]}. Run `pip install mpich` (unless the machine has its own "
@@ -25,51 +28,72 @@ except (ImportError, RuntimeError) as error:  # mpi4py raises RuntimeError if it
     ) from error
 
 T = TypeVar("T")
-_REDUCTIONS = {"sum": MPI.SUM, "min": MPI.MIN, "max": MPI.MAX}
+_SPIN_SECONDS = 1e-3
 
 
 @functools.cache
-def _communicators() -> tuple[Any, Any]:
-    """One for compiled programs and one for Python: their messages must not meet."""
-    return MPI.COMM_WORLD.Clone(), MPI.COMM_WORLD.Clone()
+def _communicators(ranks: int) -> tuple[Group, Any]:
+    """For the first `ranks` ranks: one for compiled programs and one for Python.
+
+    Their messages must not meet.
+    """
+    world = MPI.COMM_WORLD
+    members = world.Get_group().Incl(range(ranks))
+    return Group(world.Create_group(members)), world.Create_group(members)
 
 
 class MpiTransport:
+    _ranks: int | None = None
+
     def __init__(self, blocks: Mapping[str, int]) -> None:
-        size, ranks = math.prod(blocks.values()), MPI.COMM_WORLD.Get_size()
+        size, ranks = math.prod(blocks.values()), self.offered_blocks()[0]
         if size != ranks:
             raise InputError(
                 f"mpi4jax needs a rank for each of {size} blocks, and this job has {ranks}",
                 f"Start it with `mpiexec -n {size}`, or ask for {ranks} block{'s' * (ranks > 1)}.",
             )
-        self._traced, self._host = _communicators()
+        self._group, self._host = _communicators(ranks)
         self.process: int = self._host.Get_rank()
 
     @classmethod
     def offered_blocks(cls) -> range:
-        ranks = MPI.COMM_WORLD.Get_size()
+        ranks = cls._ranks or MPI.COMM_WORLD.Get_size()
         return range(ranks, ranks + 1)
+
+    @classmethod
+    def among(cls, processes: int) -> type[MpiTransport]:
+        """This transport on the job's first ranks only. The others must not make one."""
+        return type(cls.__name__, (cls,), {"_ranks": processes})
 
     def rank(self) -> Array:
         return jnp.int32(self.process)
 
     def permute(self, buffer: Array, sources: NDArray[Any]) -> Array:
-        source, takers = int(sources[self.process]), np.flatnonzero(sources == self.process)
-        received = mpi4jax.sendrecv(
-            buffer,
-            buffer,
-            source=source if source >= 0 else MPI.PROC_NULL,
-            dest=int(takers[0]) if takers.size else MPI.PROC_NULL,
-            comm=self._traced,
-        )
-        # From PROC_NULL comes uninitialised memory.
-        return jnp.where(source >= 0, received, jnp.zeros_like(buffer))
+        takers = np.flatnonzero(sources == self.process)
+        dest = int(takers[0]) if takers.size else -1
+        return Swap(self._group, int(sources[self.process]), dest)(buffer)
 
     def allreduce(self, value: Array, reduction: Reduction) -> Array:
-        return mpi4jax.allreduce(value, _REDUCTIONS[reduction], comm=self._traced)
+        if reduction == "sum":
+            return Enter(self._group)(Total(self._group)(value))
+        operation = MPI.MIN if reduction == "min" else MPI.MAX
+        return allreduce(lax.stop_gradient(value), operation, self._group)
 
     def map(self, function: BlockFunction) -> BlockFunction:
-        return function
+        enter, leave = Enter(self._group), Leave(self._group)
+
+        def mapped(per_block: Any, shared: Any) -> tuple[Any, Any]:
+            # Traced first, because what the function closes over is shared too.
+            traced, shapes = jax.make_jaxpr(function, return_shape=True)(per_block, shared)
+            results = jax.core.eval_jaxpr(
+                traced.jaxpr,
+                _crossing(enter, traced.consts),
+                *jax.tree.leaves((per_block, _crossing(enter, shared))),
+            )
+            per_block, shared = jax.tree.unflatten(jax.tree.structure(shapes), results)
+            return jax.tree.map(jnp.asarray, (per_block, _crossing(leave, shared)))
+
+        return mapped
 
     def place(self, block_of: Callable[[int], NDArray[Any]]) -> Array:
         return jnp.asarray(block_of(self.process))
@@ -78,4 +102,19 @@ class MpiTransport:
         return {self.process: np.asarray(array)}
 
     def allgather(self, value: T) -> list[T]:
+        # MPI spins while it waits, on a core that the late rank may need.
+        arrived, start = self._host.Ibarrier(), time.monotonic()
+        while not arrived.Test():
+            if (waited := time.monotonic() - start) > _SPIN_SECONDS:
+                time.sleep(min(waited / 10, 0.01))
         return self._host.allgather(value)
+
+
+def _crossing(border: Callable[[Array], Array], shared: Any) -> Any:
+    """Marks the values that may have a derivative."""
+
+    def mark(x: Any) -> Any:
+        traced = isinstance(x, jax.core.Tracer)
+        return border(x) if traced and jnp.issubdtype(x.dtype, jnp.inexact) else x
+
+    return jax.tree.map(mark, shared)

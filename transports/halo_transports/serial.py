@@ -14,9 +14,15 @@ from numpy.typing import NDArray
 
 from halo.exchange.transport import BlockFunction, Reduction
 
+from .serial_stack import AXIS, Across, Permute, Rank, Reduce
+
 T = TypeVar("T")
-_AXIS = "halo_blocks"
-_REDUCTIONS = {"sum": jnp.sum, "min": jnp.min, "max": jnp.max}
+
+
+def _own_copy(shared: Any) -> Any:
+    """Each block's cotangent of a shared value is then its own part, as on other transports."""
+    varies = isinstance(shared, jax.core.Tracer) and jnp.issubdtype(shared.dtype, jnp.inexact)
+    return Across()(shared) if varies else shared
 
 
 class SerialTransport:
@@ -31,22 +37,25 @@ class SerialTransport:
         return range(1, 2)
 
     def rank(self) -> Array:
-        return lax.axis_index(_AXIS) if self._size > 1 else jnp.int32(0)
-
-    def _from_all_blocks(self, value: Array) -> Array:
-        return lax.all_gather(value, _AXIS) if self._size > 1 else value[None]
+        return Rank()(jnp.int32(0)) if self._size > 1 else jnp.int32(0)
 
     def permute(self, buffer: Array, sources: NDArray[Any]) -> Array:
-        source = jnp.asarray(sources)[self.rank()]
-        return jnp.where(source >= 0, self._from_all_blocks(buffer)[source], jnp.zeros_like(buffer))
+        if self._size > 1:
+            return Permute(sources)(buffer)
+        return buffer if sources[0] == 0 else jnp.zeros_like(buffer)
 
     def allreduce(self, value: Array, reduction: Reduction) -> Array:
-        return _REDUCTIONS[reduction](self._from_all_blocks(value), axis=0).astype(value.dtype)
+        value = value if reduction == "sum" else lax.stop_gradient(value)
+        return Reduce(reduction)(value) if self._size > 1 else value
 
     def map(self, function: BlockFunction) -> BlockFunction:
         if self._size == 1:
             return function
-        batched = jax.vmap(function, (0, None), axis_name=_AXIS, axis_size=self._size)
+
+        def on_block(per_block: Any, shared: Any) -> tuple[Any, Any]:
+            return function(per_block, jax.tree.map(_own_copy, shared))
+
+        batched = jax.vmap(on_block, (0, None), axis_name=AXIS, axis_size=self._size)
 
         def mapped(per_block: Any, shared: Any) -> tuple[Any, Any]:
             per_block, shared = batched(jax.tree.map(self._stack, per_block), shared)

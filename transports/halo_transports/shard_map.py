@@ -65,6 +65,7 @@ class ShardMapTransport:
         return lax.ppermute(buffer, self._axes, pairs)
 
     def allreduce(self, value: Array, reduction: Reduction) -> Array:
+        value = value if reduction == "sum" else lax.stop_gradient(value)
         return _REDUCTIONS[reduction](value, self._axes)
 
     def _spec(self, ndim: int) -> PartitionSpec:

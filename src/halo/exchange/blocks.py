@@ -16,8 +16,9 @@ from numpy.typing import DTypeLike, NDArray
 
 from ..declare.grid import Location, coordinates_at, shape_at
 from ..errors import InputError
+from .reductions import reduce_owned
 from .storage import Storage
-from .transport import Transport
+from .transport import Reduction, Transport
 
 
 @dataclass(frozen=True)
@@ -57,6 +58,10 @@ class Blocks:
             points = self.storage.points(axis, on_faces)[:, None]
             masks.append(self.profile(axis, (local >= 0) & (local < points)))
         return functools.reduce(jnp.logical_and, masks)
+
+    def reduce(self, array: Array, location: Location, reduction: Reduction) -> Array:
+        """Over the whole grid, counting each point once. Leading dimensions remain."""
+        return reduce_owned(self.transport, array, self.owned(location), reduction)
 
     def share_of(self, whole: Array, location: Location) -> Array:
         """This block's part of a whole array that every block holds."""

@@ -1,0 +1,54 @@
+"""Sums and extremes over the points that the blocks own, with their derivatives."""
+
+from __future__ import annotations
+
+import jax.numpy as jnp
+from jax import Array, lax
+
+from ..errors import InputError
+from .transport import Reduction, Transport
+
+
+def reduce_owned(transport: Transport, array: Array, owned: Array, reduction: Reduction) -> Array:
+    """As `jnp.sum`, `jnp.min` or `jnp.max` of the whole, over the dimensions of the mask."""
+    array = jnp.asarray(array)
+    if reduction != "sum" and jnp.iscomplexobj(array):
+        raise InputError(f"complex numbers have no {reduction}", "Take abs or real first.")
+    if jnp.issubdtype(array.dtype, jnp.floating) and array.dtype.itemsize < 4:
+        wide = reduce_owned(transport, array.astype(jnp.float32), owned, reduction)
+        return wide.astype(array.dtype)
+    if reduction == "sum":
+        return transport.allreduce(_local_sum(array, owned), "sum")
+    if array.dtype == bool:
+        return reduce_owned(transport, array.astype(jnp.uint8), owned, reduction).astype(bool)
+    if jnp.issubdtype(array.dtype, jnp.integer):
+        limits = jnp.iinfo(array.dtype)
+        neutral = array.dtype.type(limits.max if reduction == "min" else limits.min)
+        local = getattr(jnp, reduction)(jnp.where(owned, array, neutral), _dimensions(owned))
+        return transport.allreduce(local, reduction)
+    if reduction == "min":
+        return -_largest(transport, -array, owned)
+    return _largest(transport, array, owned)
+
+
+def _dimensions(owned: Array) -> tuple[int, ...]:
+    return tuple(range(-owned.ndim, 0))
+
+
+def _local_sum(array: Array, counted: Array, ndim: int | None = None) -> Array:
+    masked = jnp.where(counted, array, jnp.zeros((), array.dtype))
+    return jnp.sum(masked, tuple(range(-(ndim or counted.ndim), 0)))
+
+
+def _largest(transport: Transport, array: Array, owned: Array) -> Array:
+    fixed, dimensions = lax.stop_gradient(array), _dimensions(owned)
+    local = jnp.max(jnp.where(owned, fixed, -jnp.inf), dimensions)
+    # MPI and XLA both drop NaN from a maximum, so a flag travels with it.
+    flag = jnp.any(owned & jnp.isnan(fixed), dimensions).astype(local.dtype)
+    largest, any_nan = transport.allreduce(jnp.stack([local, flag]), "max")
+
+    # A zero that carries the derivative. Ties share it equally, as in jnp.max.
+    ties = owned & (fixed == jnp.expand_dims(largest, dimensions)) & jnp.isfinite(fixed)
+    count = transport.allreduce(jnp.sum(ties, dimensions, array.dtype), "sum")
+    zero = transport.allreduce(_local_sum(array - fixed, ties, owned.ndim), "sum")
+    return jnp.where(any_nan > 0, jnp.nan, largest + zero / jnp.maximum(count, 1))

@@ -1,0 +1,1 @@
+"""Proves exchanges right."""

@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import math
 import weakref
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -77,6 +77,11 @@ def constant(value: float) -> Node:
 
 def read(name: str, axes: Iterable[int] = ()) -> Node:
     return _node("read", (), name, frozenset(axes))
+
+
+def special(kind: str, operands: Sequence[Node], detail: Any, axes: Iterable[int]) -> Node:
+    """A node that no back end knows. It is lowered to others before it reaches a kernel."""
+    return _node(kind, tuple(operands), detail, frozenset(axes))
 
 
 def shift(node: Node, offset: Offset) -> Node:
@@ -151,15 +156,20 @@ def reads(roots: Iterable[Node]) -> dict[str, Node]:
     return {node.detail: node for node in in_order(roots) if node.kind == "read"}
 
 
+def rebuild(node: Node, operands: Sequence[Node]) -> Node:
+    """The same operation, on other operands."""
+    if node.kind == "shift":
+        return shift(operands[0], node.detail)
+    if node.detail is not None and operands:
+        return special(node.kind, operands, node.detail, node.axes)
+    return apply(node.kind, *operands) if operands else node
+
+
 def rewrite(root: Node, replacement: Callable[[Node], Node | None]) -> Node:
     """`root`, with nodes replaced wherever `replacement` returns one."""
     new: dict[Node, Node] = {}
     for node in in_order([root]):
-        operands = [new[operand] for operand in node.operands]
-        if node.kind == "shift":
-            rebuilt = shift(operands[0], node.detail)
-        else:
-            rebuilt = apply(node.kind, *operands) if operands else node
+        rebuilt = rebuild(node, [new[operand] for operand in node.operands])
         new[node] = replacement(rebuilt) or rebuilt
     return new[root]
 

@@ -1,11 +1,15 @@
-"""How far from the point being computed each value is needed: one backward pass."""
+"""How far from the point being computed each value is needed, and what it costs."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
 from .graph import Node, Offset, along_axes_of, in_order, moved
+
+_FREE = {"constant", "read", "shift", "negative"}
+_SLOW = {"divide", "sqrt", "power", "exp", "log", "sin", "cos", "tan", "tanh", "erf"}
+SLOW_COST = 10
 
 
 @dataclass(frozen=True)
@@ -51,3 +55,14 @@ def reaches(roots: Iterable[Node], ndim: int) -> dict[Node, Reach]:
 def read_reaches(roots: Iterable[Node], ndim: int) -> dict[str, Reach]:
     """As `reaches`, for the arrays that are read."""
     return {node.detail: at for node, at in reaches(roots, ndim).items() if node.kind == "read"}
+
+
+def costs(order: list[Node], ndim: int, kept: Callable[[Node, int], bool]) -> dict[Node, int]:
+    """Roughly, each node's operations per point. A node that is `kept` is free to its users."""
+    total: dict[Node, int] = {}
+    to_users: dict[Node, int] = {}
+    for node in order:
+        own = 0 if node.kind in _FREE else SLOW_COST if node.kind in _SLOW else 1
+        total[node] = own + sum(to_users[operand] for operand in set(node.operands))
+        to_users[node] = 0 if len(node.axes) < ndim or kept(node, total[node]) else total[node]
+    return total

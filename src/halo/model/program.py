@@ -17,6 +17,7 @@ from ..kernel.graph import Node, reads, substitute
 from ..stencil import names
 from ..stencil.scope import Scope
 from ..stencil.wall_values import lower_walls
+from .room import with_room_for_vectors
 from .schemes import scheme_named
 from .settings import Time
 from .stage import Stage, make_stage, require_conditions, widest
@@ -94,7 +95,7 @@ class Program:
             (max(low, 1), max(high, 1)) if walls and (low or high) else (low, high)
             for walls, (low, high) in zip(bounded, self.reach, strict=True)
         )
-        return Storage(decomposition, padding, wall_face=bounded)
+        return with_room_for_vectors(Storage(decomposition, padding, wall_face=bounded))
 
     def _stage(self, time: Node, outputs: Mapping[str, Node]) -> Stage:
         outputs = {name: substitute(node, {names.TIME: time}) for name, node in outputs.items()}

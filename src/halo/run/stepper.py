@@ -16,7 +16,8 @@ from ..exchange.blocks import Blocks
 from ..exchange.plan import plan_wall_faces
 from ..model.model import Model
 from ..model.stage import Stage
-from ..model.stepping import field_of
+from ..model.stepping import field_of, is_slope
+from ..backends import xla
 from ..stencil import names
 from .state import State
 
@@ -62,7 +63,11 @@ class Stepper:
 
             scratch = {name: state.fields[field_of(name)] for name in self._program.scratch}
             end = state.step + steps
-            arrays = lax.fori_loop(state.step, end, step, state.fields | state.history | scratch)
+            arrays = state.fields | state.history | scratch
+            slopes = [n for n in arrays if is_slope(n) and self._backend.name == "xla"]
+            kernel = self._program.step[0].kernel(self._blocks.storage) if slopes else None
+            new = lax.fori_loop(state.step, end, step, arrays | {n: xla.trimmed(kernel, arrays[n]) for n in slopes})
+            arrays = new | {n: xla.untrimmed(kernel, new[n], arrays[n]) for n in slopes}
             fields, history = ({n: arrays[n] for n in old} for old in (state.fields, state.history))
             return self._settled(State(fields, history, state.parameters, end)), {}
 

@@ -2,80 +2,80 @@
 
 from __future__ import annotations
 
-import ctypes
 import functools
-import hashlib
+import math
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from ...kernel.graph import Kernel, Node, apply, in_order, read, shift
+from ...kernel.graph import Kernel, read, reads
+from ...kernel.simplify import fuse_multiply_adds, simplify
 from .. import xla
 from . import compiler
 from .generate import generate
-
-_libraries: dict[str, ctypes.CDLL] = {}  # XLA holds pointers into them
+from .primitive import call_in_place, register
+from .schedule import Schedule
 
 
 def run(kernel: Kernel, values: Mapping[str, Array]) -> dict[str, Array]:
     """As the XLA back end's `run`, but in place."""
-    names, call = _compile(kernel, np.dtype(values[kernel.outputs[0][0]].dtype))
+    dtype = np.dtype(values[kernel.outputs[0][0]].dtype)
+    names, call = _compile(kernel, dtype, compiler.vector_bytes() // dtype.itemsize)
     results = call(*(values[name] for name in names))
     return {name: result for (name, _), result in zip(kernel.outputs, results, strict=True)}
 
 
 def check_compiler() -> None:
     """Raise CompilerError unless a kernel can be compiled and loaded."""
-    probe = Kernel((("a", read("a", [0, 1]) + 1),), (1, 1), (0, 0), (1, 1))
-    compiler.load(generate(probe, np.dtype(np.float32)).text)
+    probe = Kernel((("a", read("a", [0]) + 1),), (1,), (0,), (1,))
+    schedule = Schedule(probe, compiler.vector_bytes() // 4)
+    compiler.load(generate(schedule, np.dtype(np.float32)).text)
 
 
 @functools.lru_cache(maxsize=256)
 def _compile(
-    kernel: Kernel, dtype: np.dtype[np.floating]
+    kernel: Kernel, dtype: np.dtype[np.floating], lanes: int
 ) -> tuple[tuple[str, ...], Callable[..., Sequence[Array]]]:
-    source = generate(_as_one_row(kernel) if len(kernel.shape) == 1 else kernel, dtype)
-    target = f"halo_{hashlib.sha256(source.text.encode()).hexdigest()[:32]}"
-    if target not in _libraries:
-        _libraries[target] = compiler.load(source.text)
-        handler = jax.ffi.pycapsule(_libraries[target].halo_kernel)
-        jax.ffi.register_ffi_target(target, handler, platform="cpu")
-    count = len(kernel.outputs)
-    shapes = [*[kernel.shape] * count, (source.scratch + 1,)]
-    compiled = jax.ffi.ffi_call(
-        target,
-        [jax.ShapeDtypeStruct(shape, dtype) for shape in shapes],
-        input_output_aliases={n: n for n in range(count)},
-        vmap_method="broadcast_all",
+    tuned = fuse_multiply_adds(simplify(kernel))
+    # Whole vectors overrun a tight array, which then costs a padded copy. A model's have room.
+    slice_size = math.prod(kernel.shape[1:])
+    low, high = (-(-n // slice_size) for n in Schedule(tuned, lanes).overrun)
+    roomy = replace(
+        tuned,
+        shape=(low + kernel.shape[0] + high, *kernel.shape[1:]),
+        start=(low + kernel.start[0], *kernel.start[1:]),
     )
+    source = generate(Schedule(roomy, lanes), dtype)
+    target, count = register(source.text), len(kernel.outputs)
+    uniform = {name for name, node in reads(kernel.roots).items() if 0 not in node.axes}
+    padding = [(low, high), *[(0, 0)] * (len(kernel.shape) - 1)]
 
     @jax.custom_jvp
     def call(*arguments: Array) -> list[Array]:
-        return list(compiled(*arguments)[:count])
+        padded = [
+            jnp.pad(array, padding) if (low or high) and name not in uniform else array
+            for name, array in zip(source.arguments, arguments, strict=True)
+        ]
+        results = call_in_place(target, padded, count, source.scratch)
+        return [result[low : low + kernel.shape[0]] for result in results]
 
     def on_xla(*arguments: Array) -> list[Array]:
         return list(xla.run(kernel, dict(zip(source.arguments, arguments, strict=True))).values())
 
-    @call.defjvp
-    def _(primals: Any, tangents: Any) -> Any:
-        return call(*primals), jax.jvp(on_xla, primals, tangents)[1]
+    def tangents(primals: Any, directions: Any) -> Any:
+        moving = [n for n, each in enumerate(directions) if isinstance(each, Array)]
 
+        def of_moving(*values: Array) -> list[Array]:
+            given = dict(enumerate(primals)) | dict(zip(moving, values, strict=True))
+            return on_xla(*given.values())
+
+        picked = ([each[n] for n in moving] for each in (primals, directions))
+        return call(*primals), jax.jvp(of_moving, *picked)[1]
+
+    call.defjvp(tangents, symbolic_zeros=True)
     return source.arguments, call
-
-
-def _as_one_row(kernel: Kernel) -> Kernel:
-    """The generator needs an outer axis to pass along, and an inner one to vectorise."""
-    lifted: dict[Node, Node] = {}
-    for node in in_order(kernel.roots):
-        operands = [lifted[operand] for operand in node.operands]
-        if node.kind == "shift":
-            lifted[node] = shift(operands[0], (0, *node.detail))
-        elif node.kind == "read" and node.axes:
-            lifted[node] = read(node.detail, [0, 1])
-        else:
-            lifted[node] = apply(node.kind, *operands) if operands else node
-    outputs = tuple((name, lifted[node]) for name, node in kernel.outputs)
-    return Kernel(outputs, (1, *kernel.shape), (0, *kernel.start), (1, *kernel.size))

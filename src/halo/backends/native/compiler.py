@@ -16,15 +16,15 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import jax
-import jaxlib
+import jaxlib.version
 import platformdirs
 
 from ...errors import RunError
 
-# No -ffast-math and no contraction: a point must round alike in a vector and in a remainder loop.
-_FLAGS = ["-O3", "-std=c11", "-fPIC", "-fopenmp-simd", "-ffp-contract=off"]
+# No -ffast-math and no contraction: a point must round alike whatever the shape of its block.
+_FLAGS = ["-O2", "-ftree-vectorize", "-std=gnu11", "-fPIC", "-ffp-contract=off"]
 _FLAGS += ["-fno-math-errno", "-fno-trapping-math"]
-_FOR_THIS_CPU = (["-march=native"], ["-mcpu=native"], [])
+_FOR_THIS_CPU = ("-march=native -mprefer-vector-width=512", "-march=native", "-mcpu=native", "")
 
 
 class CompilerError(RunError):
@@ -33,7 +33,7 @@ class CompilerError(RunError):
 
 def load(source: str) -> ctypes.CDLL:
     """The library that `source` compiles to."""
-    command, identity = _compiler(os.environ.get("CC", ""), os.environ.get("PATH", ""))
+    command, identity = _current_compiler()
     key = hashlib.sha256(f"{identity}\n{source}".encode()).hexdigest()[:32]
     library = _cache_folder() / f"{key}.so"
     with contextlib.suppress(OSError):  # not built yet, or damaged
@@ -46,6 +46,16 @@ def load(source: str) -> ctypes.CDLL:
         return _open(library)
     except OSError as error:
         raise CompilerError(f"a compiled kernel does not load ({error})") from None
+
+
+def vector_bytes() -> int:
+    """The width of this CPU's vector registers."""
+    macros = _current_compiler()[1].split()
+    return 64 if "__AVX512F__" in macros else 32 if "__AVX2__" in macros else 16
+
+
+def _current_compiler() -> tuple[list[str], str]:
+    return _compiler(os.environ.get("CC", ""), os.environ.get("PATH", ""))
 
 
 def _open(library: Path) -> ctypes.CDLL:
@@ -64,10 +74,10 @@ def _compiler(chosen: str, search_path: str) -> tuple[list[str], str]:
     if not program:
         raise CompilerError("no C compiler was found (cc, gcc, clang or $CC)")
     for target in _FOR_THIS_CPU:
-        command = [*program, *_FLAGS, *target]
+        command = [*program, *_FLAGS, *target.split()]
         macros = _run([*command, "-dM", "-E", "-x", "c", os.devnull])
         if macros.returncode == 0:
-            return command, "\n".join([*command, jaxlib.__version__, macros.stdout])
+            return command, "\n".join([*command, jaxlib.version.__version__, macros.stdout])
     raise CompilerError(f"the C compiler {program[0]} does not work ({_complaint(macros)})")
 
 

@@ -1,11 +1,6 @@
 /* What every generated kernel shares: the entry point that XLA calls.
-   The generator defines real, MATH, ARRAYS, OUTPUTS and ELEMENTS before this, and kernel after. */
-#include <math.h>
-#include <string.h>
+   The generator defines ARRAYS, OUTPUTS and ELEMENTS before this, and kernel after. */
 #include "xla/ffi/api/c_api.h"
-
-#define ONE ((real)1)
-#define TRUTH(test) ((test) ? ONE : (real)0)
 
 /* Denormals are slow, and whether XLA flushes them depends on the thread, so always flush. */
 #if defined(__SSE2__)

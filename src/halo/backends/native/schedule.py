@@ -1,102 +1,102 @@
-"""Decides which values a compiled kernel stores, and which it recomputes.
+"""Decides how a compiled kernel streams through its arrays.
 
-The kernel makes one pass along the outermost axis. At each slice (a row in 2-D, a plane in 3-D)
-it first brings its rings up to date, then writes one slice of every output, in place.
+An array is a sequence of rows: its last axis. The kernel is one loop over the rows, around one loop
+over a row's vectors, and it writes its outputs in place. An intermediate that several points need
+is computed once, at its *head*, the furthest point ahead that is needed. Points behind the head come
+from registers if they are in the same row, and else from a ring of earlier rows.
+
+    row - 1     ring  ring  ring
+    row         kept  kept  HEAD  ->
 """
 
 from __future__ import annotations
 
+import math
 from collections import defaultdict
 from dataclasses import dataclass
+from typing import NamedTuple
 
-from ...kernel.graph import Kernel, Node, Offset, along_axes_of, in_order, moved
-from ...kernel.reach import Reach, reaches
+from ...kernel.graph import Kernel, Node, Offset, in_order, moved
+from ...kernel.reach import Reach, costs, reaches
 
-_CHEAP = {"add", "subtract", "multiply", "negative", "abs", "minimum", "maximum"}
-_COST_OF_OTHERS = 4
-_COST_OF_STORING = 3
+_WORTH_KEEPING = 2  # operations: fewer are as cheap to repeat as to fetch
 
 
-@dataclass(frozen=True, eq=False)
-class Stored:
-    """A value kept in scratch memory, over the box in which it is needed."""
+class Place(NamedTuple):
+    """An offset in rows and columns. Places compare in the order in which the loops meet them."""
 
-    node: Node
-    low: Offset
-    high: Offset
-    depth: int = 0
-    """For a ring, how many slices it keeps."""
-
-    @property
-    def lead(self) -> int:
-        """How many slices ahead of the outputs a ring is computed."""
-        return 0 if self.node.kind == "read" else self.high[0]
+    row: int
+    column: int
 
 
 @dataclass(frozen=True)
+class Stream:
+    head: Offset
+    depth: int
+    """How many earlier rows its ring keeps."""
+
+
 class Schedule:
-    tables: list[Stored]
-    """Values that vary along only some axes: computed whole, before the pass."""
-    rings: list[Stored]
-    """Shared intermediates, and the old values of arrays that are updated in place."""
+    def __init__(self, kernel: Kernel, lanes: int) -> None:
+        self.kernel, self.lanes = kernel, lanes
+        self.origin = (0,) * len(kernel.shape)
+        self.tables: dict[Node, Reach] = {}
+        """What varies along only some axes is computed first, wherever it is needed."""
+        self.streams: dict[Node, Stream] = {}
+        """Shared intermediates, and the old values of arrays that are updated in place."""
+        self._touched = {Place(0, 0)}
+        first, last = self.place(kernel.start), self.place(moved(kernel.start, self._last))
+        lags = [Place(0, 0), *self._assign()]
+        self.rows = range(first.row + min(lag.row for lag in lags), last.row + 1)
+        begin = (first.column + min(lag.column for lag in lags)) // lanes * lanes
+        self.columns = range(begin, last.column + 1 + max(lag.column for lag in lags), lanes)
 
+    @property
+    def _last(self) -> Offset:
+        return tuple(size - 1 for size in self.kernel.size)
 
-Use = tuple[Node | None, Offset]
-"""The stored node in whose loop a value is needed (None for the outputs' loop), and the offset."""
+    def place(self, offset: Offset) -> Place:
+        shape = self.kernel.shape
+        rows = (step * math.prod(shape[axis + 1 : -1]) for axis, step in enumerate(offset[:-1]))
+        return Place(sum(rows), offset[-1])
 
+    @property
+    def overrun(self) -> tuple[int, int]:
+        """How many elements the loops touch before an array's start, and after its end."""
+        stride = self.kernel.shape[-1]
+        offsets = [place.row * stride + place.column for place in self._touched]
+        first = self.rows[0] * stride + self.columns[0] + min(offsets)
+        end = self.rows[-1] * stride + self.columns[-1] + self.lanes + max(offsets)
+        return max(0, -first), max(0, end - math.prod(self.kernel.shape))
 
-def overwritten(loop: Stored | None, offset: Offset) -> bool:
-    """Whether an output array may already hold new values where this loop reads it."""
-    if loop is None:
-        return offset[0] <= 0 and any(offset)
-    return loop.lead + offset[0] < 0
-
-
-def schedule(kernel: Kernel) -> Schedule:
-    ndim, order = len(kernel.shape), in_order(kernel.roots)
-    origin, every_axis = (0,) * ndim, frozenset(range(ndim))
-    needed, costs = reaches(kernel.roots, ndim), _costs(order)
-    outputs = dict(kernel.outputs)
-    uses: dict[Node, set[Use]] = defaultdict(set, {root: {(None, origin)} for root in kernel.roots})
-    tables: dict[Node, Stored] = {}
-    rings: dict[Node, Stored] = {}
-
-    def first_slice(use: Use) -> int:
-        return (rings[use[0]].lead if use[0] else 0) + use[1][0]
-
-    for node in reversed(order):
-        at, reach = uses[node], needed[node]
-        if node.kind == "read":
-            stale = node.detail in outputs and [
-                use for use in at if overwritten(rings[use[0]] if use[0] else None, use[1])
-            ]
-            if stale:
-                rings[node] = _old_values(node, reach, min(map(first_slice, stale)))
-        elif node.kind == "shift":
-            at = {(loop, moved(offset, node.detail)) for loop, offset in at}
-        elif node.axes and any((loop.axes if loop else every_axis) != node.axes for loop, _ in at):
-            tables[node] = Stored(node, reach.low, reach.high)
-            at = {(node, origin)}
-        elif node.axes == every_axis and (len(at) - 1) * costs[node] > _COST_OF_STORING:
-            depth = reach.high[0] - min(map(first_slice, at)) + 1
-            rings[node] = Stored(node, reach.low, reach.high, depth)
-            at = {(node, origin)}
-        for operand in node.operands:
-            uses[operand] |= {(loop, along_axes_of(operand, offset)) for loop, offset in at}
-    return Schedule([*reversed(tables.values())], [*reversed(rings.values())])
-
-
-def _old_values(node: Node, reach: Reach, first_slice: int) -> Stored:
-    return Stored(node, reach.low, reach.high, depth=1 - first_slice)
-
-
-def _costs(order: list[Node]) -> dict[Node, int]:
-    """Roughly, the operations per point to compute each node from nothing."""
-    costs: dict[Node, int] = {}
-    for node in order:
-        own = 0 if node.kind in ("constant", "read", "shift") else _COST_OF_OTHERS
-        inherited = sum(
-            costs[operand] for operand in set(node.operands) if operand.axes == node.axes
-        )
-        costs[node] = (1 if node.kind in _CHEAP else own) + inherited
-    return costs
+    def _assign(self) -> list[Place]:
+        """Choose the tables and streams. Returns where streams are needed, from their heads."""
+        roots, ndim = self.kernel.roots, len(self.origin)
+        order, needed, outputs = in_order(roots), reaches(roots, ndim), dict(self.kernel.outputs)
+        shifted = {node.operands[0] for node in order if node.kind == "shift"}
+        cost = costs(order, ndim, lambda node, cost: node in shifted and cost >= _WORTH_KEEPING)
+        uses: dict[Node, set[Offset]] = defaultdict(set, {root: {self.origin} for root in roots})
+        lags = []
+        for node in reversed(order):
+            at, head = uses[node], None
+            if not at or not node.axes:
+                continue
+            if node.kind == "shift":
+                at = {moved(offset, node.detail) for offset in at}
+            elif len(node.axes) < ndim:
+                self.tables[node], at = needed[node], set()
+            elif node.kind == "read":
+                if node.detail in outputs and min(at) < self.origin:
+                    head = self.origin  # behind this, the array holds new values
+                self._touched |= {self.place(o) for o in at if head is None or o >= head}
+            elif len(at) > 1 and cost[node] >= _WORTH_KEEPING:
+                head = max(at)
+            if head is not None:
+                row, column = self.place(head)
+                self.streams[node] = Stream(head, row - self.place(min(at)).row)
+                places = map(self.place, needed[node].offsets)
+                lags += [Place(place.row - row, place.column - column) for place in places]
+                at = {head}
+            for operand in node.operands:
+                uses[operand] |= at
+        return lags

@@ -1,0 +1,71 @@
+"""A graph as C statements. Every identifier is numbered, so no user's name reaches the text."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Sequence
+
+from ...kernel.graph import Node, Offset, moved
+
+Key = tuple[Node, Offset]
+
+_OPERATORS = {"add": "+", "subtract": "-", "multiply": "*", "divide": "/"}
+
+
+class Statements:
+    """The straight-line body of one loop, over values of the C type `kind`: `one` or `many`.
+
+    `fetch` gives the text of a value that is not to be computed here, or another value that must
+    be computed before it can say, or None.
+    """
+
+    def __init__(self, kind: str, fetch: Callable[[Node, Offset], str | Key | None]) -> None:
+        self.kind, self._fetch = kind, fetch
+        self.lines: list[str] = []
+        self.names: dict[Key, str] = {}
+
+    def value(self, root: Node, offset: Offset) -> str:
+        """Emit what `root` needs, and return the name that holds it."""
+        stack = [_unshifted(root, offset)]
+        while stack:
+            node, at = key = stack[-1]
+            if key in self.names:
+                stack.pop()
+                continue
+            text = self._fetch(node, at)
+            if isinstance(text, tuple):
+                stack.append(text)
+                continue
+            if text is None:
+                operands = [_unshifted(operand, at) for operand in node.operands]
+                if missing := [each for each in operands if each not in self.names]:
+                    stack += reversed(missing)
+                    continue
+                text = operation(node, [self.names[each] for each in operands], self.kind)
+            self.names[key] = f"v{len(self.names)}"
+            self.lines.append(f"const {self.kind} {self.names[key]} = {text};")
+        return self.names[_unshifted(root, offset)]
+
+
+def _unshifted(node: Node, offset: Offset) -> Key:
+    if node.kind == "shift":
+        return node.operands[0], moved(offset, node.detail)
+    return node, offset
+
+
+def operation(node: Node, operands: Sequence[str], kind: str) -> str:
+    if node.kind == "constant":
+        return f"{kind}_of({_literal(node.detail)})"
+    if node.kind in _OPERATORS:
+        return f" {_OPERATORS[node.kind]} ".join(operands)
+    return f"{kind}_{node.kind}({', '.join(operands)})"
+
+
+def _literal(value: float) -> str:
+    if math.isfinite(value):
+        return f"(real){value.hex()}"
+    return "NAN" if math.isnan(value) else "INFINITY" if value > 0 else "-INFINITY"
+
+
+def block(header: str, lines: Sequence[str]) -> list[str]:
+    return [f"{header} {{", *(f"  {line}" for line in lines), "}"]

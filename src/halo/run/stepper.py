@@ -8,7 +8,7 @@ from typing import Any
 
 import jax.numpy as jnp
 import numpy as np
-from jax import Array, lax
+from jax import Array
 
 from ..backends.choice import Backend
 from ..evaluation import Evaluator
@@ -16,9 +16,9 @@ from ..exchange.blocks import Blocks
 from ..exchange.plan import plan_wall_faces
 from ..model.model import Model
 from ..model.stage import Stage
-from ..model.stepping import field_of, is_slope
-from ..backends import xla
+from ..model.stepping import field_of
 from ..stencil import names
+from .loop import TimeLoop
 from .state import State
 
 Arrays = dict[str, Array]
@@ -28,6 +28,7 @@ class Stepper:
     def __init__(self, model: Model, blocks: Blocks, backend: Backend) -> None:
         self._program, self._blocks, self._backend = model._program, blocks, backend
         self._dtype, self._dt = np.dtype(model.dtype), model.time.dt
+        self._loop = TimeLoop(self._program, blocks, backend)
 
     def start(self, given: Arrays, parameters: Arrays) -> State:
         """The state at step 0. `given` holds blocks that replace fields' initial expressions."""
@@ -56,18 +57,13 @@ class Stepper:
 
     def advance(self, state: State, steps: Array | int) -> State:
         def on_block(state: State, steps: Array) -> tuple[State, Arrays]:
-            def step(number: Array, arrays: Arrays) -> Arrays:
-                for stage in self._program.step:
-                    arrays = self._run(stage, arrays, replace(state, step=number))
-                return arrays
+            def run(stage: Stage, arrays: Mapping[str, Array], number: Array) -> Arrays:
+                return self._run(stage, arrays, replace(state, step=number))
 
             scratch = {name: state.fields[field_of(name)] for name in self._program.scratch}
             end = state.step + steps
             arrays = state.fields | state.history | scratch
-            slopes = [n for n in arrays if is_slope(n) and self._backend.name == "xla"]
-            kernel = self._program.step[0].kernel(self._blocks.storage) if slopes else None
-            new = lax.fori_loop(state.step, end, step, arrays | {n: xla.trimmed(kernel, arrays[n]) for n in slopes})
-            arrays = new | {n: xla.untrimmed(kernel, new[n], arrays[n]) for n in slopes}
+            arrays = self._loop(run, arrays, state.step, steps)
             fields, history = ({n: arrays[n] for n in old} for old in (state.fields, state.history))
             return self._settled(State(fields, history, state.parameters, end)), {}
 

@@ -50,12 +50,13 @@ def run(
 
     import jax  # slow, so only once the model is known to be good
 
+    from ..run.driver import run_model
     from ..run.simulation import Simulation
 
     if model.dtype == "float64":
         jax.config.update("jax_enable_x64", True)
     simulation = Simulation(model, transport=transport, blocks=split, backend=backend)
-    simulation._run(output, overwrite, progress=True)
+    run_model(simulation, output, overwrite=overwrite)
 
 
 @app.command()

@@ -17,7 +17,7 @@ _INSTALL = (
 
 
 def relaunch(ranks: int) -> NoReturn:
-    """Replace this process by `mpiexec`, so that signals and the exit status pass straight through."""
+    """Become `mpiexec`, so that signals and the exit status pass straight through."""
     if importlib.util.find_spec("mpi4jax") is None:
         raise InputError("the mpi4jax transport needs mpi4jax, which is not installed", _INSTALL)
     # MPI from a wheel lies beside this Python, and that is the one mpi4py has loaded.

@@ -33,7 +33,7 @@ def _dimension(axis: str, on_faces: bool) -> str:
 
 
 def _letters(grid: Grid) -> dict[str, str]:
-    """X, Y or Z for each axis, in that order: its own letter, or a free one from the last axis up."""
+    """X, Y or Z for each axis, in that order: its own letter, or a free one, last axis first."""
     own = {name: name.upper() for name in grid if name in ("x", "y", "z")}
     free = (letter for letter in "XYZ" if letter not in own.values())
     letters = own | {name: next(free) for name in reversed(grid.names) if name not in own}

@@ -66,7 +66,7 @@ def _syntax_error(error: yaml.MarkedYAMLError, text: str, file: str) -> InputErr
     unclosed = "flow" in (error.context or "") or "quoted" in (error.context or "")
     mark = (error.context_mark if unclosed else None) or error.problem_mark
     number = min(mark.line if mark else 0, len(lines) - 1)
-    remedy = "Check the indentation, and put quotes around a value that holds `: ` or starts with a symbol."
+    remedy = "Check the indentation, and quote a value that holds `: ` or starts with a symbol."
     if "\t" in lines[number]:
         remedy = "Use spaces, not tabs."
     elif unclosed:

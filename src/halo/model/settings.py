@@ -2,13 +2,23 @@
 
 from __future__ import annotations
 
+import dataclasses
 import math
 import os
 from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, PlainValidator
 
-from ..declare.validation import Count, Declaration, Name, Number, Steps, Text, declaration
+from ..declare.validation import (
+    Count,
+    Declaration,
+    Name,
+    Number,
+    Steps,
+    Text,
+    declaration,
+    validate,
+)
 from ..errors import InputError
 from ..exchange.decomposition import check_request
 
@@ -60,11 +70,12 @@ def _path_text(path: Any) -> Any:
 
 @declaration
 class Output(Declaration):
-    """Where to write, every how many steps, and which fields or definitions."""
+    """Where to write, every how many steps, which fields or definitions, and which series."""
 
     path: Annotated[Text, BeforeValidator(_path_text)] | None = None
     every: Count | None = None
     fields: tuple[Name, ...] | None = None
+    series: dict[Name, Text] = dataclasses.field(default_factory=dict)
 
 
 @declaration
@@ -74,6 +85,12 @@ class Checkpoint(Declaration):
     every: Count | None = None
 
 
+def _auto_or_count(steps: Any) -> Any:
+    if isinstance(steps, str) and steps != "auto" and not steps.isdecimal():
+        raise InputError(f"got {steps!r}", "Write auto, or a whole number of steps from 1 up.")
+    return steps if steps == "auto" else validate(Count, steps)
+
+
 @declaration
 class Run(Declaration):
     """How to compute, never what."""
@@ -81,3 +98,4 @@ class Run(Declaration):
     transport: str = "auto"
     blocks: Annotated[int | dict[str, int], PlainValidator(check_request)] | None = None
     backend: Literal["auto", "native", "xla"] = "auto"
+    steps_per_exchange: Annotated[int | Literal["auto"], PlainValidator(_auto_or_count)] = "auto"

@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Mapping
+from functools import partial
 from pathlib import Path
+from typing import Any
 
 import jax
 import numpy as np
@@ -61,7 +63,9 @@ def run_to_store(
                 step += steps
             state, definitions = diagnose(state)
             store.write(record, state.fields | definitions)
-            together(blocks.transport, lambda: _check_finite(model, blocks, state.fields, step), "")
+            together(
+                blocks.transport, partial(_check_finite, model, blocks, state.fields, step), ""
+            )
     progress.close(f"({setup}). Wrote {len(records)} record{'s' * (len(records) > 1)} to {path}")
 
 
@@ -81,3 +85,25 @@ def _check_finite(model: Model, blocks: Blocks, fields: Mapping[str, Array], ste
                 f"{name} is {values[index]} by step {step}, at {place}\n  "
                 + ("Try a smaller time.dt." if step else "Check its initial value.")
             )
+
+
+def run_model(
+    simulation: Any,
+    output: Any = None,
+    *,
+    overwrite: bool = False,
+    resume: bool = False,
+    progress: bool = True,
+) -> Path:
+    model = simulation.model
+    path = Path(output or model.output.path or f"{model.name}.zarr").expanduser()
+    run_to_store(
+        model,
+        simulation._blocks,
+        simulation._stepper,
+        simulation.initial_state,
+        path=path,
+        overwrite=overwrite,
+        setup=simulation.backend if progress else None,
+    )
+    return path

@@ -65,6 +65,7 @@ class Progress:
     def close(self, details: str) -> None:
         rate = self._done / self._stepping_seconds if self._done else 0
         self._console.print(
-            f"{self._name}: {self._done} steps in {self._elapsed:.1f} s, at {rate:,.{int(rate < 100)}f} "
-            f"steps/s or {rate * self._cells / 1e6:,.1f} million cell-steps/s {details}"
+            f"{self._name}: {self._done} steps in {self._elapsed:.1f} s, "
+            f"at {rate:,.{int(rate < 100)}f} steps/s "
+            f"or {rate * self._cells / 1e6:,.1f} million cell-steps/s {details}"
         )

@@ -30,7 +30,8 @@ def may_overflow(order: Iterable[Node]) -> set[Node]:
     """The nodes that can be infinite or NaN, though all that is read is finite."""
     found: set[Node] = set()
     for node in order:
-        if _is_singular(node) or found.intersection(node.operands):
+        has_gaps = node.kind == "read" and node.detail.startswith("?")  # data with missing values
+        if has_gaps or _is_singular(node) or found.intersection(node.operands):
             found.add(node)
     return found
 

@@ -30,6 +30,7 @@ class Model(Declaration):
     parameters: dict[Name, Number] = dataclasses.field(default_factory=dict)
     define: dict[Name, Text] = dataclasses.field(default_factory=dict)
     tendencies: dict[Name, Text] = dataclasses.field(default_factory=dict)
+    updates: tuple[dict[Name, Text], ...] = ()
     output: Output = dataclasses.field(default_factory=Output)
     checkpoint: Checkpoint = dataclasses.field(default_factory=Checkpoint)
     run: Run = dataclasses.field(default_factory=Run)
@@ -41,6 +42,12 @@ class Model(Declaration):
     def __post_init__(self) -> None:
         if not self.fields:
             raise InputError("the model has no fields", "Declare at least one.", path=("fields",))
+        if self.tendencies and self.updates:
+            raise InputError(
+                "the model has both tendencies and updates",
+                "Keep one. As an update, a tendency is `f: f + dt * (...)`.",
+                path=("updates",),
+            )
         recorded = list(self.fields if self.output.fields is None else self.output.fields)
         self._refuse_clashing_names(recorded)
         program = Program(
@@ -49,6 +56,7 @@ class Model(Declaration):
             parameters=self.parameters,
             definitions=self.define,
             tendencies=self.tendencies,
+            updates=self.updates,
             time=self.time,
             recorded=recorded,
         )

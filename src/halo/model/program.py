@@ -35,6 +35,7 @@ class Program:
         parameters: Collection[str],
         definitions: Mapping[str, str],
         tendencies: Mapping[str, str],
+        updates: Sequence[Mapping[str, str]],
         time: Time,
         recorded: Sequence[str],
     ) -> None:
@@ -54,8 +55,12 @@ class Program:
         self._initial_order = list(_in_levels(self._initial))
 
         scheme = scheme_named(time.scheme, time.epsilon)
-        slopes = {name: self._lower_tendency(name, text) for name, text in tendencies.items()}
+        slopes = self._lower_each(tendencies, "tendencies")
         assignments = list(substeps(scheme, slopes, time.start, len(grid))) if slopes else []
+        for number, item in enumerate(updates):
+            if item:
+                assignments.append((self.now, self._lower_each(item, "updates", number)))
+        changing = {field_of(array) for _, new in assignments for array in new}
         self.recorded = {name: self._place_recorded(name, definitions) for name in recorded}
         self.placements = self.fields | self.recorded
         self.placements |= {a: self.fields[field_of(a)] for _, new in assignments for a in new}
@@ -72,7 +77,7 @@ class Program:
             if name not in fields
         }
         stages = [self._stage(*each) for each in (*assignments, (self.now, diagnostics))]
-        constant = [name for name in steady_walls if name not in slopes]
+        constant = [name for name in steady_walls if name not in changing]
         self.constants = Stage(self.now, _merged_halos(stages, constant, len(grid)), {}, ())
         *self.step, self.diagnostics = (_without_halos(stage, constant) for stage in stages)
 
@@ -101,18 +106,19 @@ class Program:
         outputs = {name: substitute(node, {names.TIME: time}) for name, node in outputs.items()}
         return make_stage(self.grid, self.placements, time, outputs)
 
-    def _lower(self, text: str, target: Placement, *path: str) -> Node:
+    def _lower(self, text: str, target: Placement, *path: str | int) -> Node:
         with under(*path):
-            node = self.scope.lower(text, target.location, path[1])
-        what = f"the output {text}" if path[0] == "output" else ".".join(path)
+            node = self.scope.lower(text, target.location, str(path[-1 - (path[0] == "fields")]))
+        what = f"the output {text}" if path[0] == "output" else ".".join(map(str, path))
         require_conditions(self.grid, self.fields, node, target, what)
         return node
 
-    def _lower_tendency(self, name: str, text: str) -> Node:
-        if name not in self.fields:
-            remedy = suggest(name, self.fields)
-            raise InputError(f"there is no field '{name}'", remedy, path=("tendencies", name))
-        return self._lower(text, self.fields[name], "tendencies", name)
+    def _lower_each(self, equations: Mapping[str, str], *path: str | int) -> dict[str, Node]:
+        for name in equations:
+            if name not in self.fields:
+                remedy = suggest(name, self.fields)
+                raise InputError(f"there is no field '{name}'", remedy, path=(*path, name))
+        return {n: self._lower(text, self.fields[n], *path, n) for n, text in equations.items()}
 
     def _walls_change(self, name: str) -> bool:
         with under("fields", name):

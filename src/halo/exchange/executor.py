@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import math
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -11,10 +12,10 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-from ..declare.boundary import HIGH, LOW, Dirichlet, Keep, Neumann, Robin
+from ..declare.boundary import LOW, Keep
 from .blocks import Blocks
 from .plan import Copy, Message, Operation, Plan, Strip, WallFill
-from .walls import Value, ghost_values
+from .walls import Value, wall_layers
 
 WallValues = Callable[[WallFill], Mapping[str, Value]]
 """A rule's expressions on its wall: numbers, or arrays that broadcast against a block."""
@@ -39,6 +40,7 @@ def execute(
 class _Exchange:
     def __init__(self, blocks: Blocks, arrays: dict[str, Array], wall_values: WallValues) -> None:
         self.blocks, self.arrays, self.wall_values = blocks, arrays, wall_values
+        self.given = dict(arrays)
 
     def prepare(self, operation: Operation) -> Iterator[_Write]:
         if isinstance(operation, Message):
@@ -67,14 +69,7 @@ class _Exchange:
                 )
 
     def _read(self, strip: Strip, at: Any, layers: int | None = None) -> Array:
-        array = self.arrays[strip.array]
-        shape = list(strip.shape)
-        shape[strip.axis] = layers or strip.layers
-        shape[:0] = array.shape[: -len(shape)]
-        corner = _corner(array, strip, at)
-        if isinstance(at, Array):
-            return lax.dynamic_slice(array, corner, shape, allow_negative_indices=False)
-        return lax.slice(array, corner, np.add(corner, shape).tolist())
+        return _read(self.arrays[strip.array], strip, at, layers)
 
     def _receive(self, message: Message) -> Iterator[_Write]:
         axis, look_up = message.axis, self.blocks.look_up
@@ -97,33 +92,30 @@ class _Exchange:
         return _Write(strip, copy.write_at, window)
 
     def _fill_wall(self, fill: WallFill) -> _Write:
-        strip = fill.strip
+        strip, storage = fill.strip, self.blocks.storage
         current = self._read(strip, fill.write_at)
-        values = {role: _across(strip, value) for role, value in self.wall_values(fill).items()}
-        new = self._ghosts(fill, values) if fill.ghosts else values["value"]
-        new = jnp.broadcast_to(jnp.asarray(new).astype(current.dtype), current.shape)
-        if self.blocks.storage.decomposition.counts[strip.axis] > 1:
+        if isinstance(fill.rule, Keep):  # undo what the earlier axes' strips ran over
+            new = _read(self.given[strip.array], strip, fill.write_at)
+        else:
+            read = functools.partial(self._read, strip)
+            new = wall_layers(storage.grid, fill, self.wall_values(fill), read, current)
+        if storage.decomposition.counts[strip.axis] > 1:
             new = jnp.where(self._touches_wall(strip.axis, fill.side), new, current)
         return _Write(strip, fill.write_at, new)
-
-    def _ghosts(self, fill: WallFill, values: Mapping[str, Value]) -> Array:
-        strip, dimension = fill.strip, fill.strip.axis - len(fill.strip.shape)
-        if isinstance(fill.rule, Keep):
-            return self._read(strip, fill.write_at)
-        assert isinstance(fill.rule, Dirichlet | Neumann | Robin)
-        mirror = jnp.flip(self._read(strip, fill.mirror_at), dimension)
-        wall_face = self._read(strip, fill.edge, 1) if fill.on_faces else None
-        layer = np.arange(1, strip.layers + 1)[:: 1 if fill.side == HIGH else -1]
-        spacing = self.blocks.storage.grid.axes[strip.axis].spacing
-        distance = ((2 * layer - (not fill.on_faces)) * spacing).reshape(
-            -1, *[1] * (-1 - dimension)
-        )
-        precision = np.float64 if mirror.dtype in (np.float64, np.complex128) else np.float32
-        return ghost_values(fill.rule, values, mirror, wall_face, distance.astype(precision))
 
     def _touches_wall(self, axis: int, side: int) -> Array:
         last = self.blocks.storage.decomposition.counts[axis] - 1
         return self.blocks.position(axis) == (0 if side == LOW else last)
+
+
+def _read(array: Array, strip: Strip, at: Any, layers: int | None = None) -> Array:
+    shape = list(strip.shape)
+    shape[strip.axis] = layers or strip.layers
+    shape[:0] = array.shape[: -len(shape)]
+    corner = _corner(array, strip, at)
+    if isinstance(at, Array):
+        return lax.dynamic_slice(array, corner, shape, allow_negative_indices=False)
+    return lax.slice(array, corner, np.add(corner, shape).tolist())
 
 
 def _corner(array: Array, strip: Strip, at: Any) -> list[Any]:
@@ -132,14 +124,6 @@ def _corner(array: Array, strip: Strip, at: Any) -> list[Any]:
         corner = [at.dtype.type(index) for index in corner]
     corner[strip.axis - len(strip.start)] = at if isinstance(at, Array) else int(at)
     return corner
-
-
-def _across(strip: Strip, value: Value) -> Value:
-    """The part of a value on the wall that lies beside the strip."""
-    if np.ndim(value) == 0:
-        return value
-    spans = zip(strip.start, strip.shape, value.shape[-len(strip.shape) :], strict=True)
-    return value[(..., *(slice(at, at + n) if has > 1 else slice(None) for at, n, has in spans))]
 
 
 def _by_dtype(items: Sequence[Any], array_of: Callable[[Any], Array]) -> list[list[Any]]:

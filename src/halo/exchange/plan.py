@@ -12,7 +12,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..declare.boundary import HIGH, LOW, SIDE_NAMES, SIDES, Rule
+from ..declare.boundary import HIGH, LOW, SIDE_NAMES, SIDES, Keep, Rule
 from ..declare.field import Placement
 from ..errors import InputError
 from .decomposition import Table
@@ -84,6 +84,8 @@ class WallFill:
     edge: int
     """The index of the last point inside: the wall's face, or the centre beside the wall."""
     ghosts: bool
+    depth: int = 1
+    """How many points, from the edge inwards, the block holds."""
 
     @property
     def rule(self) -> Rule | None:
@@ -161,11 +163,12 @@ class _Sweep:
             yield [fill for fill in fills if fill.mirror_at < self.first]
         yield list(self._slack())
 
-    def _strip(self, name: str, layers: int) -> Strip:
+    def _strip(self, name: str, layers: int, corners: bool = False) -> Strip:
         halo, storage = self.halos[name], self.storage
+        corners = corners or halo.corners
         start, shape = list(storage.start), list(storage.capacity)
         for other, widths in enumerate(halo.widths):
-            low, high = widths if other < self.axis and halo.corners else (0, 0)
+            low, high = widths if other < self.axis and corners else (0, 0)
             # Without room in the capacity, the high wall's face is stored in the first ghost.
             in_ghost = halo.placement.pins_wall_face(other, HIGH) and not storage.wall_face[other]
             start[other] -= low
@@ -181,8 +184,9 @@ class _Sweep:
         for name, halo in self.halos.items():
             for side in SIDES:
                 if halo.placement.pins_wall_face(self.axis, side):
-                    edge = self._edge(name, side)
-                    yield WallFill(self._strip(name, 1), side, halo.placement, edge, ghosts=False)
+                    # Across the earlier axes' ghosts, where this face is no corner.
+                    strip, edge = self._strip(name, 1, corners=True), self._edge(name, side)
+                    yield WallFill(strip, side, halo.placement, edge, ghosts=False)
 
     def _message(self, side: int) -> Message | None:
         parcels = []
@@ -213,19 +217,23 @@ class _Sweep:
             layers = widths[side]
             if side == HIGH:  # a stencil on the wall's face reaches one layer further
                 layers += self.storage.wall_face[self.axis] - on_faces
-            if layers <= 0 or halo.placement.walls[self.axis][side] is None:
+            rule = halo.placement.walls[self.axis][side]
+            # Kept ghosts need restoring only where the strips of an earlier axis run over them.
+            kept = isinstance(rule, Keep)
+            if layers <= 0 or rule is None or (kept and (side == LOW or self.axis == 0)):
                 continue
-            block = 0 if side == LOW else -1
-            inside = int(self.sizes[block]) + widths[1 - side] - (on_faces and side == LOW)
-            if layers > inside + (len(self.sizes) == 1 and on_faces and side == LOW):
+            block, alone = 0 if side == LOW else -1, len(self.sizes) == 1
+            own = int(self.sizes[block]) + (on_faces and (alone or side == HIGH))
+            if layers > own + widths[1 - side] - on_faces and not kept:
                 axis = self.storage.grid.names[self.axis]
                 raise InputError(
                     f"the {layers} ghost layers of {name} on the {SIDE_NAMES[side]} side of {axis} "
                     f"mirror points beyond a block of size {self.sizes[block]}",
                     f"Use fewer blocks along {axis}, or a halo on both of its sides.",
                 )
-            edge = self._edge(name, side)
-            yield WallFill(self._strip(name, layers), side, halo.placement, edge, ghosts=True)
+            strip, edge = self._strip(name, layers), self._edge(name, side)
+            depth = own if alone else own + widths[1 - side]
+            yield WallFill(strip, side, halo.placement, edge, ghosts=True, depth=depth)
 
     def _slack(self) -> Iterator[Copy]:
         """Slack repeats the last filled layer: a masked 1/0 would still poison a gradient."""

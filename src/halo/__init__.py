@@ -12,12 +12,14 @@ from .model.model import Model
 from .model.settings import Checkpoint, Output, Run, Time
 
 if TYPE_CHECKING:
+    from .domain.domain import Domain
     from .run.simulation import Simulation
 
 __all__ = [
     "Axis",
     "Checkpoint",
     "Dirichlet",
+    "Domain",
     "Field",
     "FreeSlip",
     "Grid",
@@ -37,7 +39,9 @@ __all__ = [
 ]
 
 # These import JAX, which takes a second that `halo plan` and a mistyped model need not wait.
-_ON_DEMAND = {"Simulation": ".run.simulation"}
+_ON_DEMAND = {
+    "Domain": ".domain.domain",
+    "Simulation": ".run.simulation"}
 
 
 def __getattr__(name: str) -> Any:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import functools
 import math
-import time
 from collections.abc import Callable, Mapping
 from typing import Any, TypeVar
 
@@ -20,6 +19,7 @@ from halo.exchange.transport import BlockFunction, Reduction
 try:
     from mpi4py import MPI
 
+    from . import mpi_exit
     from .mpi_linear import Enter, Group, Leave, Swap, Total, allreduce
 except (ImportError, RuntimeError) as error:  # mpi4py raises RuntimeError if it finds no MPI
     raise ImportError(
@@ -28,7 +28,7 @@ except (ImportError, RuntimeError) as error:  # mpi4py raises RuntimeError if it
     ) from error
 
 T = TypeVar("T")
-_SPIN_SECONDS = 1e-3
+mpi_exit.install()
 
 
 @functools.cache
@@ -39,7 +39,9 @@ def _communicators(ranks: int) -> tuple[Group, Any]:
     """
     world = MPI.COMM_WORLD
     members = world.Get_group().Incl(range(ranks))
-    return Group(world.Create_group(members)), world.Create_group(members)
+    compiled, host = world.Create_group(members), world.Create_group(members)
+    mpi_exit.watch(compiled, host)
+    return Group(compiled), host
 
 
 class MpiTransport:
@@ -102,11 +104,7 @@ class MpiTransport:
         return {self.process: np.asarray(array)}
 
     def allgather(self, value: T) -> list[T]:
-        # MPI spins while it waits, on a core that the late rank may need.
-        arrived, start = self._host.Ibarrier(), time.monotonic()
-        while not arrived.Test():
-            if (waited := time.monotonic() - start) > _SPIN_SECONDS:
-                time.sleep(min(waited / 10, 0.01))
+        mpi_exit.meet(self._host)
         return self._host.allgather(value)
 
 

@@ -7,7 +7,7 @@ import math
 import os
 import pickle
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, TypeVar
 
 import jax
@@ -34,45 +34,72 @@ def _devices(wanted: int) -> list[Any]:
     return jax.devices()
 
 
+def _chosen_devices(size: int) -> list[Any]:
+    """One device for each block, shared out evenly among the processes."""
+    devices, processes = _devices(size), jax.process_count()
+    if size < processes:
+        raise InputError(
+            f"each of the {processes} processes needs a block, and the split has {size}",
+            f"Ask for {processes} blocks or more.",
+        )
+    if len(devices) < size:
+        remedy = "Use fewer blocks, or the serial transport, which runs any split on one device."
+        if devices[0].platform == "cpu":
+            remedy = f'Call jax.config.update("jax_num_cpu_devices", {size}) before JAX starts.'
+        raise InputError(
+            f"shard_map needs a device for each of {size} blocks, and JAX has {len(devices)}",
+            remedy,
+        )
+    turns = [
+        sum(d.process_index == e.process_index for e in devices[:n]) for n, d in enumerate(devices)
+    ]
+    return [devices[n] for n in sorted(np.argsort(turns, kind="stable")[:size])]
+
+
 class ShardMapTransport:
     def __init__(self, blocks: Mapping[str, int]) -> None:
-        self._counts = tuple(blocks.values())
-        self._axes = tuple(blocks)
-        size = math.prod(self._counts)
-        devices = _devices(size)
-        if len(devices) < size:
-            remedy = (
-                "Use fewer blocks, or the serial transport, which runs any split on one device."
-            )
-            if devices[0].platform == "cpu":
-                remedy = f'Call jax.config.update("jax_num_cpu_devices", {size}) before JAX starts.'
-            raise InputError(
-                f"shard_map needs a device for each of {size} blocks, and JAX has {len(devices)}",
-                remedy,
-            )
+        devices = np.reshape(_chosen_devices(math.prod(blocks.values())), tuple(blocks.values()))
         # Mesh gives Auto axes. Those of jax.make_mesh are Explicit, and refuse unsharded inputs.
-        self._mesh = Mesh(np.reshape(devices[:size], self._counts), self._axes)
+        self._use(Mesh(devices, tuple(blocks)), tuple(blocks))
+
+    @classmethod
+    def on_mesh(cls, mesh: Mesh, split_over: Sequence[str | None]) -> ShardMapTransport:
+        """On the user's mesh. Each dimension is split over one of its axes, or over none."""
+        transport = cls.__new__(cls)
+        transport._use(mesh, tuple(split_over))
+        return transport
+
+    def _use(self, mesh: Mesh, split_over: tuple[str | None, ...]) -> None:
+        self._mesh, self._split_over = mesh, split_over
+        self._counts = tuple(mesh.shape[axis] if axis else 1 for axis in split_over)
+        # ppermute numbers devices in the mesh's order, in whichever order it is given the axes.
+        self._axes = tuple(axis for axis in mesh.axis_names if axis in split_over)
+        sizes = [mesh.shape[axis] for axis in self._axes]
+        order = [self._axes.index(axis) for axis in split_over if axis]
+        self._device_of = np.arange(math.prod(sizes)).reshape(sizes).transpose(order).ravel()
 
     @classmethod
     def offered_blocks(cls) -> range:
-        return range(1, len(_devices(1)) + 1)
+        devices = len(_devices(1))
+        return range(jax.process_count(), devices + 1)
 
     def rank(self) -> Array:
-        return lax.axis_index(self._axes)
+        return lax.axis_index(tuple(axis for axis in self._split_over if axis))
 
     def permute(self, buffer: Array, sources: NDArray[Any]) -> Array:
-        pairs = [(source, rank) for rank, source in enumerate(sources.tolist()) if source >= 0]
-        return lax.ppermute(buffer, self._axes, pairs)
+        takers = np.flatnonzero(sources >= 0)
+        pairs = self._device_of[np.stack([sources[takers], takers], axis=1)]
+        return lax.ppermute(buffer, self._axes, list(map(tuple, pairs.tolist())))
 
     def allreduce(self, value: Array, reduction: Reduction) -> Array:
         value = value if reduction == "sum" else lax.stop_gradient(value)
         return _REDUCTIONS[reduction](value, self._axes)
 
     def _spec(self, ndim: int) -> PartitionSpec:
-        return PartitionSpec(*[None] * (ndim - len(self._axes)), *self._axes)
+        return PartitionSpec(*[None] * (ndim - len(self._counts)), *self._split_over)
 
     def map(self, function: BlockFunction) -> BlockFunction:
-        ndim = len(self._axes)
+        ndim = len(self._counts)
 
         def mapped(per_block: Any, shared: Any) -> tuple[Any, Any]:
             # The outputs' specs are due before their shapes are known, so each output crosses
@@ -103,10 +130,12 @@ class ShardMapTransport:
         return int(np.ravel_multi_index(position, self._counts))
 
     def place(self, block_of: Callable[[int], NDArray[Any]]) -> Array:
+        # Which block a device holds does not depend on the blocks' shape.
+        tiles = NamedSharding(self._mesh, self._spec(len(self._counts)))
         shards = [
-            jax.device_put(block_of(rank), device)
-            for rank, device in enumerate(self._mesh.devices.flat)
-            if device.process_index == self.process
+            jax.device_put(block_of(self._rank_at(index, self._counts)), device)
+            for device, index in tiles.addressable_devices_indices_map(self._counts).items()
+            if index is not None
         ]
         block, ndim = shards[0].shape, len(self._counts)
         shape = (*block[:-ndim], *np.multiply(block[-ndim:], self._counts).tolist())

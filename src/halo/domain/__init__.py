@@ -1,0 +1,1 @@
+"""The exchange on its own, for people who have their own JAX step."""

@@ -1,0 +1,152 @@
+"""Runs a user's function on every block, and sorts its results into per-block and shared."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+from jax.extend import source_info_util
+
+from ..errors import InputError
+from ..exchange.identity import identity_primitive
+from ..exchange.transport import Reduction, Transport
+from .varying import SHARED, VARIES, varying_results
+
+# JAX's own kind of context: a jitted helper that is called inside and outside is traced twice.
+_tracing_a_block = jax.make_user_context(False)
+
+
+def _refuse_inside(cotangent: Array) -> Array:
+    if _tracing_a_block.value:
+        raise InputError(
+            "inside spmd, the gradient of a sum, min or max would count once for each block",
+            "Take it outside, as in jax.grad(domain.spmd(loss)).",
+        )
+    return cotangent
+
+
+_shared_p = identity_primitive(SHARED, transposed=_refuse_inside)
+_varies_p = identity_primitive(VARIES)
+
+
+class MarkingTransport:
+    """A transport that leaves marks in the trace where a value starts or ceases to vary."""
+
+    def __init__(self, transport: Transport) -> None:
+        self._transport = transport
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._transport, name)
+
+    def rank(self) -> Array:
+        return _varies_p.bind(self._transport.rank())
+
+    def allreduce(self, value: Array, reduction: Reduction) -> Array:
+        return _shared_p.bind(self._transport.allreduce(value, reduction))
+
+
+def _on_a_block(function: Callable[..., Any], *arguments: Any) -> Any:
+    with _tracing_a_block(True):
+        return jax.make_jaxpr(function, return_shape=True)(*arguments)
+
+
+def inside_spmd() -> bool:
+    if _tracing_a_block.value:
+        return True
+    # JAX runs a custom derivative rule later, but remembers from where its function was called.
+    traceback = source_info_util.current().traceback
+    return traceback is not None and any(
+        code is _on_a_block.__code__ for code in traceback.raw_frames()[0]
+    )
+
+
+class Mapper:
+    def __init__(self, transport: Transport, block_shape: tuple[int, ...]) -> None:
+        self._transport, self._block, self._ndim = transport, block_shape, len(block_shape)
+
+    @functools.cached_property
+    def _outer_shape(self) -> tuple[int, ...]:
+        blank = self._transport.map(lambda *_: (jnp.zeros(self._block, bool), None))
+        return jax.eval_shape(blank, None, None)[0].shape
+
+    def require_scattered(self, what: str, array: Any) -> None:
+        if np.shape(array)[-self._ndim :] != self._outer_shape:
+            raise InputError(
+                f"{what} has shape {np.shape(array)}, and a scattered array's ends in "
+                f"{self._outer_shape}",
+                "Pass what domain.scatter or a step returns. Shared values go in later arguments.",
+            )
+
+    def spmd(self, function: Callable[..., Any]) -> Callable[..., Any]:
+        compiled = jax.jit(functools.partial(self._call, function), static_argnums=0)
+
+        def on_every_block(*arguments: Any, **keywords: Any) -> Any:
+            first = jax.tree.leaves_with_path(arguments[:1] and arguments[0])
+            for path, leaf in first:
+                if np.ndim(leaf):
+                    self.require_scattered(f"the first argument{jax.tree_util.keystr(path)}", leaf)
+            leaves, tree = jax.tree.flatten((arguments, keywords))
+            per_block = {n: leaf for n, (_, leaf) in enumerate(first) if np.ndim(leaf)}
+            others = {n: leaf for n, leaf in enumerate(leaves) if n not in per_block}
+            # Counts, flags and names stay Python values, as a loop or a branch may need them.
+            shared = {n: leaf for n, leaf in others.items() if _is_data(leaf)}
+            fixed = tuple((n, type(leaf), leaf) for n, leaf in others.items() if n not in shared)
+            return _awaited(compiled((tree, fixed), per_block, shared))
+
+        return on_every_block
+
+    def _call(self, function: Callable[..., Any], static: Any, per_block: Any, shared: Any) -> Any:
+        tree, fixed = static
+        result_trees = []
+
+        def on_leaves(per_block: Any, shared: Any) -> Any:
+            leaves = per_block | shared | {n: leaf for n, _, leaf in fixed}
+            arguments, keywords = tree.unflatten(leaves[n] for n in sorted(leaves))
+            return function(*arguments, **keywords)
+
+        def on_block(per_block: Any, shared: Any) -> tuple[Any, Any]:
+            traced, shapes = _on_a_block(on_leaves, per_block, shared)
+            result_trees.append(jax.tree.structure(shapes))
+            self._refuse_varying(traced, shapes, [True] * len(per_block) + [False] * len(shared))
+            inputs = jax.tree.leaves((per_block, shared))
+            results = map(jnp.asarray, jax.core.eval_jaxpr(traced.jaxpr, traced.consts, *inputs))
+            kinds: tuple[dict[int, Array], dict[int, Array]] = ({}, {})
+            for n, result in enumerate(results):
+                kinds[not self._is_block(result)][n] = result
+            return kinds
+
+        per_block, shared = self._transport.map(on_block)(per_block, shared)
+        results = per_block | shared
+        return result_trees[-1].unflatten(results[n] for n in sorted(results))
+
+    def _is_block(self, result: Any) -> bool:
+        return result.shape[-self._ndim :] == self._block
+
+    def _refuse_varying(self, traced: Any, shapes: Any, given: list[bool]) -> None:
+        results = jax.tree.leaves_with_path(shapes)
+        if all(self._is_block(result) for _, result in results):
+            return
+        for (path, result), varies in zip(results, varying_results(traced, given), strict=True):
+            if varies and not self._is_block(result):
+                raise InputError(
+                    f"the result{jax.tree_util.keystr(path)} differs from block to block, but its "
+                    f"shape {result.shape} does not end in a block's {self._block}",
+                    "Return whole blocks, ghosts included, or reduce with domain.sum, min or max.",
+                )
+
+
+def _is_data(leaf: Any) -> bool:
+    return isinstance(leaf, Array | np.ndarray | np.generic | float | complex)
+
+
+def _awaited(results: Any) -> Any:
+    """On CPUs, a long queue of calls that hold a collective can deadlock."""
+    concrete = not any(isinstance(leaf, jax.core.Tracer) for leaf in jax.tree.leaves(results))
+    return (
+        jax.block_until_ready(results) if concrete and jax.default_backend() == "cpu" else results
+    )

@@ -1,0 +1,60 @@
+"""Finds which results of a traced function may differ from block to block.
+
+Where it does not know a construct of JAX's, it errs towards "the same": it must refuse nothing good.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+from jax.extend.core import Literal, jaxprs_in_params
+
+VARIES, SHARED = "halo_varies", "halo_shared"
+_SHARING = {SHARED, "psum", "psum_invariant", "pmin", "pmax", "all_gather"}
+
+
+def varying_results(jaxpr: Any, given: Sequence[bool]) -> list[bool]:
+    jaxpr = getattr(jaxpr, "jaxpr", jaxpr)
+    known = dict(zip(jaxpr.invars, given, strict=True))
+
+    def look_up(atoms: Sequence[Any]) -> list[bool]:
+        return [not isinstance(atom, Literal) and known.get(atom, False) for atom in atoms]
+
+    for equation in jaxpr.eqns:
+        results = _through(equation, look_up(equation.invars))
+        if isinstance(results, bool):
+            results = [results] * len(equation.outvars)
+        known.update(zip(equation.outvars, results, strict=True))
+    return look_up(jaxpr.outvars)
+
+
+def _through(equation: Any, given: list[bool]) -> bool | list[bool]:
+    name, settings = equation.primitive.name, equation.params
+    inner = list(jaxprs_in_params(settings))
+    if name == VARIES or name in _SHARING:
+        return name == VARIES
+    if not inner or name.startswith(("scatter", "reduce")):
+        return given if name == "optimization_barrier" else any(given)
+    if name == "cond":
+        branches = [varying_results(branch, given[1:]) for branch in inner]
+        return given[0] or [any(each) for each in zip(*branches, strict=True)]
+    if name == "while":
+        body, first = settings["body_jaxpr"], settings["body_nconsts"]
+        return _loop(body, given[settings["cond_nconsts"] :], first, len(equation.outvars))
+    if name == "scan":
+        if "num_carry" not in settings:
+            return _loop(inner[0], given, 0, 0)
+        return _loop(inner[0], given, settings["num_consts"], settings["num_carry"])
+    counts = [(len(each.invars), len(each.outvars)) for each in inner]
+    is_call = counts == [(len(given), len(equation.outvars))]
+    return is_call and varying_results(inner[0], given)
+
+
+def _loop(body: Any, given: list[bool], first: int, carried: int) -> list[bool]:
+    while True:
+        results, carry = varying_results(body, given), given[first : first + carried]
+        merged = [old or new for old, new in zip(carry, results, strict=False)]
+        if merged == carry:
+            return carry + results[carried:]
+        given = given[:first] + merged + given[first + carried :]

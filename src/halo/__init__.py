@@ -8,6 +8,7 @@ from .declare.field import Field
 from .declare.grid import Axis, Grid
 from .errors import HaloError, InputError, RunError
 from .io.model_file import load
+from .io.reading import open_output, xgcm_grid
 from .model.model import Model
 from .model.settings import Checkpoint, Output, Run, Time
 
@@ -36,6 +37,8 @@ __all__ = [
     "Simulation",
     "Time",
     "load",
+    "open_output",
+    "xgcm_grid",
 ]
 
 # These import JAX, which takes a second that `halo plan` and a mistyped model need not wait.

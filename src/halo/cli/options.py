@@ -9,21 +9,33 @@ import typer
 
 from ..errors import InputError, under
 from ..exchange.decomposition import BlockRequest, check_request
+from ..exchange.transport import usable_cores
 from ..io.model_file import load
 from ..io.yaml_reader import read_yaml
 from ..model.model import Model
 
 ModelFile = Annotated[str, typer.Argument(metavar="MODEL", help="The model's YAML file.")]
 Blocks = Annotated[
-    str | None, typer.Option(help="How to split the grid: a number of blocks, or as in y=2,x=3.")
+    str | None,
+    typer.Option(
+        metavar="SPLIT", help="How to split the grid: a number of blocks, or as in y=2,x=3."
+    ),
 ]
 Settings = Annotated[
     list[str] | None,
     typer.Option("--set", metavar="KEY=VALUE", help="Override the file, as in time.steps=100."),
 ]
 TransportName = Annotated[
-    str | None, typer.Option(help="auto, serial, shard_map or mpi4jax. Replaces run.transport.")
+    str | None,
+    typer.Option(
+        metavar="NAME", help="auto, serial, shard_map or mpi4jax. Replaces run.transport."
+    ),
 ]
+
+
+def cores() -> range:
+    """The numbers of blocks that suit this host, for when the user asks for none."""
+    return range(1, usable_cores() + 1)
 
 
 def load_model(file: str, settings: list[str] | None) -> Model:

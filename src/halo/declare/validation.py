@@ -23,8 +23,14 @@ def _refuse_bool(value: Any) -> Any:
     return value
 
 
+def _spelled(value: Any) -> Any:
+    """A field or an expression made in Python, as a file would spell it."""
+    return text if isinstance(text := getattr(value, "_expression", None), str) else value
+
+
 def _as_text(value: Any) -> Any:
     """Numbers are valid expressions and units, so they are kept as their text."""
+    value = _spelled(value)
     if isinstance(_refuse_bool(value), numbers.Integral):
         return str(value)
     return repr(float(value)) if isinstance(value, numbers.Real) else value
@@ -40,7 +46,7 @@ def check_name(name: str) -> str:
     return unicodedata.normalize("NFKC", name)
 
 
-Name = Annotated[str, AfterValidator(check_name)]
+Name = Annotated[str, BeforeValidator(_spelled), AfterValidator(check_name)]
 Text = Annotated[str, BeforeValidator(_as_text)]
 Number = Annotated[float, pydantic.Field(allow_inf_nan=False), BeforeValidator(_refuse_bool)]
 Count = Annotated[int, pydantic.Field(gt=0, lt=2**31), BeforeValidator(_refuse_bool)]

@@ -6,14 +6,17 @@ from importlib.metadata import version
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
-from ..declare.grid import Grid, Location, coordinates_at, point_count
+from ..declare.grid import Grid, Location, coordinates_at, point_count, shape_at
 from ..model.model import TOPOLOGY, Model
+from ..model.settings import step_count
 from .model_file import model_text
 
 FORMAT_VERSION = 1
 FORMAT_ATTRIBUTE = "halo_format_version"
+PERIODIC_ATTRIBUTE = "halo_periodic_axes"
+TIME, SERIES_TIME = "time", "series_time"
 
 Attributes = dict[str, Any]
 
@@ -22,6 +25,68 @@ class Variable(NamedTuple):
     dimensions: tuple[str, ...]
     values: NDArray[Any]
     attributes: Attributes
+
+
+class Pending(NamedTuple):
+    """A variable that the run fills in, along its first dimension."""
+
+    dimensions: tuple[str, ...]
+    shape: tuple[int, ...]
+    attributes: Attributes
+
+
+class Layout(NamedTuple):
+    """What an output holds, in either format."""
+
+    attributes: Attributes
+    dtype: str
+    fixed: dict[str, Variable]
+    records: dict[str, Pending]
+    series: dict[str, Pending]
+
+
+def layout_of(model: Model, times: NDArray[np.float64]) -> Layout:
+    """For records at these times."""
+    program, records, series = model._program, {}, {}
+    # With no `axis: T`, which would make xgcm take time for an axis of the grid.
+    clock = {"long_name": "time", **_units(model.time.units)}
+    fixed = {TIME: Variable((TIME,), times, clock), **_grid_variables(model)}
+    for name, placement in program.recorded.items():
+        records[name] = Pending(
+            (TIME, *dimensions_at(model.grid, placement.location)),
+            (len(times), *shape_at(model.grid, placement.location)),
+            _field_attributes(model, name, placement.location),
+        )
+    for name, points in getattr(program, "series", {}).items():
+        if SERIES_TIME not in fixed:
+            every_step = times_at(model, np.arange(step_count(model.time) + 1))
+            fixed[SERIES_TIME] = Variable((SERIES_TIME,), every_step, clock)
+        dimensions, shape = (SERIES_TIME,), fixed[SERIES_TIME].values.shape
+        attributes = {"long_name": name, "comment": str(model.output.series[name])}
+        if points:
+            places = _point_variables(model, points)
+            fixed |= places
+            dimensions += (points,)
+            shape += next(iter(places.values())).values.shape
+            attributes["coordinates"] = " ".join(places)
+        series[name] = Pending(dimensions, shape, attributes)
+    attributes = _dataset_attributes(model) | {"halo_variables": " ".join([*records, *series])}
+    return Layout(attributes, model.dtype, fixed, records, series)
+
+
+def times_at(model: Model, steps: ArrayLike) -> NDArray[np.float64]:
+    return model.time.start + np.asarray(steps, np.float64) * model.time.dt
+
+
+def _point_variables(model: Model, points: str) -> dict[str, Variable]:
+    return {
+        f"{points}_{axis}": Variable(
+            (points,),
+            np.asarray(values, np.float64),
+            {"long_name": f"{axis} of {points}", **_units(model.grid[axis].units)},
+        )
+        for axis, values in model.points[points].items()
+    }
 
 
 def dimensions_at(grid: Grid, location: Location) -> tuple[str, ...]:
@@ -44,7 +109,7 @@ def _units(units: str | None) -> Attributes:
     return {} if units is None else {"units": units}
 
 
-def dataset_attributes(model: Model) -> Attributes:
+def _dataset_attributes(model: Model) -> Attributes:
     # SGRID calls the axes X, Y, Z in turn. For a grid such as (z, x), xgcm must read COMODO.
     in_turn = "XYZ".startswith("".join(_letters(model.grid).values()))
     return {
@@ -52,22 +117,20 @@ def dataset_attributes(model: Model) -> Attributes:
         "title": model.name,
         "source": f"halo {version('halo-stencil')}",
         "halo_model": model_text(model),
+        PERIODIC_ATTRIBUTE: " ".join(name for name, axis in model.grid.items() if axis.periodic),
         FORMAT_ATTRIBUTE: FORMAT_VERSION,
     }
 
 
-def fixed_variables(model: Model, steps: NDArray[np.int64]) -> dict[str, Variable]:
-    """The coordinates and the grid's description, for records at these steps."""
-    times = model.time.start + steps * model.time.dt
-    # With no `axis: T`, which would make xgcm take time for an axis of the grid.
-    clock = {"long_name": "time", **_units(model.time.units)}
-    variables = {"time": Variable(("time",), times.astype(np.float64), clock)}
+def _grid_variables(model: Model) -> dict[str, Variable]:
+    variables = {}
     for name, letter in _letters(model.grid).items():
         axis = model.grid[name]
         for on_faces in (False, True):
             attributes = {
                 "axis": letter,
                 "long_name": f"{name} at cell {'faces' if on_faces else 'centres'}",
+                "cell_width": axis.spacing,
                 **_units(axis.units),
                 **({"c_grid_axis_shift": -0.5} if on_faces else {}),
             }
@@ -89,7 +152,7 @@ def _topology(grid: Grid) -> Attributes:
     }
 
 
-def field_attributes(model: Model, name: str, location: Location) -> Attributes:
+def _field_attributes(model: Model, name: str, location: Location) -> Attributes:
     units = model.fields[name].units if name in model.fields else None
     where = _sgrid_location([location[model.grid.names.index(n)] for n in _letters(model.grid)])
     return {"long_name": name, "grid": TOPOLOGY, "location": where, **_units(units)}

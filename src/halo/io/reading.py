@@ -4,13 +4,72 @@ from __future__ import annotations
 
 import os
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
+
+from ..errors import InputError
+from .conventions import FORMAT_ATTRIBUTE, FORMAT_VERSION, PERIODIC_ATTRIBUTE
+from .run_folder import is_netcdf
 
 if TYPE_CHECKING:
     import xarray
 
 
 def open_output(path: str | os.PathLike[str]) -> xarray.Dataset:
+    """A run's output, in either format. Values are read when they are used, and times are numbers."""
     import xarray
 
-    return xarray.open_dataset(Path(path), engine="zarr")
+    file = Path(path).expanduser()
+    if not file.exists():
+        raise InputError(f"there is no {file}", "Check the path, or make it with `halo run`.")
+    try:
+        dataset = xarray.open_dataset(
+            file.absolute(),
+            engine="netcdf4" if is_netcdf(file) else "zarr",
+            decode_times=False,
+            decode_timedelta=False,
+        )
+    except (OSError, ValueError, KeyError):
+        raise InputError(
+            f"{file} is not a run's output", "Name the .zarr store or .nc file that the run wrote."
+        ) from None
+    if (version := dataset.attrs.get(FORMAT_ATTRIBUTE, 0)) > FORMAT_VERSION:
+        raise InputError(
+            f"{file} has format {version}, and this halo reads up to {FORMAT_VERSION}",
+            "Upgrade halo.",
+        )
+    return dataset
+
+
+def xgcm_grid(output: xarray.Dataset | str | os.PathLike[str]) -> Any:
+    """An `xgcm.Grid` for a run's output, which knows the periodic axes and the cells' widths."""
+    try:
+        import xgcm
+    except ImportError:
+        raise InputError("xgcm is not installed", "Run `pip install xgcm`.") from None
+
+    dataset = open_output(output) if isinstance(output, str | os.PathLike) else output
+    if PERIODIC_ATTRIBUTE not in dataset.attrs:
+        raise InputError(
+            "this dataset lacks halo's attributes", "Pass the output's path, or the whole dataset."
+        )
+    periodic = dataset.attrs[PERIODIC_ATTRIBUTE].split()
+    coords, padding, metrics, widths = {}, {}, {}, {}
+    for name, centres in dataset.coords.items():
+        if f"{name}_f" not in dataset.dims or name not in dataset.dims:
+            continue
+        letter, faces = centres.axis, f"{name}_f"
+        coords[letter] = {"center": name, "left" if name in periodic else "outer": faces}
+        padding[letter] = "periodic" if name in periodic else "extend"
+        metrics[letter,] = [f"d{name}", f"d{faces}"]
+        for dimension in (name, faces):
+            width = [centres.cell_width] * dataset.sizes[dimension]
+            if dimension == faces and name not in periodic:  # half of it lies beyond the wall
+                width[0] = width[-1] = centres.cell_width / 2
+            widths[f"d{dimension}"] = (dimension, width)
+    return xgcm.Grid(
+        dataset.assign_coords(widths),
+        coords=coords,
+        padding=padding,
+        metrics=metrics,
+        autoparse_metadata=False,
+    )

@@ -1,109 +1,219 @@
-"""The loop of a whole run: step, record, report."""
+"""The loop of a whole run: step, check, record, save, report."""
 
 from __future__ import annotations
 
+import functools
 import math
-from collections.abc import Callable, Mapping
-from functools import partial
+import os
+import signal
+import time
+from collections import deque
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, NamedTuple
 
-import jax
-import numpy as np
-from jax import Array
-
-from ..declare.grid import coordinates_at
-from ..errors import RunError
-from ..exchange.blocks import Blocks
-from ..io.collective import together
-from ..io.output import OutputStore
+from ..errors import InputError, RunError
+from ..io.checkpoint import Manifest
+from ..io.conventions import times_at
+from ..io.identity import changes_since, identity_of
+from ..io.output import Output
 from ..model.model import Model
+from ..model.outline import outline
 from ..model.settings import step_count
+from .finite import Fault
+from .preflight import require_agreement, state_bytes
 from .progress import Progress
-from .state import State
-from .stepper import Stepper
+from .runner import Loader, Runner
+from .signals import StopRequest, stop_as_asked
 
-# Enough work per call to hide its overhead, and little enough for the bar to move.
-_CELL_STEPS_PER_CALL = 50_000_000
+if TYPE_CHECKING:
+    from .simulation import Simulation
 
-
-def record_steps(model: Model) -> list[int]:
-    """Step 0, every multiple of `every`, and the last step, once each."""
-    last = step_count(model.time)
-    return [*range(0, last, model.output.every or last + 1), last]
-
-
-def run_to_store(
-    model: Model,
-    blocks: Blocks,
-    stepper: Stepper,
-    initial_state: Callable[[], State],
-    *,
-    path: Path,
-    overwrite: bool,
-    setup: str | None,
-) -> None:
-    """`setup` describes the run in the closing line. With None, nothing is printed."""
-    records = record_steps(model)
-    store = OutputStore(path, model, blocks, records, overwrite)
-    state = initial_state()
-    advance = jax.jit(stepper.advance, donate_argnums=0)
-    diagnose = jax.jit(stepper.diagnose, donate_argnums=0)
-    for _ in range(2):  # compile now, so that the rate is that of stepping
-        state = jax.block_until_ready(advance(state, 0))
-    # The same on every rank, as the calls must be.
-    per_call = max(1, _CELL_STEPS_PER_CALL // math.prod(blocks.storage.shape))
-    step = 0
-    with Progress(model, visible=setup is not None and blocks.transport.process == 0) as progress:
-        for record, target in enumerate(records):
-            while step < target:
-                steps = min(per_call, target - step)
-                with progress.stepping(steps):
-                    state = jax.block_until_ready(advance(state, steps))
-                step += steps
-            state, definitions = diagnose(state)
-            store.write(record, state.fields | definitions)
-            together(
-                blocks.transport, partial(_check_finite, model, blocks, state.fields, step), ""
-            )
-    progress.close(f"({setup}). Wrote {len(records)} record{'s' * (len(records) > 1)} to {path}")
-
-
-def _check_finite(model: Model, blocks: Blocks, fields: Mapping[str, Array], step: int) -> None:
-    for name, placement in model._program.fields.items():
-        for _, region, values in blocks.shares(fields[name], placement.location):
-            finite = np.isfinite(values)
-            if finite.all():
-                continue
-            index = np.unravel_index(np.argmin(finite), finite.shape)
-            along = zip(model.grid.items(), placement.location, region, index, strict=True)
-            place = ", ".join(
-                f"{axis} = {coordinates_at(line, on_faces, span.start + i):g}"
-                for (axis, line), on_faces, span, i in along
-            )
-            raise RunError(
-                f"{name} is {values[index]} by step {step}, at {place}\n  "
-                + ("Try a smaller time.dt." if step else "Check its initial value.")
-            )
+# Enough work in a call to hide what is done between calls, and little enough to heed a signal.
+_SECONDS_PER_CALL = 1.0
+# To find the very step of a fault, the run goes back: to a copy if the state is small enough to
+# keep one, or else to the last checkpoint if that is near enough.
+_MOST_SNAPSHOT_BYTES = 2**25
+_MOST_REPLAY_SECONDS = 60.0
 
 
 def run_model(
-    simulation: Any,
-    output: Any = None,
+    simulation: Simulation,
+    output: str | os.PathLike[str] | None = None,
     *,
     overwrite: bool = False,
     resume: bool = False,
     progress: bool = True,
 ) -> Path:
-    model = simulation.model
-    path = Path(output or model.output.path or f"{model.name}.zarr").expanduser()
-    run_to_store(
-        model,
-        simulation._blocks,
-        simulation._stepper,
-        simulation.initial_state,
-        path=path,
-        overwrite=overwrite,
-        setup=simulation.backend if progress else None,
-    )
+    """Run to the end, and return the output's path."""
+    model, blocks = simulation.model, simulation._blocks
+    if overwrite and resume:
+        raise InputError("a run cannot both overwrite and resume", "Choose one.")
+    path = Path(os.path.expanduser(output or model.output.path or f"{model.name}.zarr"))
+    options = {"the output": str(path), "overwrite": str(overwrite), "resume": str(resume)}
+    require_agreement(blocks.transport, options, "have different options")
+    store = Output(path, model, blocks)
+    try:
+        manifest = store.claim(overwrite, resume)
+        visible = progress and blocks.transport.process == 0
+        with StopRequest() as request, Progress(model, visible) as report:
+            received = _Run(simulation, store, report, request, manifest).run()
+    finally:
+        store.release()
+    if received:
+        stop_as_asked(received)
     return path
+
+
+def record_steps(model: Model, first: int = 0) -> list[int]:
+    """Step 0, every multiple of `every`, and the last step, once each. None before `first`."""
+    last = step_count(model.time)
+    every = model.output.every or last + 1
+    return [*range(-(-first // every) * every, last, every), last]
+
+
+class _Verdict(NamedTuple):
+    """What all processes agree on after a call."""
+
+    fault: Fault | None
+    signal: int
+    seconds: float
+
+
+class _Run:
+    def __init__(
+        self,
+        simulation: Simulation,
+        output: Output,
+        progress: Progress,
+        request: StopRequest,
+        manifest: Manifest | None,
+    ) -> None:
+        self._simulation, self._output, self._progress = simulation, output, progress
+        self._model, self._blocks = simulation.model, simulation._blocks
+        self._request, self._saved = request, manifest
+        self._runner = Runner(simulation)
+        self._last = step_count(self._model.time)
+        self._due = deque(record_steps(self._model, manifest.step if manifest else 0))
+        self._records = manifest.records if manifest else 0
+        self._steps_per_call, self._replay_seconds = 1, 0.0
+        self._snapshot: tuple[int, Loader] | None = None
+        held = state_bytes(self._model, self._blocks) / output.processes
+        self._is_small = held <= _MOST_SNAPSHOT_BYTES
+
+    def run(self) -> int:
+        """Returns the signal that stopped the run, or 0."""
+        runner, every = self._runner, self._model.checkpoint.every
+        verdict = self._begin()
+        while True:
+            records_before = self._records
+            if runner.step == self._due[0]:
+                self._output.write_record(self._records, runner.recorded())
+                self._records += 1
+                self._due.popleft()
+            is_over = not self._due or verdict.signal
+            if is_over or (every and runner.step and runner.step % every == 0):
+                self._save(records_before)
+            if is_over:
+                break
+            to_checkpoint = every - runner.step % every if every else self._last
+            verdict = self._advance(
+                min(self._steps_per_call, self._due[0] - runner.step, to_checkpoint)
+            )
+        if self._due:
+            self._progress.say(
+                f"stopped by {signal.Signals(verdict.signal).name}, with a checkpoint of step "
+                f"{runner.step}. Go on with --resume (resume=True)."
+            )
+        else:
+            self._progress.finish(self._setup, self._records, self._output.path)
+        return verdict.signal
+
+    @property
+    def _setup(self) -> str:
+        split = " x ".join(map(str, self._simulation.blocks.values()))
+        return f"{self._simulation.backend}, {self._simulation.transport}, blocks {split}"
+
+    def _begin(self) -> _Verdict:
+        """Earlier output stays as it is until the state is made and the step is compiled."""
+        self._go_back()
+        series = self._runner.advance(0)
+        if (verdict := self._judge(0.0)).fault:
+            raise RunError(
+                f"{verdict.fault.describe(self._model, f'at step {self._runner.step}')}\n"
+                "  Check its initial value and its walls."
+            )
+        self._output.begin(list(self._due), self._saved)
+        self._output.write_series(self._runner.step, series)
+        if self._saved and (changes := changes_since(self._model, self._saved)):
+            self._progress.say(f"the model has changed since the checkpoint: {changes}")
+        self._progress.begin(self._runner.step, self._setup, resumed=bool(self._saved))
+        return verdict
+
+    def _go_back(self) -> None:
+        """To the last snapshot or checkpoint, or else to the start."""
+        if self._snapshot:
+            self._runner.restore(*self._snapshot)
+        elif self._saved:
+            load = functools.partial(self._output.checkpoints.load, self._saved)
+            self._runner.restore(self._saved.step, load)
+        else:
+            self._runner.start()
+
+    def _advance(self, steps: int) -> _Verdict:
+        runner, first = self._runner, self._runner.step
+        if self._is_small and self._replay_seconds > _SECONDS_PER_CALL:
+            self._snapshot, self._replay_seconds = (first, runner.snapshot()), 0.0
+        began = time.perf_counter()
+        series = runner.advance(steps)
+        verdict = self._judge(time.perf_counter() - began)
+        self._output.write_series(first, series)
+        if verdict.fault:
+            raise self._explain(verdict.fault, first)
+        self._progress.advance(steps, verdict.seconds)
+        self._replay_seconds += verdict.seconds
+        fitting = steps * _SECONDS_PER_CALL / max(verdict.seconds, 1e-6)
+        self._steps_per_call = min(2 ** int(math.log2(max(1, fitting))), runner.most_steps)
+        return verdict
+
+    def _judge(self, seconds: float) -> _Verdict:
+        own = min(self._runner.own_faults(), default=None), self._request.signal, seconds
+        faults, signals, times = zip(*self._blocks.transport.allgather(own), strict=True)
+        return _Verdict(min(filter(None, faults), default=None), max(signals), max(times))
+
+    def _save(self, records: int) -> None:
+        step = self._runner.step
+        if self._saved and self._saved.step == step:
+            return
+        self._output.flush(self._records)
+        clock = float(times_at(self._model, step))
+        manifest = Manifest(
+            step, clock, records, identity_of(self._model), outline(self._model), []
+        )
+        self._output.checkpoints.save(manifest, self._runner.shares())
+        self._saved, self._snapshot, self._replay_seconds = manifest, None, 0.0
+
+    def _explain(self, fault: Fault, good: int) -> RunError:
+        """`good` is the last step known to be finite."""
+        runner, bad = self._runner, self._runner.step
+        while bad - good > 1 and self._replay_seconds < _MOST_REPLAY_SECONDS:
+            self._go_back()
+            while runner.step < good:
+                runner.advance(min(good - runner.step, runner.most_steps))
+            stride = max(1, (bad - good) // 32)
+            while good + stride < bad:
+                runner.advance(stride)
+                if earlier := self._judge(0.0).fault:
+                    fault, bad = earlier, runner.step
+                else:
+                    good = runner.step
+        when = f"at step {bad} (t = {times_at(self._model, bad):g})"
+        if bad - good > 1:
+            when += f", though all was finite at step {good}"
+        kept = f" The checkpoint of step {self._saved.step} is kept." if self._saved else ""
+        return RunError(
+            f"{fault.describe(self._model, when)}\n"
+            f"  Try a smaller time.dt, and look for a division by zero.{kept}"
+        )
+
+
+run_to_store = None

@@ -42,15 +42,15 @@ def require_agreement(transport: Transport, own: Outline, fault: str) -> None:
 
 
 def state_bytes(model: Model, blocks: Blocks) -> int:
-    """Of one block: its fields, the scheme's arrays and the recorded definitions."""
-    arrays = len(model._program.placements)
+    """Of all blocks: the fields, the scheme's arrays and the recorded definitions."""
+    arrays = len(model._program.placements) * blocks.storage.decomposition.size
     return arrays * math.prod(blocks.storage.shape) * np.dtype(model.dtype).itemsize
 
 
 def _require_memory(model: Model, blocks: Blocks) -> None:
     # Every process must reach one verdict, so each judges every host.
     hosts = blocks.transport.allgather((platform.node(), _memory()))
-    each = state_bytes(model, blocks) * blocks.storage.decomposition.size / len(hosts)
+    each = state_bytes(model, blocks) / len(hosts)
     for (host, available), processes in Counter(hosts).items():
         if (needed := each * processes) > available:
             cells = " x ".join(str(axis.cells) for axis in model.grid.axes)

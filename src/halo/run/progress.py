@@ -1,11 +1,11 @@
-"""A bar on a terminal, a line for each tenth in a log, and a closing line with the rate."""
+"""A bar on a terminal, plain lines in a log, and a closing line with the rate."""
 
 from __future__ import annotations
 
+import datetime
 import math
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
+from pathlib import Path
 
 import rich.console
 import rich.progress
@@ -13,16 +13,18 @@ import rich.progress
 from ..model.model import Model
 from ..model.settings import step_count
 
+_LONGEST_SILENCE_SECONDS = 300
+
 
 class Progress:
     def __init__(self, model: Model, visible: bool) -> None:
-        self._name, self._total, self._done = model.name, step_count(model.time), 0
-        self._cells = math.prod(axis.cells for axis in model.grid.axes)
-        self._stepping_seconds, self._started = 0.0, time.perf_counter()
+        self._name, self._total = model.name, step_count(model.time)
+        self._cells = [axis.cells for axis in model.grid.axes]
+        self._first = self._step = 0
+        self._stepping_seconds = self._started = self._spoke = 0.0
         self._console = rich.console.Console(
             stderr=True, quiet=not visible, markup=False, highlight=False, soft_wrap=True
         )
-        self._live = self._console.is_terminal or self._console.is_jupyter
         self._bar = rich.progress.Progress(
             rich.progress.TextColumn("{task.description}", markup=False),
             rich.progress.BarColumn(),
@@ -32,40 +34,61 @@ class Progress:
             transient=True,
             auto_refresh=False,
             redirect_stdout=False,
-            disable=not (visible and self._live),
+            disable=not (visible and (self._console.is_terminal or self._console.is_jupyter)),
         )
         self._task = self._bar.add_task(model.name, total=self._total)
 
     def __enter__(self) -> Progress:
-        if not self._bar.disable:
-            self._bar.start()
         return self
 
     def __exit__(self, *_: object) -> None:
         if not self._bar.disable:
             self._bar.stop()
 
-    @contextmanager
-    def stepping(self, steps: int) -> Iterator[None]:
-        began = time.perf_counter()
-        yield
-        self._stepping_seconds += time.perf_counter() - began
-        before, self._done = self._done, self._done + steps
-        self._bar.update(self._task, completed=self._done, refresh=True)
-        if not self._live and before * 10 // self._total < self._done * 10 // self._total < 10:
-            self._console.print(
-                f"{self._name}: step {self._done} of {self._total} "
-                f"({self._done / self._total:.0%}), {self._elapsed:.1f} s"
+    def say(self, text: str) -> None:
+        self._console.print(f"{self._name}: {text}")
+        self._spoke = time.perf_counter()
+
+    def begin(self, step: int, setup: str, resumed: bool) -> None:
+        self._first = self._step = step
+        self._started = time.perf_counter()
+        self.say(
+            f"{'resuming' if resumed else 'starting'} at step {step} of {self._total}, "
+            f"on {' x '.join(map(str, self._cells))} cells ({setup})"
+        )
+        if not self._bar.disable:
+            self._bar.reset(self._task, completed=step)
+            self._bar.start()
+
+    def advance(self, steps: int, seconds: float) -> None:
+        self._stepping_seconds += seconds
+        before, self._step = self._step, self._step + steps
+        if not self._bar.disable:
+            self._bar.update(self._task, completed=self._step, refresh=True)
+            return
+        is_next_tenth = before * 10 // self._total < self._step * 10 // self._total
+        is_overdue = time.perf_counter() - self._spoke > _LONGEST_SILENCE_SECONDS
+        if self._step < self._total and (is_next_tenth or is_overdue):
+            left = self._elapsed * (self._total - self._step) / (self._step - self._first)
+            self.say(
+                f"step {self._step} of {self._total} ({self._step / self._total:.0%}), "
+                f"{_clock(self._elapsed)} gone, {_clock(left)} left"
             )
 
     @property
     def _elapsed(self) -> float:
         return time.perf_counter() - self._started
 
-    def close(self, details: str) -> None:
-        rate = self._done / self._stepping_seconds if self._done else 0
-        self._console.print(
-            f"{self._name}: {self._done} steps in {self._elapsed:.1f} s, "
+    def finish(self, setup: str, records: int, path: Path) -> None:
+        steps = self._step - self._first
+        rate = steps / self._stepping_seconds if steps else 0
+        self.say(
+            f"{steps} step{'s' * (steps != 1)} in {self._elapsed:.1f} s, "
             f"at {rate:,.{int(rate < 100)}f} steps/s "
-            f"or {rate * self._cells / 1e6:,.1f} million cell-steps/s {details}"
+            f"or {rate * math.prod(self._cells) / 1e6:,.1f} million cell-steps/s ({setup}). "
+            f"{path} holds {records} record{'s' * (records > 1)}"
         )
+
+
+def _clock(seconds: float) -> str:
+    return str(datetime.timedelta(seconds=round(seconds)))

@@ -1,0 +1,59 @@
+"""`halo run`"""
+
+from __future__ import annotations
+
+from typing import Annotated
+
+import typer
+
+from ..errors import InputError, suggest
+from ..exchange.transport import launcher_rank
+from ..model.placing import split_model, transport_for
+from .failure import before_mpi
+from .launch import relaunch
+from .options import Blocks, ModelFile, Settings, TransportName, cores, load_model, parse_blocks
+
+_BACKENDS = ("auto", "native", "xla")
+
+
+def run(
+    model_file: ModelFile,
+    transport: TransportName = None,
+    blocks: Blocks = None,
+    backend: Annotated[
+        str | None, typer.Option(metavar="NAME", help="auto, native or xla. Replaces run.backend.")
+    ] = None,
+    output: Annotated[
+        str | None,
+        typer.Option(
+            metavar="PATH", help="Zarr, or NetCDF if it ends in .nc. Replaces output.path."
+        ),
+    ] = None,
+    settings: Settings = None,
+    overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace earlier output.")] = False,
+    resume: Annotated[
+        bool, typer.Option("--resume", help="Go on from the last checkpoint, if there is one.")
+    ] = False,
+) -> None:
+    """Run a model, and write its output.
+
+    Ctrl-C or SIGTERM saves a checkpoint and stops.
+    """
+    with before_mpi(transport):
+        if overwrite and resume:
+            raise InputError("--overwrite and --resume exclude each other", "Choose one.")
+        if backend not in (None, *_BACKENDS):
+            raise InputError(f"unknown back end '{backend}'", suggest(str(backend), _BACKENDS))
+        model, split = load_model(model_file, settings), parse_blocks(blocks)
+        on_mpi = transport_for(model, transport) == "mpi4jax"
+    if on_mpi and launcher_rank() is None:
+        relaunch(split_model(model, split, cores).size)
+
+    # These are slow to import, so only once the model is known to be good.
+    from ..run.driver import run_model
+    from ..run.simulation import Simulation
+    from .jax_setup import set_up_jax
+
+    set_up_jax(model.dtype)
+    simulation = Simulation(model, transport=transport, blocks=split, backend=backend)
+    run_model(simulation, output, overwrite=overwrite, resume=resume)

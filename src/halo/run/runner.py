@@ -1,0 +1,96 @@
+"""The one state of a whole run. Each call takes over its buffers, so there is never a second."""
+
+from __future__ import annotations
+
+import functools
+import math
+from collections.abc import Callable, Iterable
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
+
+import jax
+import numpy as np
+from jax import Array
+from numpy.typing import NDArray
+
+from ..declare.grid import Location
+from ..io.checkpoint import shares_of
+from ..io.shares import Share
+from ..model.settings import step_count
+from .finite import Fault, own_faults
+from .state import State
+
+if TYPE_CHECKING:
+    from .simulation import Simulation
+
+Loader = Callable[[str, Location], Array]
+"""Gives a saved array, by its name and location."""
+
+_MOST_SAMPLES = 2**14
+_MOST_SERIES_VALUES = 2**21
+
+
+class Runner:
+    state: State
+
+    def __init__(self, simulation: Simulation) -> None:
+        self._simulation, self.step = simulation, 0
+        self._model, self._blocks = simulation.model, simulation._blocks
+        program, stepper = self._model._program, simulation._stepper
+        saved = (*program.fields, *program.history)
+        self._saved = {name: program.placements[name].location for name in saved}
+        self._has_definitions = any(name not in program.fields for name in program.recorded)
+        self._diagnose = jax.jit(stepper.diagnose, donate_argnums=0)
+        self._refresh = jax.jit(stepper.reparameterise, donate_argnums=0)
+        self.most_steps = max(1, step_count(self._model.time))
+        step: Callable[..., Any] = lambda state, steps: (stepper.advance(state, steps), {})  # noqa: E731
+        if series := getattr(program, "series", {}):
+            sizes = (
+                len(next(iter(self._model.points[p].values()))) if p else 1 for p in series.values()
+            )
+            fitting = 2 ** max(0, int(math.log2(_MOST_SERIES_VALUES / sum(sizes))))
+            self.most_steps = min(_MOST_SAMPLES, fitting)
+            step = functools.partial(stepper.record, capacity=self.most_steps)
+        self._step = jax.jit(step, donate_argnums=0)
+
+    def start(self) -> None:
+        self.__dict__.pop("state", None)  # make room first
+        self.state, self.step = self._simulation.initial_state(), 0
+
+    def restore(self, step: int, load: Loader) -> None:
+        if not hasattr(self, "state"):
+            self.start()
+        for name, location in self._saved.items():
+            arrays = self.state.fields if name in self.state.fields else self.state.history
+            del arrays[name]
+            arrays[name] = load(name, location)
+        clock = jax.device_put(np.asarray(step, self.state.step.dtype), self.state.step.sharding)
+        self.state, self.step = replace(self.state, step=clock), step
+        self.state = self._refresh(self.state, {})  # constant fields get their ghosts only here
+
+    def advance(self, steps: int) -> dict[str, NDArray[Any]]:
+        """Returns the series, from the step before to the step after."""
+        self.state, series = jax.block_until_ready(self._step(self.state, steps))
+        self.step += steps
+        return {name: np.asarray(values)[: steps + 1] for name, values in series.items()}
+
+    def recorded(self) -> dict[str, Array]:
+        if not self._has_definitions:
+            return self.state.fields
+        self.state, definitions = self._diagnose(self.state)
+        return self.state.fields | definitions
+
+    def shares(self) -> Iterable[Share]:
+        return shares_of(self._blocks, self.state.fields | self.state.history, self._saved)
+
+    def snapshot(self) -> Loader:
+        """A copy of the state, on the host."""
+        transport, arrays = self._blocks.transport, self.state.fields | self.state.history
+        copies = {
+            name: {rank: block.copy() for rank, block in transport.fetch(arrays[name]).items()}
+            for name in self._saved
+        }
+        return lambda name, _: transport.place(lambda rank: copies[name][rank].copy())
+
+    def own_faults(self) -> list[Fault]:
+        return own_faults(self._model, self._blocks, self.state.fields)

@@ -52,8 +52,8 @@ def run(
     # These are slow to import, so only once the model is known to be good.
     from ..run.driver import run_model
     from ..run.simulation import Simulation
-    from .jax_setup import set_up_jax
+    from .process import set_up_process
 
-    set_up_jax(model.dtype)
+    set_up_process(model.dtype)
     simulation = Simulation(model, transport=transport, blocks=split, backend=backend)
     run_model(simulation, output, overwrite=overwrite, resume=resume)

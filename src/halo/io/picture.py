@@ -100,7 +100,7 @@ def _thinned(data: xarray.DataArray) -> xarray.DataArray:
 
 def _map(axes: Axes, data: xarray.DataArray, limits: tuple[float, float]) -> Show:
     # X runs across and Z upwards, in whichever order the grid has them.
-    across, up = sorted(data.dims[::-1], key=lambda each: data[each].attrs.get("axis", ""))
+    across, up = sorted(data.dims, key=lambda each: data[each].attrs.get("axis", ""))
 
     def values(record: xarray.DataArray) -> Any:
         return _thinned(record.transpose(up, across)).values

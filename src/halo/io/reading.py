@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 
 def open_output(path: str | os.PathLike[str]) -> xarray.Dataset:
-    """A run's output, in either format. Values are read when they are used, and times are numbers."""
+    """A run's output, in either format. Values are read on demand, and times stay numbers."""
     import xarray
 
     file = Path(path).expanduser()

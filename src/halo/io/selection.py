@@ -34,10 +34,8 @@ def select(
         raise InputError(f"the output has no field or series '{name}'", suggest(name, names))
     data = dataset[name]
     if over_time and (TIME not in data.dims or TIME in places):
-        raise InputError(
-            f"a GIF shows a field over time, and {'you chose one time' if places else name + ' is a series'}",
-            "Write a .png.",
-        )
+        why = "--at fixes the time" if TIME in places else f"{name} is a series"
+        raise InputError(f"a GIF shows a field over time, and {why}", "Write a .png.")
     if TIME in data.dims:
         data = data.isel({TIME: slice(_finished_records(data))})
     for axis, value in places.items():

@@ -55,8 +55,9 @@ def differing_keys(one: Outline, other: Outline) -> list[str]:
 def describe_difference(one: Outline, other: Outline, here: str, there: str) -> str:
     """As in "grid.x.cells is 8 here and 4 there". Empty if the two are alike."""
     keys = differing_keys(one, other)
-    named = [
-        f"{key} is {one.get(key, 'not set')[:80]} {here} and {other.get(key, 'not set')[:80]} {there}"
-        for key in keys[:3]
-    ]
+
+    def shown(each: Outline, key: str) -> str:
+        return each.get(key, "not set")[:100]
+
+    named = [f"{k} is {shown(one, k)} {here} and {shown(other, k)} {there}" for k in keys[:3]]
     return "; ".join(named) + (f"; and {len(keys) - 3} more" if len(keys) > 3 else "")

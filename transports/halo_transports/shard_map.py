@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
 import math
 import os
 import pickle
@@ -24,14 +23,32 @@ T = TypeVar("T")
 _REDUCTIONS = {"sum": lax.psum, "min": lax.pmin, "max": lax.pmax}
 
 
+# Before JAX 0.12, un-awaited calls that queue up hold one thread of the CPU's pool for each device.
+# Unless as many again are left to run the collectives, a Python loop over a jitted step deadlocks.
+_NEEDS_THREADS = jax.__version_info__ < (0, 12)
+_THREADS = "PJRT_NPROC"
+_started_with_threads: list[int] = []
+
+
 def _devices(wanted: int) -> list[Any]:
-    """JAX's devices, after asking for enough CPU devices if it is not too late."""
+    """JAX's devices, after asking for enough CPU devices and threads if it is not too late."""
     flag = re.search(r"host_platform_device_count=(\d+)", os.environ.get("XLA_FLAGS", ""))
-    configured = max(jax.config.jax_num_cpu_devices, int(flag[1]) if flag else 0)
-    if configured < wanted:
-        with contextlib.suppress(RuntimeError):  # the back end has started
-            jax.config.update("jax_num_cpu_devices", max(wanted, usable_cores()))
-    return jax.devices()
+    setting = jax.config.jax_num_cpu_devices
+    configured = max(setting, int(flag[1]) if flag else 0)
+    count = configured if configured >= wanted else max(wanted, usable_cores())
+    try:
+        jax.config.update("jax_num_cpu_devices", setting + 2)  # only a change is refused
+    except RuntimeError:  # the back end has started
+        return jax.devices()
+    jax.config.update("jax_num_cpu_devices", count)
+    if not _NEEDS_THREADS or _THREADS in os.environ or 2 * count <= usable_cores():
+        return jax.devices()
+    _started_with_threads.append(2 * count)
+    os.environ[_THREADS] = str(2 * count)
+    try:
+        return jax.devices()
+    finally:
+        del os.environ[_THREADS]
 
 
 def _chosen_devices(size: int) -> list[Any]:
@@ -82,6 +99,23 @@ class ShardMapTransport:
     def offered_blocks(cls) -> range:
         devices = len(_devices(1))
         return range(jax.process_count(), devices + 1)
+
+    @property
+    def caveat(self) -> str | None:
+        """What someone who calls their own jitted step in a loop should know."""
+        local = self._mesh.local_devices
+        threads = max([int(os.environ.get(_THREADS) or usable_cores()), *_started_with_threads])
+        if (
+            len(local) == 1
+            or not _NEEDS_THREADS
+            or local[0].platform != "cpu"
+            or threads >= 2 * len(local)
+        ):
+            return None
+        return (
+            "JAX started with too few threads, so 32 un-awaited calls of a jitted step can hang. "
+            f"Make the domain before using JAX, set {_THREADS}={2 * len(local)}, or loop by lax.scan."
+        )
 
     def rank(self) -> Array:
         return lax.axis_index(tuple(axis for axis in self._split_over if axis))

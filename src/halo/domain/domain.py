@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import logging
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 from difflib import get_close_matches
@@ -33,6 +34,11 @@ from .spmd import Mapper, MarkingTransport, inside_spmd
 from .widths import WidthRequest, parse_widths, storage_for
 
 Parameters = Mapping[str, Any]
+
+
+@functools.cache
+def _warn_once(message: str) -> None:
+    logging.getLogger("halo").warning("halo: %s", message)
 
 
 class Domain:
@@ -85,6 +91,7 @@ class Domain:
         else:
             connection = connect_to_mesh(self.grid, narrowest, mesh, mesh_axes)
         self.transport, self._mesh_axes = connection.name, connection.mesh_axes
+        self._kind = self.transport if isinstance(transport, str) else transport
         self.blocks = connection.decomposition.blocks
         storage = storage_for(connection.decomposition, widths, self._placements.values())
         marking: Any = MarkingTransport(connection.transport)
@@ -111,6 +118,8 @@ class Domain:
         per block if its shape ends in a block's, and must otherwise be the same on all blocks.
         """
         mapped = self._mapper.spmd(function)
+        if caveat := getattr(self._blocks.transport, "caveat", None):
+            _warn_once(caveat)
 
         @functools.wraps(function)
         def anywhere(*arguments: Any, **keywords: Any) -> Any:

@@ -1,6 +1,6 @@
 """Finds which results of a traced function may differ from block to block.
 
-Where it does not know a construct of JAX's, it errs towards "the same": it must refuse nothing good.
+Where it does not know a construct of JAX's, it errs towards "the same", and refuses nothing.
 """
 
 from __future__ import annotations

@@ -19,6 +19,10 @@ from .decomposition import Table
 from .storage import Storage, Widths
 
 
+class NarrowBlockError(InputError):
+    """A wall's condition reads further inwards than the block beside it reaches."""
+
+
 @dataclass(frozen=True)
 class Halo:
     """The ghosts that one array needs."""
@@ -226,7 +230,7 @@ class _Sweep:
             own = int(self.sizes[block]) + (on_faces and (alone or side == HIGH))
             if layers > own + widths[1 - side] - on_faces and not kept:
                 axis = self.storage.grid.names[self.axis]
-                raise InputError(
+                raise NarrowBlockError(
                     f"the {layers} ghost layers of {name} on the {SIDE_NAMES[side]} side of {axis} "
                     f"mirror points beyond a block of size {self.sizes[block]}",
                     f"Use fewer blocks along {axis}, or a halo on both of its sides.",

@@ -14,7 +14,7 @@ from ..declare.boundary import HIGH, SIDE_NAMES, Dirichlet, Neumann, Robin
 from ..declare.grid import Grid
 from ..errors import InputError
 from .identity import identity_primitive
-from .plan import Strip, WallFill
+from .plan import NarrowBlockError, Strip, WallFill
 
 Value = Any  # an array, or a Python number where the condition is a constant
 Read = Callable[[int, int], Array]
@@ -91,7 +91,7 @@ def _ghost_values(
     value, dtype = values["value"], mirror.dtype
     if isinstance(rule, Neumann) and isinstance(value, float) and value == 0:
         return mirror
-    if dtype == bool:
+    if dtype == np.bool_:
         if not isinstance(rule, Dirichlet):
             raise InputError(
                 f"booleans have no slope, so they cannot have the condition {rule}",
@@ -121,7 +121,7 @@ def _from_function(
 
     def inside(points: int) -> Array:
         if not 0 <= points < fill.depth:
-            raise InputError(
+            raise (InputError if points < 0 else NarrowBlockError)(
                 f"{whose} reads inside({points}), and the block has 0 to {fill.depth - 1}",
                 f"Use fewer blocks along {axis}.",
             )

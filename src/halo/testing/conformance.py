@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Mapping
+from functools import partial
 from typing import Any
 
 import jax
@@ -13,7 +14,10 @@ from jax import Array, lax
 from numpy.testing import assert_allclose, assert_array_equal
 from numpy.typing import NDArray
 
-from ..exchange.transport import Transport
+from ..exchange.transport import Transport, load_transport
+from .runner import check
+from .strategies import block_totals
+from .trial import fetch_all, quick_jit
 
 
 class Bench:
@@ -33,13 +37,12 @@ class Bench:
         return self.transport.place(lambda rank: stacked[rank])
 
     def fetch(self, array: Array) -> NDArray[Any]:
-        shares = self.transport.allgather(self.transport.fetch(array))
-        blocks = sorted((pair for share in shares for pair in share.items()), key=lambda p: p[0])
-        assert [rank for rank, _ in blocks] == list(range(self.size)), "fetch: each rank once"
-        return np.stack([block for _, block in blocks])
+        stacked = fetch_all(self.transport, array)
+        assert len(stacked) == self.size, "fetch: each rank once"
+        return stacked
 
     def run(self, function: Callable[..., Any], per_block: Any, shared: Any = None) -> Any:
-        mapped = jax.jit(self.transport.map(function))
+        mapped = quick_jit(self.transport.map(function))
         per_block, shared = mapped(jax.tree.map(self.place, per_block), shared)
         return jax.tree.map(self.fetch, per_block), jax.tree.map(np.asarray, shared)
 
@@ -136,10 +139,10 @@ class _Problem:
     def compare(self, derive: Callable[..., tuple[Any, Any]]) -> None:
         """`derive(f, x, k, dx, dk)` gives per-block results, and shared ones."""
         x, dx = self.bench.place(self.x), self.bench.place(self.dx)
-        compiled = jax.jit(derive, static_argnums=0)
-        per_block, shared = compiled(self.actual, x, self.k, dx, self.dk)
+        per_block, shared = quick_jit(partial(derive, self.actual))(x, self.k, dx, self.dk)
         actual = jax.tree.leaves((jax.tree.map(self.bench.fetch, per_block), shared))
-        expected = jax.tree.leaves(compiled(self.expected, self.x, self.k, self.dx, self.dk))
+        reference = quick_jit(partial(derive, self.expected))
+        expected = jax.tree.leaves(reference(self.x, self.k, self.dx, self.dk))
         for got, wanted in zip(actual, expected, strict=True):
             assert_allclose(got, wanted, rtol=1e-4, atol=1e-5 * np.abs(wanted).max())
 
@@ -219,3 +222,31 @@ DEMANDS: dict[str, Callable[[Bench], None]] = {
         batches,
     )
 }
+
+
+def check_transport(
+    transport: str | type[Transport], blocks: Mapping[str, int] | None = None, examples: int = 5
+) -> None:
+    """The conformance suite: each demand on one mesh of `blocks`, then `examples` drawn exchanges.
+
+    Raises one AssertionError that names every demand that is not met.
+    """
+    kind = load_transport(transport) if isinstance(transport, str) else transport
+    if blocks is None:
+        totals = block_totals(transport)
+        total = next((total for total in (6, 4) if total in totals), totals[-1])
+        blocks = {"y": 2, "x": total // 2} if total % 2 == 0 else {"y": 1, "x": total}
+    bench, unmet = Bench(kind, blocks), []
+    for name, demand in DEMANDS.items():
+        complaint = None
+        try:
+            demand(bench)
+        except Exception as error:
+            complaint = f"{name}: {type(error).__name__}: {str(error).strip()}"
+        unmet += [each for each in bench.transport.allgather(complaint) if each][:1]
+    if unmet:
+        raise AssertionError(
+            f"{len(unmet)} of {len(DEMANDS)} demands fail\n\n" + "\n\n".join(unmet)
+        )
+    if examples:
+        check(transport=transport, examples=examples)

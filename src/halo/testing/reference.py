@@ -1,0 +1,203 @@
+"""What an exchange must give, in plain NumPy on the whole grid. It knows no blocks and no plan.
+
+It reads the user's declarations afresh, and shares no code with what it checks.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from types import SimpleNamespace
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from ..declare.boundary import Dirichlet, FreeSlip, Keep, Neumann, NoSlip, Robin
+from ..declare.field import Field
+from ..declare.grid import Grid
+from .expressions import evaluate
+
+SIDES = ("low", "high")
+_FACES = {"h": (), "center": (), "u": ("x",), "v": ("y",), "w": ("z",), "q": ("x", "y")}
+_COMPASS = {"x": ("west", "east"), "y": ("south", "north"), "z": ("bottom", "top")}
+Pairs = Mapping[str, tuple[int, int]]
+
+
+def on_faces(field: Field, axis: str) -> bool:
+    return axis in (_FACES.get(field.at, (field.at,)) if isinstance(field.at, str) else field.at)
+
+
+def point_count(grid: Grid, field: Field, axis: str) -> int:
+    return grid[axis].cells + (on_faces(field, axis) and not grid[axis].periodic)
+
+
+def rule_on(field: Field, axis: str, side: int) -> Any:
+    rule = field.boundary.get(axis)
+    if isinstance(rule, Mapping):
+        rule = rule.get(SIDES[side])
+    if rule is None and axis in _COMPASS:
+        rule = field.boundary.get(_COMPASS[axis][side])
+    if isinstance(rule, FreeSlip) and not on_faces(field, axis):
+        return Neumann("0")
+    return Dirichlet("0") if isinstance(rule, FreeSlip | NoSlip) else rule
+
+
+def width_pairs(grid: Grid, width: Any) -> dict[str, tuple[int, int]]:
+    each = {axis: width.get(axis, 0) if isinstance(width, Mapping) else width for axis in grid}
+    for axis, sides in each.items():
+        if isinstance(sides, Mapping):
+            each[axis] = [sides.get(side, 0) for side in SIDES]
+    return {axis: (w, w) if np.ndim(w) == 0 else (w[0], w[1]) for axis, w in each.items()}
+
+
+def coordinates(grid: Grid, field: Field, axis: str, index: NDArray[Any]) -> NDArray[Any]:
+    line = grid[axis]
+    index = index % line.cells if line.periodic else index
+    low, high = line.extent
+    return low + (index + (0 if on_faces(field, axis) else 0.5)) * ((high - low) / line.cells)
+
+
+def oracle(
+    grid: Grid,
+    field: Field,
+    whole: ArrayLike,
+    width: Any = 1,
+    *,
+    t: Any = 0,
+    parameters: Mapping[str, Any] | None = None,
+) -> NDArray[Any]:
+    """A field's whole array with `width` layers of ghosts around it, as `numpy.pad` would add.
+
+    Ghosts that are left to the user come out as zeros.
+    """
+    whole, pairs = np.asarray(whole), width_pairs(grid, width)
+    padded = np.pad(whole, [(0, 0)] * (whole.ndim - len(grid)) + list(pairs.values()))
+    return filled(grid, field, padded, pairs, t, parameters or {})
+
+
+def filled(
+    grid: Grid, field: Field, padded: NDArray[Any], ghosts: Pairs, t: Any, parameters: Any
+) -> NDArray[Any]:
+    """An array that has its ghosts already, with new values in them."""
+    result = padded.copy()
+    for number, axis in enumerate(grid):
+        # Views with this axis first, so that [i] is a layer.
+        layers, given = (np.moveaxis(a, number - len(grid), 0) for a in (result, padded))
+        first, points = ghosts[axis][0], point_count(grid, field, axis)
+        if grid[axis].periodic:
+            layers[:] = layers[first + (np.arange(len(layers)) - first) % points]
+            continue
+        walls = [_Wall(grid, field, axis, side, layers, ghosts, t, parameters) for side in (0, 1)]
+        for wall in walls:
+            wall.set_face()
+            if isinstance(wall.rule, Keep):
+                beyond = slice(first + points, None) if wall.side else slice(first)
+                layers[beyond] = given[beyond]
+        # Layer by layer: in a very short grid, a ghost mirrors a ghost of the other wall.
+        for layer in range(1, max(ghosts[axis]) + 1):
+            for wall in walls:
+                if layer <= ghosts[axis][wall.side] and not isinstance(wall.rule, Keep | None):
+                    wall.set_ghosts(layer)
+    return result
+
+
+class _Wall:
+    def __init__(
+        self,
+        grid: Grid,
+        field: Field,
+        axis: str,
+        side: int,
+        layers: NDArray[Any],
+        ghosts: Pairs,
+        t: Any,
+        parameters: Mapping[str, Any],
+    ) -> None:
+        self.axis, self.side, self.layers = axis, side, layers
+        self.t, self.parameters = t, parameters
+        self.rule, self.on_faces = rule_on(field, axis, side), on_faces(field, axis)
+        self.outwards = 1 if side else -1
+        self.edge = ghosts[axis][0] + side * (point_count(grid, field, axis) - 1)
+        self.dimension = grid.names.index(axis) - len(grid)
+        spacings = {f"d{n}": (a.extent[1] - a.extent[0]) / a.cells for n, a in grid.items()}
+        self.spacing = spacings[f"d{axis}"]
+
+        # A comparison such as x > 0.3 must see the same rounding of x as the model does.
+        real = np.float64 if layers.dtype.name in ("float64", "complex128") else np.float32
+        self.coordinates: dict[str, Any] = {axis: grid[axis].extent[side]}
+        self.along: list[NDArray[Any]] = []
+        others = [other for other in grid if other != axis]
+        for number, other in enumerate(others):
+            points, (low, high) = point_count(grid, field, other), ghosts[other]
+            index = np.arange(-low, points + high).reshape(-1, *[1] * (len(others) - 1 - number))
+            self.coordinates[other] = coordinates(grid, field, other, index).astype(real)
+            self.along.append(index % points if grid[other].periodic else index.clip(0, points - 1))
+        self.constants = {"pi": np.pi, **spacings, **self.coordinates}
+
+    def __getitem__(self, name: str) -> Any:
+        """A name in an expression."""
+        if name in self.constants:
+            return self.constants[name]
+        value = np.asarray(self.t if name == "t" else self.parameters[name])
+        if not value.ndim:
+            return value.item()
+        value = value.reshape((1,) * (len(self.along) - value.ndim) + value.shape)
+        lengths = value.shape[value.ndim - len(self.along) :]
+        return value[(..., *(i * (n > 1) for i, n in zip(self.along, lengths, strict=True)))]
+
+    def _value(self, text: str) -> Any:
+        return evaluate(text, self)  # type: ignore[arg-type]
+
+    def _inside(self, points: int) -> NDArray[Any]:
+        layer = np.asarray(self.layers[self.edge - self.outwards * points])
+        return layer.astype(complex if layer.dtype.kind == "c" else float)
+
+    def _store(self, points: int, values: Any) -> None:
+        if self.layers.dtype.kind in "iu":
+            values = np.rint(values).astype(np.int64)
+        self.layers[self.edge + self.outwards * points] = np.asarray(values).astype(self.layers.dtype)
+
+    def set_face(self) -> None:
+        if self.on_faces and isinstance(self.rule, Dirichlet):
+            self._store(0, self._value(self.rule.value))
+
+    def set_ghosts(self, layer: int) -> None:
+        mirrored = layer if self.on_faces else layer - 1
+        rule, m, d = self.rule, self._inside(mirrored), (layer + mirrored) * self.spacing
+        whole = np.rint if self.layers.dtype.kind in "iu" else np.asarray
+        if isinstance(rule, Dirichlet):
+            g = self._value(rule.value)
+            ghost = g if self.layers.dtype.kind == "b" else whole(2 * g) - m
+        elif isinstance(rule, Neumann):
+            ghost = m + whole(d * self._value(rule.value))
+        elif isinstance(rule, Robin):
+            a, b, value = map(self._value, (rule.a, rule.b, rule.value))
+            if self.on_faces:
+                ghost = m + d * (value - a * self._inside(0)) / b
+            else:
+                ghost = (value - (a / 2 - b / d) * m) / (a / 2 + b / d)
+        else:
+            ghost = self._from_function(layer, mirrored, d)
+        self._store(layer, ghost)
+
+    def _from_function(self, layer: int, mirrored: int, distance: float) -> NDArray[Any]:
+        def thick(values: Any) -> Any:
+            missing = max(0, len(self.along) - np.ndim(values))
+            return np.expand_dims(np.reshape(values, (1,) * missing + np.shape(values)), self.dimension)
+
+        def inside(points: int) -> NDArray[Any]:
+            return thick(self.layers[self.edge - self.outwards * points])
+
+        wall = SimpleNamespace(
+            axis=self.axis,
+            side=SIDES[self.side],
+            layer=layer,
+            distance=distance,
+            mirror=inside(mirrored),
+            coordinates={axis: thick(values) for axis, values in self.coordinates.items()},
+            t=self.t,
+            parameters=self.parameters,
+            inside=inside,
+        )
+        ghost = np.broadcast_to(np.asarray(self.rule(wall)), wall.mirror.shape)
+        return ghost.squeeze(self.dimension)

@@ -1,0 +1,208 @@
+"""Tries the properties on drawn cases, and shrinks the first that fails.
+
+With several processes, only the first runs Hypothesis, and it sends each case to the others. Its
+choices depend on the clock and on what is imported, so even one seed could part two ranks' ways.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import io
+import pickle
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import hypothesis
+from hypothesis import HealthCheck, Phase, Verbosity
+
+from ..declare.validation import Count, validate
+from ..domain.domain import Domain
+from ..errors import InputError, under
+from ..exchange.plan import NarrowBlockError
+from ..exchange.transport import Transport, load_transport
+from .case import Case
+from .properties import PROPERTIES, Property
+from .strategies import as_case, block_totals, cases
+
+_TOO_NARROW = "too narrow"
+
+
+@dataclass
+class _Failure:
+    case: Case
+    property: int
+    message: str
+
+
+class _Falsified(Exception):
+    pass
+
+
+def check(
+    like: Domain | Case | None = None,
+    *,
+    transport: str | type[Transport] | None = None,
+    examples: int = 10,
+    seed: int = 0,
+    properties: Sequence[Property] = PROPERTIES,
+    dtypes: Collection[str] | None = None,
+    shrinks: int = 100,
+    on_case: Callable[[Case], None] | None = None,
+) -> int:
+    """Try the properties on `examples` different cases from `cases(like)`, and return how many ran.
+
+    A failure raises AssertionError on every process. It shows the simplest failing case that
+    `shrinks` further tries found. `on_case` is told of each case that passes.
+    """
+    if not isinstance(like, Domain | Case | None):
+        remedy = "Pass a halo.Domain or a Case. For a model, call check_model."
+        raise InputError(f"cannot check a {type(like).__name__}", remedy)
+    with under("examples"):
+        examples = validate(Count, examples)
+    transport = transport or ("serial" if like is None else as_case(like).transport)
+    kind = load_transport(transport) if isinstance(transport, str) else transport
+    team = _Team(kind({"x": block_totals(transport)[0]}), properties, [transport, like])
+    if team.leads:
+        search = _Search(team, examples, shrinks, on_case)
+        try:
+            search.run(cases(like, transport=transport, dtypes=dtypes), seed)
+            outcome = search.report()
+        except Exception as error:  # the others must hear of it too
+            outcome = error
+        team.announce(("end", outcome))
+    else:
+        outcome = team.follow()
+    if isinstance(outcome, Exception):
+        raise outcome
+    return outcome
+
+
+class _Team:
+    def __init__(self, transport: Transport, properties: Sequence[Property], own: Any) -> None:
+        self._transport, self.properties = transport, properties
+        self.leads = transport.process == 0
+        self._alone = len(transport.allgather(None)) == 1
+        self._own = _callables(own)
+
+    def announce(self, message: Any = None) -> Any:
+        """The first process's message. Functions go by number, as a lambda cannot be pickled."""
+        if self._alone:
+            return message
+        own, data = self._own, io.BytesIO()
+
+        class Sender(pickle.Pickler):
+            def persistent_id(self, value: Any) -> int | None:
+                return next((n for n, each in enumerate(own) if each is value), None)
+
+        class Receiver(pickle.Unpickler):
+            def persistent_load(self, number: int) -> Any:
+                return own[number]
+
+        Sender(data).dump(message)
+        return Receiver(io.BytesIO(self._transport.allgather(data.getvalue())[0])).load()
+
+    def follow(self) -> Any:
+        while (message := self.announce())[0] != "end":
+            with contextlib.suppress(InputError):  # the first process has it too, and will end
+                self.judge(*message[1:])
+        return message[1]
+
+    def judge(self, case: Case, which: Sequence[int]) -> tuple[int, str] | None:
+        """The first of these properties that fails on any process, and how."""
+        for number in which:
+            complaint: Any = None
+            try:
+                self.properties[number](case)
+            except NarrowBlockError:
+                complaint = _TOO_NARROW
+            except InputError as error:
+                complaint = error
+            except Exception as error:
+                plain = isinstance(error, AssertionError) and str(error)
+                complaint = plain or f"{type(error).__name__}: {error}"
+            for each in self._transport.allgather(complaint):
+                if isinstance(each, InputError):
+                    raise each
+                if each is not None:
+                    return number, each
+        return None
+
+
+def _callables(value: Any) -> list[Any]:
+    if isinstance(value, Domain | Case):
+        return _callables([field.boundary for field in value.fields.values()])
+    if isinstance(value, dict | list):
+        parts = value.values() if isinstance(value, dict) else value
+        return [each for part in parts for each in _callables(part)]
+    return [value] if callable(value) else []
+
+
+class _Search:
+    def __init__(
+        self, team: _Team, examples: int, shrinks: int, on_case: Callable[[Case], None] | None
+    ) -> None:
+        self._team, self._examples, self._shrinks, self._on_case = team, examples, shrinks, on_case
+        self._verdicts: dict[str, _Failure | None] = {}
+        self._passed = 0
+        self._failure: _Failure | None = None
+        self._error: InputError | None = None
+
+    def run(self, strategy: Any, seed: int) -> None:
+        # Hypothesis starts with the simplest case, and repeats some. Only new ones count here.
+        @hypothesis.seed(seed)
+        @hypothesis.settings(
+            max_examples=3 * self._examples + 20,
+            deadline=None,
+            database=None,
+            derandomize=False,
+            phases=[Phase.generate, Phase.shrink],
+            report_multiple_bugs=False,
+            suppress_health_check=list(HealthCheck),
+            verbosity=Verbosity.quiet,
+        )
+        @hypothesis.given(strategy)
+        def attempt(case: Case) -> None:
+            if self._error is None and (failure := self._verdict(case)):
+                self._failure = failure
+                raise _Falsified
+
+        with contextlib.suppress(_Falsified, hypothesis.errors.Unsatisfiable):
+            attempt()
+
+    def _verdict(self, case: Case) -> _Failure | None:
+        # Until one fails, a case that differs only in its numbers is not worth compiling.
+        failure = self._failure
+        key = repr(case) if failure else f"like {replace(case, t=0.0, seed=0)!r}"
+        if key in self._verdicts:
+            return self._verdicts[key]
+        if self._shrinks <= 0 if failure else self._passed >= self._examples:
+            return None
+        self._shrinks -= failure is not None
+        which = [failure.property] if failure else list(range(len(self._team.properties)))
+        self._verdicts[key] = None
+        try:
+            found = self._team.judge(*self._team.announce(("case", case, which))[1:])
+        except InputError as error:
+            self._error = None if failure else error
+            return None
+        if found and found[1] != _TOO_NARROW:
+            self._verdicts[repr(case)] = _Failure(case, *found)
+            return self._verdicts[repr(case)]
+        elif not found and not failure:
+            self._passed += 1
+            if self._on_case:
+                self._on_case(case)
+        return None
+
+    def report(self) -> Any:
+        if failure := self._failure:
+            broken = self._team.properties[failure.property]
+            name = f"halo.testing.{broken.__name__}" if broken in PROPERTIES else broken.__name__
+            return AssertionError(
+                f"{broken.__name__} fails: {failure.message}\n\nTo repeat it:\n\n"
+                f"import halo.testing\ncase = {failure.case!r}\n{name}(case)"
+            )
+        if self._error is None and not self._passed:
+            return InputError("no drawn case fits the transport's number of blocks", "Use fewer.")
+        return self._error or self._passed

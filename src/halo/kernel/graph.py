@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import math
 import weakref
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Container, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -80,8 +80,12 @@ def read(name: str, axes: Iterable[int] = ()) -> Node:
 
 
 def special(kind: str, operands: Sequence[Node], detail: Any, axes: Iterable[int]) -> Node:
-    """A node that no back end knows. It is lowered to others before it reaches a kernel."""
+    """A node that no back end knows, to be computed before a kernel runs. It must have a detail."""
     return _node(kind, tuple(operands), detail, frozenset(axes))
+
+
+def is_special(node: Node) -> bool:
+    return node.kind not in ("constant", "read", "shift") and node.detail is not None
 
 
 def shift(node: Node, offset: Offset) -> Node:
@@ -139,15 +143,15 @@ def _power(base: Node, exponent: float) -> Node | None:
     return half * half * base if exponent % 2 else half * half
 
 
-def in_order(roots: Iterable[Node]) -> list[Node]:
-    """Every node under the roots, each after its operands."""
+def in_order(roots: Iterable[Node], skip: Container[Node] = ()) -> list[Node]:
+    """Every node under the roots, each after its operands, without entering those to `skip`."""
     ordered: dict[Node, None] = {}
     stack = [(root, False) for root in reversed(list(roots))]
     while stack:
         node, expanded = stack.pop()
         if expanded:
             ordered[node] = None
-        elif node not in ordered:
+        elif node not in ordered and node not in skip:
             stack += [(node, True), *((operand, False) for operand in reversed(node.operands))]
     return list(ordered)
 

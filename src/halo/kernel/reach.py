@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from .graph import Node, Offset, along_axes_of, in_order, moved
 
 _FREE = {"constant", "read", "shift", "negative"}
-_SLOW = {"divide", "sqrt", "power", "exp", "log", "sin", "cos", "tan", "tanh", "erf"}
+SLOW = {"divide", "sqrt", "power", "exp", "log", "sin", "cos", "tan", "tanh", "erf"}
 SLOW_COST = 10
 
 
@@ -62,7 +62,7 @@ def costs(order: list[Node], ndim: int, kept: Callable[[Node, int], bool]) -> di
     total: dict[Node, int] = {}
     to_users: dict[Node, int] = {}
     for node in order:
-        own = 0 if node.kind in _FREE else SLOW_COST if node.kind in _SLOW else 1
+        own = 0 if node.kind in _FREE else SLOW_COST if node.kind in SLOW else 1
         total[node] = own + sum(to_users[operand] for operand in set(node.operands))
         to_users[node] = 0 if len(node.axes) < ndim or kept(node, total[node]) else total[node]
     return total

@@ -3,11 +3,14 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from . import ops
 from .declare.boundary import Dirichlet, FreeSlip, Keep, Neumann, NoSlip, Robin
-from .declare.field import Field
+from .declare.data import Data
+from .declare.field import Definition, Field
 from .declare.grid import Axis, Grid
 from .errors import HaloError, InputError, RunError
 from .io.model_file import load
+from .io.model_text import save
 from .io.reading import open_output, xgcm_grid
 from .model.model import Model
 from .model.settings import Checkpoint, Output, Run, Time
@@ -19,6 +22,8 @@ if TYPE_CHECKING:
 __all__ = [
     "Axis",
     "Checkpoint",
+    "Data",
+    "Definition",
     "Dirichlet",
     "Domain",
     "Field",
@@ -38,6 +43,8 @@ __all__ = [
     "Time",
     "load",
     "open_output",
+    "ops",
+    "save",
     "xgcm_grid",
 ]
 

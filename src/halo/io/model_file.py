@@ -1,20 +1,18 @@
-"""Reads a model file, and writes a model back as one."""
+"""Reads a model file."""
 
 from __future__ import annotations
 
-import dataclasses
 import os
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-import yaml
-
-from ..declare.boundary import Dirichlet, FreeSlip, Neumann, NoSlip, Robin
+from ..declare.data import model_folder
 from ..declare.validation import validate
 from ..errors import InputError, KeyPath, suggest
 from ..model.model import Model
 from ..model.source import Source
+from .model_text import model_text as model_text
 from .yaml_reader import MAX_BYTES, decode, read_yaml
 
 _RIVALS: dict[KeyPath, KeyPath] = {
@@ -43,7 +41,13 @@ def load(path: str | os.PathLike[str], overrides: Mapping[str, Any] | None = Non
                 section.pop(_RIVALS[keys][-1], None)
         if isinstance(data.get("fields"), dict):  # `c:` alone is a field with every default
             data["fields"] = {name: {} if f is None else f for name, f in data["fields"].items()}
-        model: Model = validate(Model, {"name": Path(file).stem, **data})
+        if data.get("updates") == {}:
+            data["updates"] = []
+        outside = model_folder.set(os.path.dirname(file))
+        try:
+            model: Model = validate(Model, {"name": Path(file).stem, **data})
+        finally:
+            model_folder.reset(outside)
     object.__setattr__(model, "_source", source)
     return model
 
@@ -59,41 +63,23 @@ def _content(file: str) -> bytes:
     return content
 
 
-def _section(data: dict[str, Any], keys: tuple[str, ...]) -> dict[str, Any]:
-    """The mapping that holds the last of these keys."""
+def _section(data: Any, keys: tuple[str, ...]) -> dict[str, Any]:
+    """The mapping that holds the last of these keys. A number picks an item of `updates`."""
     for depth, key in enumerate(keys[:-1], start=1):
-        if data.get(key) is None:
-            data[key] = {}
-        if not isinstance(data[key], dict):
-            whole = ".".join(keys[:depth])
+        whole, at = ".".join(keys[:depth]), _index(data, keys, depth - 1)
+        inner = data[at] if isinstance(data, list) else data.get(key)
+        is_items = whole == "updates" and len(keys) > 2 and isinstance(inner, list | tuple)
+        if not isinstance(inner, dict | None) and not is_items:
             raise InputError(f"{whole} has no keys", f"Override {whole} as a whole.", path=keys)
-        data[key] = dict(data[key])  # it may be the caller's, from an earlier override
-        data = data[key]
+        # A copy, since it may be the caller's, from an earlier override.
+        data[at] = list(inner) if isinstance(inner, list | tuple) else dict(inner or {})
+        data = data[at]
     return data
 
 
-def model_text(model: Model) -> str:
-    """A model file that gives this model: the one it was read from, if nothing was overridden."""
-    if model._source.text and not model._source.overridden:
-        return model._source.text
-    return yaml.dump(_plain(model), sort_keys=False, allow_unicode=True, default_flow_style=None)
-
-
-def _plain(value: Any) -> Any:
-    match value:
-        case FreeSlip():
-            return "free_slip"
-        case NoSlip():
-            return "no_slip"
-        case Dirichlet() | Neumann():
-            return {type(value).__name__.lower(): value.value}
-        case Robin():
-            return {"robin": dataclasses.asdict(value)}
-        case Mapping():
-            return {key: _plain(each) for key, each in value.items()}
-        case tuple() | list():
-            return [_plain(each) for each in value]
-    if dataclasses.is_dataclass(value):
-        given = {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
-        return {key: _plain(each) for key, each in given.items() if each not in (None, {})}
-    return value
+def _index(data: Any, keys: tuple[str, ...], depth: int) -> Any:
+    if not isinstance(data, list):
+        return keys[depth]
+    if keys[depth] not in (numbers := [str(n) for n in range(len(data))]):
+        raise InputError("there is no such item", f"Choose from: {', '.join(numbers)}.", path=keys)
+    return int(keys[depth])

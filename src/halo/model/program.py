@@ -1,67 +1,75 @@
-"""Checks a model's equations, and lowers them to stages."""
+"""Lowers a model to stages."""
 
 from __future__ import annotations
 
-import graphlib
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
 
-from ..declare.boundary import Dirichlet, Neumann, Robin
-from ..declare.field import Field, Placement, place
-from ..declare.grid import Grid
+from ..declare.grid import Location
 from ..errors import InputError, suggest, under
 from ..exchange.decomposition import Decomposition
 from ..exchange.plan import Halo
-from ..exchange.storage import Storage
-from ..kernel.graph import Node, reads, substitute
+from ..exchange.storage import Storage, Widths
+from ..kernel.graph import Node, constant, reads, substitute
 from ..stencil import names
-from ..stencil.scope import Scope
-from ..stencil.wall_values import lower_walls
+from ..stencil.inputs import inputs_of
+from ..stencil.syntax import parse
+from .equations import Equations
+from .initial import Initial
+from .matching import require_records
 from .room import with_room_for_vectors
 from .schemes import scheme_named
-from .settings import Time
-from .stage import Stage, make_stage, require_conditions, widest
+from .settings import step_count
+from .stage import Stage, halos_for, make_stage, room_for, widest
 from .stepping import field_of, register, substeps, time_at
+
+if TYPE_CHECKING:
+    from .model import Model
+
+
+@dataclass(frozen=True)
+class Query:
+    """Values to compute from a state, after a stage that only exchanges."""
+
+    exchange: Stage
+    values: dict[str, Node]
+    locations: dict[str, Location | None]
+    """Of the values that are on the grid."""
+    shapes: dict[str, tuple[int, ...]]
+    """Of the others."""
 
 
 class Program:
     """What a model computes, whatever the split, the transport and the back end."""
 
-    def __init__(
-        self,
-        grid: Grid,
-        *,
-        fields: Mapping[str, Field],
-        parameters: Collection[str],
-        definitions: Mapping[str, str],
-        tendencies: Mapping[str, str],
-        updates: Sequence[Mapping[str, str]],
-        time: Time,
-        recorded: Sequence[str],
-    ) -> None:
-        self.grid, self.now = grid, time_at(time.start)
-        self.fields: dict[str, Placement] = {}
-        for name, field in fields.items():
-            with under("fields", name):
-                self.fields[name] = _place_in_model(grid, field)
-        locations = {name: placement.location for name, placement in self.fields.items()}
-        self.scope = Scope(grid, locations, parameters, definitions)
-        steady_walls = [name for name in fields if not self._walls_change(name)]
-
-        self._initial = {
-            name: self._lower(field.initial, self.fields[name], "fields", name, "initial")
-            for name, field in fields.items()
+    def __init__(self, model: Model) -> None:
+        self._equations = equations = Equations(model)
+        self.grid, self.now, self._time = model.grid, time_at(), model.time
+        self.fields, self.scope, self.inputs = equations.fields, equations.scope, equations.inputs
+        self.matcher = equations.matcher
+        self.points = {
+            name: dict(zip(self.grid, points.coordinates, strict=True))
+            for name, points in self.scope.points.items()
         }
-        self._initial_order = list(_in_levels(self._initial))
+        self._initial = Initial(equations, model.fields)
 
-        scheme = scheme_named(time.scheme, time.epsilon)
-        slopes = self._lower_each(tendencies, "tendencies")
-        assignments = list(substeps(scheme, slopes, time.start, len(grid))) if slopes else []
-        for number, item in enumerate(updates):
+        scheme = scheme_named(model.time.scheme, model.time.epsilon)
+        slopes = equations.lower_each(model.tendencies, "tendencies")
+        slopes = {name: equations.masked(name, node) for name, node in slopes.items()}
+        assignments = list(substeps(scheme, slopes, len(self.grid))) if slopes else []
+        for number, item in enumerate(model.updates):
             if item:
-                assignments.append((self.now, self._lower_each(item, "updates", number)))
-        changing = {field_of(array) for _, new in assignments for array in new}
-        self.recorded = {name: self._place_recorded(name, definitions) for name in recorded}
+                assignments.append((self.now, equations.lower_each(item, "updates", number)))
+
+        self.recorded, diagnostics = dict(self.fields), {}
+        if model.output.fields is not None:
+            self.recorded = {}
+            for name in model.output.fields:
+                if name in self.fields:
+                    self.recorded[name] = self.fields[name]
+                else:
+                    diagnostics[name] = self._lower_recorded(name, model.define)
         self.placements = self.fields | self.recorded
         self.placements |= {a: self.fields[field_of(a)] for _, new in assignments for a in new}
         self.history = [register(name, role) for role in scheme.history for name in slopes]
@@ -70,19 +78,48 @@ class Program:
             for name in self.placements
             if name not in (*self.fields, *self.recorded, *self.history)
         ]
+        self.changing = [name for name in self.fields if name in equations.changing]
 
-        diagnostics = {
-            name: self._lower(name, placement, "output", "fields")
-            for name, placement in self.recorded.items()
-            if name not in fields
-        }
-        stages = [self._stage(*each) for each in (*assignments, (self.now, diagnostics))]
-        constant = [name for name in steady_walls if name not in changing]
-        self.constants = Stage(self.now, _merged_halos(stages, constant, len(grid)), {}, ())
-        *self.step, self.diagnostics = (_without_halos(stage, constant) for stage in stages)
+        series = self._lower_series(model.output.series)
+        self.series = {n: self.scope.operand(t).points for n, t in model.output.series.items()}
+        """The set of points, if any, at which each series has its values."""
+        stages = [
+            *(self._stage(time, self._masked(new)) for time, new in assignments),
+            self._stage(self.now, diagnostics),
+            series.exchange,
+            replace(
+                self._stage(self.now, equations.masked_walls),
+                wall_face=tuple(not axis.periodic for axis in self.grid.axes),
+            ),
+        ]
+        self.steady = steady = [
+            name
+            for name, walls in equations.wall_values.items()
+            if name not in (*self.changing, *equations.masked_walls)
+            and names.TIME not in reads(walls)
+        ]
+        self.constants = Stage(self.now, _merged_halos(stages, steady, len(self.grid)), {}, ())
+        *self.step, self.diagnostics, exchange, self.wall_masks = (
+            _without_halos(stage, steady) for stage in stages
+        )
+        self.sampling = replace(series, exchange=exchange)
 
-        every = [*stages, *self.initial_stages()]
-        self.reach = widest((halo for stage in every for halo in stage.halos.values()), len(grid))
+        every = [*stages, *self.initial_stages(), *self.initial_stages(self.fields)]
+        self.reach = widest((h for stage in every for h in stage.halos.values()), len(self.grid))
+        roots = [node for stage in every for node in stage.outputs.values()]
+        self.padding = room_for([*roots, *series.values.values()], self.reach)
+        """As `reach`, with room too for stencils on what is not exchanged."""
+
+        walls = equations.wall_values
+        self.wall_inputs = inputs_of(node for nodes in walls.values() for node in nodes)
+        self.read_by_steady_walls = set(reads(node for name in steady for node in walls[name]))
+        self._read_times = self._readers()
+        self.needed_until = dict.fromkeys(inputs_of(self._initial.values.values()), 0.0)
+        self.needed_until |= self.last_reads(step_count(model.time))
+        for name, matched in self.inputs.items():
+            if (times := matched.layout.times) and name in self.needed_until:
+                with under(*matched.path):
+                    require_records(model.time, times[0], times[-1], self.needed_until[name])
 
     @property
     def narrowest_blocks(self) -> list[int]:
@@ -90,87 +127,81 @@ class Program:
 
     def initial_stages(self, given: Collection[str] = ()) -> Iterator[Stage]:
         """The stages that compute the initial fields, other than those `given`."""
-        for level in self._initial_order:
-            if outputs := {name: self._initial[name] for name in level if name not in given}:
-                yield self._stage(self.now, outputs)
+        return (self._stage(self.now, outputs) for outputs in self._initial.levels(given))
 
-    def storage(self, decomposition: Decomposition) -> Storage:
+    def storage(self, decomposition: Decomposition, reach: Widths | None = None) -> Storage:
         bounded = tuple(not axis.periodic for axis in self.grid.axes)
         padding = tuple(
             (max(low, 1), max(high, 1)) if walls and (low or high) else (low, high)
-            for walls, (low, high) in zip(bounded, self.reach, strict=True)
+            for walls, (low, high) in zip(bounded, reach or self.padding, strict=True)
         )
         return with_room_for_vectors(Storage(decomposition, padding, wall_face=bounded))
 
+    def query(self, text: str) -> Query:
+        """Any expression."""
+        return self._query({"the expression": text})
+
     def _stage(self, time: Node, outputs: Mapping[str, Node]) -> Stage:
-        outputs = {name: substitute(node, {names.TIME: time}) for name, node in outputs.items()}
-        return make_stage(self.grid, self.placements, time, outputs)
+        return make_stage(self.grid, self.placements, time, _at_time(outputs, time))
 
-    def _lower(self, text: str, target: Placement, *path: str | int) -> Node:
-        with under(*path):
-            node = self.scope.lower(text, target.location, str(path[-1 - (path[0] == "fields")]))
-        what = f"the output {text}" if path[0] == "output" else ".".join(map(str, path))
-        require_conditions(self.grid, self.fields, node, target, what)
-        return node
+    def _query(self, texts: Mapping[str, str], prefix: str = "") -> Query:
+        values, locations, shapes = {}, {}, {}
+        for name, text in texts.items():
+            values[name], target = self._equations.lower_anywhere(text, prefix + name)
+            operand = self.scope.operand(text)
+            locations[name] = target.location if operand.place or values[name].axes else None
+            shapes[name] = (self.scope.points[operand.points].count,) if operand.points else ()
+        values = _at_time(values, self.now)
+        exchange = Stage(self.now, halos_for(self.grid, self.fields, values), {}, ())
+        return Query(exchange, values, locations, shapes)
 
-    def _lower_each(self, equations: Mapping[str, str], *path: str | int) -> dict[str, Node]:
-        for name in equations:
-            if name not in self.fields:
-                remedy = suggest(name, self.fields)
-                raise InputError(f"there is no field '{name}'", remedy, path=(*path, name))
-        return {n: self._lower(text, self.fields[n], *path, n) for n, text in equations.items()}
+    def _masked(self, assigned: Mapping[str, Node]) -> dict[str, Node]:
+        return {name: self._equations.masked(name, node) for name, node in assigned.items()}
 
-    def _walls_change(self, name: str) -> bool:
-        with under("fields", name):
-            return names.TIME in reads(lower_walls(self.scope, self.fields[name]))
-
-    def _place_recorded(self, name: str, definitions: Collection[str]) -> Placement:
-        if name in self.fields:
-            return self.fields[name]
+    def _lower_recorded(self, name: str, definitions: Collection[str]) -> Node:
         if name not in definitions:
             raise InputError(
                 f"there is no field or definition '{name}'",
                 suggest(name, [*self.fields, *definitions]),
                 path=("output", "fields"),
             )
-        centres = (False,) * len(self.grid)
-        return Placement(
-            self.scope.operand(name).location or centres, ((None, None),) * len(centres)
-        )
+        if points := self.scope.operand(name).points:
+            cause = f"{name} has its values at {points}, and not on the grid"
+            raise InputError(cause, "List it under output.series.", path=("output", "fields"))
+        node, self.recorded[name] = self._equations.lower_anywhere(name, f"the output {name}")
+        return node
+
+    def _lower_series(self, series: Mapping[str, str]) -> Query:
+        for name, text in series.items():
+            with under("output", "series", name):
+                operand = self.scope.operand(text)
+                if operand.place or operand.at((False,) * len(self.grid)).axes:
+                    raise parse(text).error(
+                        "a series is one number, or one for each point, and this fills the grid",
+                        "Reduce it with sum, mean, integral, amin or amax, or sample it.",
+                    )
+        return self._query(series, "output.series.")
+
+    def _readers(self) -> list[tuple[set[str], Node, int]]:
+        """Inputs, the time at which they are read, and by how many steps that lags the state."""
+        at_the_end = [*self.diagnostics.outputs.values(), *self.sampling.values.values()]
+        return [
+            *((inputs_of(stage.outputs.values()), stage.time, 1) for stage in self.step),
+            (inputs_of(at_the_end) | self.wall_inputs, self.now, 0),
+        ]
+
+    def last_reads(self, steps: int) -> dict[str, float]:
+        """For each input that this many steps read, the last time at which they do."""
+        last: dict[str, float] = {}
+        for inputs, time, lag in self._read_times:
+            clock = {names.STEP: constant(steps - lag), names.TIME_STEP: constant(self._time.dt)}
+            for name in sorted(inputs):
+                last[name] = max(last.get(name, 0), substitute(time, clock).detail)
+        return last
 
 
-def _place_in_model(grid: Grid, field: Field) -> Placement:
-    placement = place(grid, field)
-    for rule in (rule for rules in placement.walls for rule in rules):
-        if not isinstance(rule, Dirichlet | Neumann | Robin | None):
-            raise InputError(
-                f"a model cannot use the condition {rule}",
-                "It is for a hand-written step over halo.Domain.",
-                path=("boundary",),
-            )
-    return placement
-
-
-def _in_levels(initial: Mapping[str, Node]) -> Iterator[tuple[str, ...]]:
-    """The fields in groups, each reading only the groups before it."""
-    sorter = graphlib.TopologicalSorter(
-        {
-            name: [other for other in reads([node]) if other in initial]
-            for name, node in initial.items()
-        }
-    )
-    try:
-        sorter.prepare()
-    except graphlib.CycleError as error:
-        cycle = error.args[1][::-1]
-        raise InputError(
-            f"these initial values form a cycle: {' -> '.join(cycle)}",
-            "Rewrite one of them without the next.",
-            path=("fields", cycle[0], "initial"),
-        ) from None
-    while level := sorter.get_ready():
-        yield level
-        sorter.done(*level)
+def _at_time(nodes: Mapping[str, Node], time: Node) -> dict[str, Node]:
+    return {name: substitute(node, {names.TIME: time}) for name, node in nodes.items()}
 
 
 def _merged_halos(stages: Sequence[Stage], arrays: Sequence[str], ndim: int) -> dict[str, Halo]:

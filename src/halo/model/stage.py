@@ -5,14 +5,15 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 
-from ..declare.boundary import HIGH, LOW, SIDE_NAMES, SIDES, Neumann
+import numpy as np
+
+from ..declare.boundary import HIGH, LOW, SIDES, Neumann
 from ..declare.field import Placement
 from ..declare.grid import Grid
-from ..errors import InputError
 from ..exchange.plan import Halo, Plan, plan_exchange
 from ..exchange.storage import Storage, Widths
 from ..kernel.graph import Kernel, Node
-from ..kernel.reach import Reach, read_reaches
+from ..kernel.reach import reaches, read_reaches
 from .stepping import is_slope
 
 
@@ -35,16 +36,22 @@ class Stage:
 def make_stage(
     grid: Grid, placements: Mapping[str, Placement], time: Node, outputs: Mapping[str, Node]
 ) -> Stage:
+    wall_face = tuple(
+        any(computed_range(grid, placements[name], axis)[1] == line.cells for name in outputs)
+        for axis, line in enumerate(grid.axes)
+    )
+    return Stage(time, halos_for(grid, placements, outputs), dict(outputs), wall_face)
+
+
+def halos_for(
+    grid: Grid, placements: Mapping[str, Placement], outputs: Mapping[str, Node]
+) -> dict[str, Halo]:
     halos = {}
     for name, reach in read_reaches(outputs.values(), len(grid)).items():
         placement = placements.get(name)
         if placement and (any(map(any, reach.offsets)) or _needs_wall_faces(name, placement)):
             halos[name] = Halo(_with_every_wall(grid, placement), reach.widths, reach.corners)
-    wall_face = tuple(
-        any(_computed_range(grid, placements[name], axis)[1] == line.cells for name in outputs)
-        for axis, line in enumerate(grid.axes)
-    )
-    return Stage(time, halos, dict(outputs), wall_face)
+    return halos
 
 
 def _needs_wall_faces(array: str, placement: Placement) -> bool:
@@ -59,37 +66,13 @@ def widest(halos: Iterable[Halo], ndim: int) -> Widths:
     )
 
 
-def require_conditions(
-    grid: Grid, fields: Mapping[str, Placement], node: Node, target: Placement, what: str
-) -> None:
-    """Refuse an expression that reads beyond a wall on which the field has no condition."""
-    for name, reach in read_reaches([node], len(grid)).items():
-        if name not in fields:
-            continue
-        for axis, side in _walls_crossed(grid, fields[name], reach, target):
-            if fields[name].walls[axis][side] is None:
-                along, where = grid.names[axis], SIDE_NAMES[side]
-                raise InputError(
-                    f"{what} reads {name} beyond the {where} side of {along}, "
-                    f"where {name} has no condition",
-                    f"Add one, such as `boundary: {{{along}: {{neumann: 0}}}}`, "
-                    f"or make {along} periodic.",
-                    path=("fields", name, "boundary"),
-                )
+def room_for(roots: Iterable[Node], least: Widths) -> Widths:
+    """The layers that stencils read, of coordinates, inputs and noise as well as of fields."""
+    every = [least, *(reach.widths for reach in reaches(roots, len(least)).values())]
+    return tuple((int(low), int(high)) for low, high in np.max(every, axis=0))
 
 
-def _walls_crossed(
-    grid: Grid, source: Placement, reach: Reach, target: Placement
-) -> Iterable[tuple[int, int]]:
-    for axis, line in enumerate(grid.axes):
-        first, last = _computed_range(grid, target, axis)
-        if not line.periodic and first + reach.low[axis] < 0:
-            yield axis, LOW
-        if not line.periodic and last + reach.high[axis] >= line.cells + source.location[axis]:
-            yield axis, HIGH
-
-
-def _computed_range(grid: Grid, target: Placement, axis: int) -> tuple[int, int]:
+def computed_range(grid: Grid, target: Placement, axis: int) -> tuple[int, int]:
     """The first and last index that count. What is computed for a Dirichlet face is discarded."""
     on_wall = target.location[axis] and not grid.axes[axis].periodic
     low, high = (target.pins_wall_face(axis, side) for side in SIDES)

@@ -12,9 +12,9 @@ from .schemes import Scheme, Substep
 _STEP, _DT = read(names.STEP), read(names.TIME_STEP)
 
 
-def time_at(start: float, fraction: float = 0) -> Node:
-    """The time at a fraction of the current step. From the step's number, so it never drifts."""
-    return (_STEP + fraction) * _DT + start
+def time_at(fraction: float = 0) -> Node:
+    """The time since the start, at a fraction of this step. From its number, so it never drifts."""
+    return (_STEP + fraction) * _DT
 
 
 def register(field: str, role: str) -> str:
@@ -32,7 +32,7 @@ def is_slope(array: str) -> bool:
 
 
 def substeps(
-    scheme: Scheme, tendencies: Mapping[str, Node], start: float, ndim: int
+    scheme: Scheme, tendencies: Mapping[str, Node], ndim: int
 ) -> Iterator[tuple[Node, dict[str, Node]]]:
     """For each substep, its time and what it assigns."""
 
@@ -41,7 +41,7 @@ def substeps(
 
     stages = {field: array(register(field, "stage")) for field in tendencies}
     for substep in scheme.substeps:
-        time = time_at(start, substep.at)
+        time = time_at(substep.at)
         known = {names.TIME: time, **({} if substep is scheme.substeps[0] else stages)}
         assigned = {}
         for field, tendency in tendencies.items():

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import numbers
 import os
-from collections.abc import Mapping
-from pathlib import Path
+from collections.abc import Callable, Mapping
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import jax
@@ -16,18 +17,32 @@ from jax import Array
 from numpy.typing import ArrayLike, NDArray
 
 from ..backends.choice import choose_backend
+from ..declare.data import Data
+from ..declare.grid import shape_at
+from ..declare.validation import Text, validate
 from ..errors import InputError, suggest
 from ..exchange.blocks import Blocks
-from ..exchange.decomposition import BlockRequest
+from ..exchange.decomposition import BlockRequest, decompose
 from ..exchange.transport import load_transport
+from ..io.inputs import load_inputs
+from ..io.reading import open_output
+from ..model.display import as_html, model_rows
+from ..model.matching import time_tolerance
 from ..model.model import Model
 from ..model.placing import split_model, transport_for
-from .driver import run_to_store
+from ..model.stage import room_for, widest
+from ..stencil.inputs import inputs_of
+from .driver import run_model
+from .gaps import refuse_needed_gaps
+from .marching import Marcher, awaited, is_traced
+from .preflight import preflight
 from .state import State
 from .stepper import Stepper
 
 if TYPE_CHECKING:
     import xarray
+
+Parameters = Mapping[str, ArrayLike] | None
 
 
 class Simulation:
@@ -54,12 +69,18 @@ class Simulation:
         decomposition = split_model(model, blocks, kind.offered_blocks)
         self.blocks = decomposition.blocks
         self._blocks = Blocks(model._program.storage(decomposition), kind(self.blocks))
+        preflight(model, self._blocks)
         chosen = choose_backend(backend or model.run.backend, self._blocks.transport.process > 0)
         self.backend = chosen.name
         self._stepper = Stepper(model, self._blocks, chosen)
         self._start = jax.jit(self._stepper.start)
-        self._advance = jax.jit(self._stepper.advance)
         self._reparameterise = jax.jit(self._stepper.reparameterise)
+        self._march = Marcher(model._program, self._stepper)
+        self._evaluation = functools.lru_cache(maxsize=256)(self._compile_evaluation)
+        loaded = load_inputs(model, self._blocks, model._program.inputs)
+        self._inputs = {name: each.array for name, each in loaded.items()}
+        with jax.core.eval_context():  # a simulation may be made under jit
+            refuse_needed_gaps(model, self._blocks, loaded, self._first_step)
 
     def __repr__(self) -> str:
         return (
@@ -67,80 +88,122 @@ class Simulation:
             f"blocks={self.blocks}, backend={self.backend!r})"
         )
 
+    def _repr_html_(self) -> str:
+        return as_html(repr(self), model_rows(self.model))
+
     def run(
         self,
         output: str | os.PathLike[str] | None = None,
         *,
         overwrite: bool = False,
+        resume: bool = False,
         progress: bool = True,
     ) -> xarray.Dataset:
         """Run the whole model, as `halo run` does, and open what it wrote."""
-        import xarray  # slow to import, and the command has no use for it
-
-        return xarray.open_dataset(self._run(output, overwrite, progress), engine="zarr")
-
-    def _run(self, output: str | os.PathLike[str] | None, overwrite: bool, progress: bool) -> Path:
-        path = Path(output or self.model.output.path or f"{self.model.name}.zarr").expanduser()
-        split = " x ".join(map(str, self.blocks.values()))
-        run_to_store(
-            self.model,
-            self._blocks,
-            self._stepper,
-            self.initial_state,
-            path=path,
-            overwrite=overwrite,
-            setup=f"{self.backend}, {self.transport}, blocks {split}" if progress else None,
+        return open_output(
+            run_model(self, output, overwrite=overwrite, resume=resume, progress=progress)
         )
-        return path
 
     def initial_state(
-        self,
-        fields: Mapping[str, ArrayLike] | None = None,
-        parameters: Mapping[str, ArrayLike] | None = None,
+        self, fields: Mapping[str, ArrayLike] | None = None, parameters: Parameters = None
     ) -> State:
-        """The state at the start. `fields` holds whole arrays that replace initial expressions."""
-        placements, given = self.model._program.fields, {}
-        for name, whole in (fields or {}).items():
-            if name not in placements:
-                raise InputError(f"there is no field '{name}'", suggest(name, placements))
-            array = whole if isinstance(whole, Array) else np.asarray(whole)
-            if array.ndim > len(self.model.grid):
-                raise InputError(
-                    f"the array for {name} has shape {array.shape}, with more dimensions than the grid",
-                    "Pass one array, and use jax.vmap for an ensemble.",
-                )
-            array = array.astype(self.model.dtype)
-            given[name] = self._blocks.scatter(name, array, placements[name].location)
-        values = self._checked({**self.model.parameters, **(parameters or {})})
-        return self._start(given, values)
+        """The state at the start. `fields` holds whole arrays that replace initial values."""
+        named = {self._text(name): whole for name, whole in (fields or {}).items()}
+        given = {name: self._scattered(name, whole) for name, whole in named.items()}
+        values = self._checked(self.model.parameters) | self._checked(parameters)
+        return awaited(self._start(given, values, self._inputs))
 
-    def advance(
-        self, state: State, steps: int, parameters: Mapping[str, ArrayLike] | None = None
-    ) -> State:
+    def advance(self, state: State, steps: int, parameters: Parameters = None) -> State:
         """The state `steps` steps later. It keeps any new `parameters`."""
-        if not isinstance(steps, Array) and not (
-            isinstance(steps, numbers.Integral) and steps >= 0
-        ):
-            raise InputError(f"cannot advance {steps!r} steps", "Give a whole number, 0 or more.")
-        if parameters:
-            state = self._reparameterise(state, self._checked(parameters))
-        state = self._advance(state, steps)
-        if not isinstance(state.step, jax.core.Tracer):
-            # A queue of un-awaited calls that hold a ppermute can deadlock.
-            jax.block_until_ready(state)
-        return state
+        count = steps if is_traced(steps) else self._whole_steps(state, steps)
+        return self._march(self._with(state, parameters), count, sampled=False)[0]
+
+    def record(
+        self, state: State, steps: int, parameters: Parameters = None
+    ) -> tuple[State, dict[str, Array]]:
+        """As `advance`, with the output's series: a sample of `state`, and one after each step."""
+        if is_traced(steps):
+            raise InputError(
+                "the number of steps sets the length of the series, so it cannot be traced",
+                "Make it a static argument of jit.",
+            )
+        count = self._whole_steps(state, steps)
+        return self._march(self._with(state, parameters), count, sampled=True)
+
+    def evaluate(self, expression: Any, state: State, parameters: Parameters = None) -> Array:
+        """A number, a value for each point of a set, or a whole array. The same on every rank."""
+        _require_state(state)
+        state = replace(state, parameters=state.parameters | self._checked(parameters))
+        return awaited(self._evaluation(self._text(expression))(state))
 
     def gather(self, state: State) -> dict[str, NDArray[Any]]:
         """Each field as a whole NumPy array, on every process."""
+        _require_state(state)
+        if any(map(is_traced, state.fields.values())):
+            raise InputError(
+                "gather gives NumPy arrays, so it cannot be under jit, grad or vmap",
+                "Use evaluate(name, state), which gives a whole array too.",
+            )
         return {
             name: self._blocks.gather(state.fields[name], placement.location)
             for name, placement in self.model._program.fields.items()
         }
 
-    def _checked(self, parameters: Mapping[str, ArrayLike]) -> dict[str, Array]:
+    def _text(self, expression: Any) -> str:
+        return self.model._names.fill(validate(Text, expression))
+
+    def _scattered(self, name: str, whole: Any) -> Array:
+        program = self.model._program
+        if name not in program.fields:
+            raise InputError(f"there is no field '{name}'", suggest(name, program.fields))
+        location = program.fields[name].location
+        if hasattr(whole, "coords"):  # xarray's, whose dimensions may be in any order
+            matched = program.matcher.match(Data(array=whole), ("fields", name), location)
+            every = [np.arange(count) for count in shape_at(program.grid, location)]
+            whole = matched.read_at_start(every, self.model.dtype)
+        array = whole if isinstance(whole, Array) else np.asarray(whole)
+        if array.ndim > len(self.model.grid):
+            raise InputError(
+                f"the array for {name} has shape {array.shape}, with more dimensions than the grid",
+                "Pass one array, and use jax.vmap for an ensemble.",
+            )
+        if is_traced(array):
+            return self._blocks.scatter(name, array.astype(self.model.dtype), location)
+        with jax.core.eval_context():
+            return self._blocks.scatter(name, np.asarray(array, self.model.dtype), location)
+
+    def _with(self, state: State, parameters: Parameters) -> State:
+        _require_state(state)
+        values, program = self._checked(parameters), self.model._program
+        if program.read_by_steady_walls.isdisjoint(values):
+            return replace(state, parameters=state.parameters | values)
+        return self._reparameterise(state, values)
+
+    def _whole_steps(self, state: State, steps: Any) -> int:
+        _require_state(state)
+        count = steps.item() if getattr(steps, "shape", None) == () else steps
+        if not isinstance(count, numbers.Integral) or not 0 <= int(count) < 2**31:
+            raise InputError(f"cannot advance {steps!r} steps", "Give a whole number, 0 or more.")
+        if state.inputs and not is_traced(state.step):
+            self._require_records(state, int(state.step) + int(count))
+        return int(count)
+
+    def _require_records(self, state: State, last: int) -> None:
+        time, program = self.model.time, self.model._program
+        for name, until in program.last_reads(last).items():
+            if name in state.inputs and (times := program.inputs[name].layout.times):
+                end = times[len(state.inputs[name]) - 1]
+                if end < until - time_tolerance(time):
+                    raise InputError(
+                        f"step {last} needs {name} at t = {time.start + until:.12g}, "
+                        f"and its records end at t = {time.start + end:.12g}",
+                        "Take fewer steps, or extend the data and the model's time.",
+                    )
+
+    def _checked(self, parameters: Parameters) -> dict[str, Array]:
         values = {}
-        for name, value in parameters.items():
-            if name not in self.model.parameters:
+        for key, value in (parameters or {}).items():
+            if (name := self._text(key)) not in self.model.parameters:
                 remedy = suggest(name, self.model.parameters)
                 raise InputError(f"there is no parameter '{name}'", remedy)
             with contextlib.suppress(TypeError, ValueError):
@@ -151,3 +214,29 @@ class Simulation:
                     "Give one, and use jax.vmap for an ensemble.",
                 )
         return values
+
+    def _first_step(self, inputs: dict[str, Array]) -> tuple[State, State, dict[str, Array]]:
+        first = self._start({}, self._checked(self.model.parameters), inputs)
+        return first, *self._march(first, 1, sampled=bool(self.model.output.series))
+
+    def _compile_evaluation(self, text: str) -> Callable[[State], Array]:
+        program, blocks, inputs = self.model._program, self._blocks, None
+        query = program.query(text)
+        reach = widest(query.exchange.halos.values(), len(program.grid))
+        decompose(program.grid, self.blocks, [max(widths) for widths in reach])  # or refuse
+        if (room := room_for(query.values.values(), program.padding)) != program.padding:
+            # The state's arrays have no room for this stencil, so it works on wider copies.
+            blocks = Blocks(program.storage(blocks.storage.decomposition, room), blocks.transport)
+            read = sorted(inputs_of(query.values.values()) | program.wall_inputs)
+            loaded = load_inputs(self.model, blocks, read)
+            inputs = {name: each.array for name, each in loaded.items()}
+        compiled = jax.jit(functools.partial(self._stepper.evaluate, query=query, blocks=blocks))
+        return lambda state: compiled(state if inputs is None else replace(state, inputs=inputs))
+
+
+def _require_state(state: object) -> None:
+    if not isinstance(state, State):
+        raise InputError(
+            f"a {type(state).__name__} is not a state",
+            "Pass what initial_state or advance returns. record returns (state, series).",
+        )

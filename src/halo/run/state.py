@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import jax
 from jax import Array
@@ -17,3 +17,7 @@ class State:
     history: dict[str, Array]
     parameters: dict[str, Array]
     step: Array
+    inputs: dict[str, Array] = field(default_factory=dict)
+
+    def __repr__(self) -> str:
+        return f"State(step={self.step}, fields={list(self.fields)})"

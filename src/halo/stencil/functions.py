@@ -4,78 +4,24 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Protocol
 
-from ..declare.grid import Grid, Location
-from ..errors import suggest
+from ..declare.grid import Grid, Location, describe_location
 from ..kernel.graph import Node, apply
-from . import stencils
-from .operand import Operand, common_location, flipped
+from . import advection, stencils, whole_grid
+from .call import Call
+from .operand import (
+    Operand,
+    apart,
+    common_place,
+    fixed,
+    flipped,
+    flipped_place,
+    merged,
+    moving_average,
+)
 from .syntax import Term
 
-_MAX_ORDER = 16
 _MAX_SHIFT = 1000
-
-
-class Context(Protocol):
-    grid: Grid
-
-    def check(self, term: Term) -> Operand: ...
-
-
-@dataclass(frozen=True)
-class Call:
-    """A call's arguments, each read as what the function needs it to be."""
-
-    context: Context
-    term: Term
-    usage: str
-
-    @property
-    def grid(self) -> Grid:
-        return self.context.grid
-
-    def bind(self, *names: str, optional: str = "") -> dict[str, Term]:
-        """The arguments by name. A last name of "..." repeats the one before it."""
-        given, required = self.term.arguments or (), [name for name in names if name != "..."]
-        if "..." in names:
-            names = (*required, *(f"...{n}" for n in range(len(given) - len(required))))
-        elif optional:
-            names = (*names, optional)
-        bound = dict(zip(names, given, strict=False))
-        for name, value in self.term.keywords:
-            if name not in (*required, optional) or name in bound:
-                raise value.error(f"{self.term.name} cannot take {name}= here", self._remedy)
-            bound[name] = value
-        if len(given) > len(names) or not all(name in bound for name in required):
-            raise self.term.error(f"{self.term.name} has the wrong arguments", self._remedy)
-        return {name: bound[name] for name in (*names, optional) if name in bound}
-
-    @property
-    def _remedy(self) -> str:
-        return f"Write {self.term.name}({self.usage})."
-
-    def axis(self, term: Term) -> int:
-        if not term.is_name or term.name not in self.grid:
-            hint = suggest(term.text, self.grid)
-            raise term.error(f"{term.text} is not an axis", f"{hint} {self._remedy}")
-        return self.grid.names.index(term.name)
-
-    def integer(self, term: Term, allowed: range, remedy: str) -> int:
-        negative = term.name == "negative" and term.arguments is not None
-        number = term.arguments[0].number if negative and term.arguments else term.number
-        if (
-            number is None
-            or not number.is_integer()
-            or int(number) * (-1) ** negative not in allowed
-        ):
-            raise term.error(f"{self.term.name} cannot take {term.text} here", remedy)
-        return -int(number) if negative else int(number)
-
-    def even_order(self, term: Term | None) -> int:
-        remedy = f"The order is an even number from 2 to {_MAX_ORDER}."
-        return 2 if term is None else self.integer(term, range(2, _MAX_ORDER + 1, 2), remedy)
 
 
 def _pointwise(kind: str, call: Call) -> Operand:
@@ -83,13 +29,18 @@ def _pointwise(kind: str, call: Call) -> Operand:
     terms = list(call.bind(*names).values())
     operands = [call.context.check(term) for term in terms]
 
-    def build(location: Location) -> Node:
-        nodes = [operand.at(location) for operand in operands]
+    def combine(nodes: list[Node]) -> Node:
         if "..." in names:
             return functools.reduce(functools.partial(apply, kind), nodes)
         return apply(kind, *nodes)
 
-    return Operand(common_location(call.grid, call.term, terms, operands), build)
+    if points := next((operand.points for operand in operands if operand.points), None):
+        nodes = [call.at_points(*each, points) for each in zip(terms, operands, strict=True)]
+        return fixed(None, combine(nodes), points)
+    return Operand(
+        common_place(call.grid, call.term, terms, operands),
+        lambda location: combine([operand.at(location) for operand in operands]),
+    )
 
 
 Staggered = Callable[[Grid, Node, int, bool, int], Node]
@@ -97,7 +48,7 @@ Staggered = Callable[[Grid, Node, int, bool, int], Node]
 
 def _staggered(stencil: Staggered, grid: Grid, operand: Operand, axis: int, order: int) -> Operand:
     return Operand(
-        operand.location and flipped(operand.location, axis),
+        flipped_place(operand.place, axis),
         lambda to: stencil(grid, operand.at(flipped(to, axis)), axis, to[axis], order),
     )
 
@@ -105,12 +56,12 @@ def _staggered(stencil: Staggered, grid: Grid, operand: Operand, axis: int, orde
 def _diff(call: Call) -> Operand:
     bound = call.bind("a", "axis", optional="order")
     axis, order = call.axis(bound["axis"]), call.even_order(bound.get("order"))
-    return _staggered(stencils.derivative, call.grid, call.context.check(bound["a"]), axis, order)
+    return _staggered(stencils.derivative, call.grid, call.on_grid(bound["a"]), axis, order)
 
 
 def _avg(call: Call) -> Operand:
     bound = call.bind("a", "axis", "...", optional="order")
-    operand, order = call.context.check(bound.pop("a")), call.even_order(bound.pop("order", None))
+    operand, order = call.on_grid(bound.pop("a")), call.even_order(bound.pop("order", None))
     axes = [call.axis(term) for term in bound.values()]
     if len(set(axes)) < len(axes):
         raise call.term.error("avg names an axis twice", "To average twice, nest two calls.")
@@ -121,20 +72,52 @@ def _avg(call: Call) -> Operand:
 
 def _laplacian(call: Call) -> Operand:
     bound = call.bind("a", optional="order")
-    operand, order = call.context.check(bound["a"]), call.even_order(bound.get("order"))
-    return Operand(
-        operand.location, lambda at: stencils.laplacian(call.grid, operand.at(at), order)
-    )
+    operand, order = call.on_grid(bound["a"]), call.even_order(bound.get("order"))
+    return Operand(operand.place, lambda at: stencils.laplacian(call.grid, operand.at(at), order))
 
 
 def _shift(call: Call) -> Operand:
     bound = call.bind("a", "axis", "n")
-    operand, axis = call.context.check(bound["a"]), call.axis(bound["axis"])
+    operand, axis = call.on_grid(bound["a"]), call.axis(bound["axis"])
     remedy = f"A shift is a whole number from -{_MAX_SHIFT} to {_MAX_SHIFT}."
     steps = call.integer(bound["n"], range(-_MAX_SHIFT, _MAX_SHIFT + 1), remedy)
     return Operand(
-        operand.location, lambda at: stencils.shift_along(call.grid, operand.at(at), axis, steps)
+        operand.place, lambda at: stencils.shift_along(call.grid, operand.at(at), axis, steps)
     )
+
+
+def _upstream(
+    call: Call, bound: dict[str, Term], reconstruct: advection.Reconstruction, order: int
+) -> Operand:
+    grid, axis = call.grid, call.axis(bound["axis"])
+    a, velocity = call.on_grid(bound["a"]), call.on_grid(bound["velocity"])
+    place = flipped_place(a.place, axis)
+    if locations := apart(velocity.place, place):
+        (here, there), text = locations, bound["velocity"].text
+        raise bound["velocity"].error(
+            f"{text} is at {describe_location(grid, here)}, but {call.term.name} takes "
+            f"{bound['a'].text} to {describe_location(grid, there)}",
+            f"Write {moving_average(grid, text, here, there)}.",
+        )
+
+    def build(to: Location) -> Node:
+        values, flow = a.at(flipped(to, axis)), velocity.at(to)
+        if axis not in values.axes:
+            return values
+        return reconstruct(advection.from_upstream(grid, values, flow, axis, to[axis], order))
+
+    return Operand(merged(place, velocity.place), build)
+
+
+def _upwind(call: Call) -> Operand:
+    bound, order = call.bind("a", "velocity", "axis", optional="order"), 1
+    if "order" in bound:
+        order = call.integer(bound["order"], range(1, 6, 2), "The order is 1, 3 or 5.")
+    return _upstream(call, bound, advection.linear, order)
+
+
+def _weno(call: Call) -> Operand:
+    return _upstream(call, call.bind("a", "velocity", "axis"), advection.weno, 5)
 
 
 Function = tuple[str, Callable[[Call], Operand]]
@@ -165,4 +148,10 @@ FUNCTIONS: dict[str, Function] = {
     "avg": ("a, axis, ..., order=2", _avg),
     "laplacian": ("a, order=2", _laplacian),
     "shift": ("a, axis, n", _shift),
+    "upwind": ("a, velocity, axis, order=1", _upwind),
+    "weno": ("a, velocity, axis", _weno),
+    "noise": ("seed", whole_grid.noise),
+    "inject": ("points, amplitude=1", whole_grid.inject),
+    "sample": ("a, points", whole_grid.sample),
+    **dict.fromkeys(("sum", "mean", "integral", "amin", "amax"), ("a", whole_grid.reduction)),
 }

@@ -1,15 +1,24 @@
-"""The expressions of a field's boundary conditions, checked and lowered."""
+"""The expressions of a boundary condition, checked and lowered."""
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+from typing import Protocol
+
 from ..declare.boundary import SIDE_NAMES, SIDES, Robin, rule_values
 from ..declare.field import Placement
+from ..declare.grid import Grid, Location
 from ..errors import InputError, under
 from ..kernel.graph import Node, constant
-from .scope import Scope
 
 
-def lower_wall(scope: Scope, placement: Placement, axis: int, side: int) -> dict[str, Node]:
+class WallScope(Protocol):
+    grid: Grid
+
+    def lower_on_wall(self, text: str, location: Location, axis: int, side: int) -> Node: ...
+
+
+def lower_wall(scope: WallScope, placement: Placement, axis: int, side: int) -> dict[str, Node]:
     rule, location = placement.walls[axis][side], placement.location
     with under("boundary", scope.grid.names[axis], SIDE_NAMES[side]):
         values = {
@@ -26,7 +35,13 @@ def lower_wall(scope: Scope, placement: Placement, axis: int, side: int) -> dict
     return values
 
 
-def lower_walls(scope: Scope, placement: Placement) -> list[Node]:
+def walls_of(placement: Placement) -> Iterator[tuple[int, int]]:
+    """The axis and side of each wall that has a rule, in the order in which they are filled."""
+    for axis, rules in enumerate(placement.walls):
+        yield from ((axis, side) for side in SIDES if rules[side])
+
+
+def lower_walls(scope: WallScope, placement: Placement) -> list[Node]:
     """Every expression on every wall of a field."""
-    sides = [(axis, side) for axis in range(len(scope.grid)) for side in SIDES]
-    return [node for wall in sides for node in lower_wall(scope, placement, *wall).values()]
+    walls = walls_of(placement)
+    return [node for wall in walls for node in lower_wall(scope, placement, *wall).values()]

@@ -1,0 +1,104 @@
+"""Data and point sets, as declared."""
+
+from __future__ import annotations
+
+import contextvars
+import dataclasses
+import os
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Annotated, Any
+
+import numpy as np
+from pydantic import BeforeValidator, PlainValidator
+
+from ..errors import InputError, suggest
+from .expression import Operators, Unnamed
+from .grid import Grid
+from .validation import Declaration, Name, Number, Text, declaration, validate
+
+model_folder = contextvars.ContextVar("model_folder", default="")
+"""While a model file is being read, the folder from which its paths start."""
+
+
+def _path_text(path: Any) -> Any:
+    return os.fspath(path) if isinstance(path, os.PathLike) else path
+
+
+@declaration
+class Data(Unnamed, Declaration):
+    """A variable of a NetCDF, Zarr or .npy file, or an array. `dims` renames its dimensions."""
+
+    file: Annotated[Text, BeforeValidator(_path_text)] | None = None
+    variable: Text | None = None
+    dims: tuple[Name, ...] | None = None
+    array: Any = dataclasses.field(default=None, repr=False)
+
+    if TYPE_CHECKING:
+        _path: str = dataclasses.field(init=False)
+
+    __eq__, __hash__ = Unnamed.__eq__, Unnamed.__hash__
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if (self.file is None) == (self.array is None):
+            raise InputError("it is unclear where the data is", "Give one of file and array.")
+        path = os.path.join(model_folder.get(), os.path.expanduser(self.file or ""))
+        object.__setattr__(self, "_path", os.path.abspath(path) if self.file else "")
+
+    def _same_as(self, other: Operators) -> bool:
+        if not isinstance(other, Data):
+            return False
+        mine, theirs = ((each._path, each.variable, each.dims) for each in (self, other))
+        return mine == theirs and self.array is other.array
+
+
+def is_array(value: Any) -> bool:
+    return hasattr(value, "__array__") and np.ndim(value) > 0
+
+
+def as_data(value: Any) -> Data:
+    if is_array(value):
+        return Data(array=value)
+    if not isinstance(value, Data | Mapping):
+        raise InputError(f"got {repr(value)[:80]}", "Write {file: PATH, variable: NAME}.")
+    return validate(Data, value)
+
+
+def _coordinates(value: Any) -> tuple[float, ...]:
+    listed = isinstance(value, list | tuple | range) or is_array(value)
+    if not listed:
+        return (validate(Number, value),)
+    return validate(tuple[Number, ...], np.asarray(value).tolist() if is_array(value) else value)
+
+
+Input = Annotated[Data, PlainValidator(as_data)]
+Points = dict[
+    Name,
+    Annotated[tuple[float, ...], PlainValidator(_coordinates)],
+]
+
+
+def place_points(grid: Grid, points: Points) -> dict[str, tuple[float, ...]]:
+    """Each point's coordinate along each axis, in the grid's order."""
+    for name in points:
+        if name not in grid:
+            raise InputError(f"the grid has no axis '{name}'", suggest(name, grid), path=(name,))
+    count = max(map(len, points.values()), default=0)
+    for name, axis in grid.items():
+        if not points.get(name):
+            raise InputError(f"the points have no {name}", "Give a coordinate along every axis.")
+        if len(points[name]) not in (1, count):
+            raise InputError(
+                f"this lists {len(points[name])} coordinates for {count} points",
+                "Give one for each point, or one for them all.",
+                path=(name,),
+            )
+        (low, high), slack = axis.extent, 1e-9 * axis.spacing
+        outside = [at for at in points[name] if not low - slack <= at <= high + slack]
+        if outside and not axis.periodic:
+            raise InputError(
+                f"{outside[0]:.15g} is outside the grid",
+                f"Keep {name} from {low:.15g} to {high:.15g}.",
+                path=(name,),
+            )
+    return {name: points[name] * (count // len(points[name])) for name in grid}

@@ -1,0 +1,111 @@
+"""The functions of the equation language, for models that are written in Python.
+
+Each takes fields, symbols, numbers or text, and writes the call as a model file would.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+from .declare.expression import Expression, text_of
+from .declare.validation import check_name
+
+__all__ = [
+    "abs", "amax", "amin", "avg", "cos", "diff", "dt", "erf", "exp", "inject", "integral",
+    "laplacian", "log", "max", "mean", "min", "noise", "pi", "sample", "shift", "sign", "sin",
+    "sqrt", "sum", "symbols", "t", "tan", "tanh", "upwind", "weno", "where",
+]  # fmt: skip
+
+t, dt, pi = Expression("t"), Expression("dt"), Expression("pi")
+
+
+def symbols(names: str) -> Any:
+    """`x, g = symbols("x g")`: stand-ins for axes, parameters or any other of a model's names."""
+    made = tuple(Expression(check_name(name)) for name in names.replace(",", " ").split())
+    return made[0] if len(made) == 1 else made
+
+
+def _call(function: str, *arguments: Any, order: int | None = None) -> Expression:
+    texts = [*map(text_of, arguments), *([] if order is None else [f"order={text_of(order)}"])]
+    return Expression(f"{function}({', '.join(texts)})")
+
+
+def _of_one(name: str, meaning: str) -> Callable[[Any], Expression]:
+    def function(a: Any) -> Expression:
+        return _call(name, a)
+
+    function.__name__ = function.__qualname__ = name
+    function.__doc__ = meaning
+    return function
+
+
+abs, sign, sqrt, exp, log, sin, cos, tan, tanh, erf = (
+    _of_one(name, f"{name}(a) at each point.")
+    for name in ("abs", "sign", "sqrt", "exp", "log", "sin", "cos", "tan", "tanh", "erf")
+)
+sum = _of_one("sum", "The sum over the grid or a set of points, each value counted once.")
+mean = _of_one("mean", "The mean over the grid or a set of points, each value counted once.")
+integral = _of_one("integral", "The integral over the grid. Wall faces have half weight.")
+amin = _of_one("amin", "The least value on the grid, or at a set of points.")
+amax = _of_one("amax", "The greatest value on the grid, or at a set of points.")
+
+
+def min(a: Any, b: Any, *others: Any) -> Expression:
+    """The least of these at each point."""
+    return _call("min", a, b, *others)
+
+
+def max(a: Any, b: Any, *others: Any) -> Expression:
+    """The greatest of these at each point."""
+    return _call("max", a, b, *others)
+
+
+def where(condition: Any, a: Any, b: Any) -> Expression:
+    """`a` where the condition is not 0, else `b`. The other adds nothing to a derivative."""
+    return _call("where", condition, a, b)
+
+
+def diff(a: Any, axis: Any, order: int = 2) -> Expression:
+    """The staggered derivative: from centres to faces, or from faces to centres."""
+    return _call("diff", a, axis, order=None if order == 2 else order)
+
+
+def avg(a: Any, axis: Any, *axes: Any, order: int = 2) -> Expression:
+    """Interpolation from centres to faces, or from faces to centres, along each axis."""
+    return _call("avg", a, axis, *axes, order=None if order == 2 else order)
+
+
+def laplacian(a: Any, order: int = 2) -> Expression:
+    """The sum of the central second derivatives."""
+    return _call("laplacian", a, order=None if order == 2 else order)
+
+
+def shift(a: Any, axis: Any, n: int) -> Expression:
+    """`a` at index i + n."""
+    return _call("shift", a, axis, n)
+
+
+def upwind(a: Any, velocity: Any, axis: Any, order: int = 1) -> Expression:
+    """`a` at the velocity's location, biased upstream. The order is 1, 3 or 5."""
+    return _call("upwind", a, velocity, axis, order=None if order == 1 else order)
+
+
+def weno(a: Any, velocity: Any, axis: Any) -> Expression:
+    """`a` at the velocity's location, by fifth-order WENO."""
+    return _call("weno", a, velocity, axis)
+
+
+def noise(seed: Any) -> Expression:
+    """Standard normal numbers: one fixed field for each seed, the same on any split."""
+    return _call("noise", seed)
+
+
+def inject(points: Any, amplitude: Any = 1) -> Expression:
+    """A delta of this integral at each point of a set."""
+    return _call("inject", points, amplitude)
+
+
+def sample(a: Any, points: Any) -> Expression:
+    """`a` at each point of a set, by multilinear interpolation."""
+    return _call("sample", a, points)

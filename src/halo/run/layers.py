@@ -1,0 +1,43 @@
+"""Moves a block's own points between arrays with different layers around them."""
+
+from __future__ import annotations
+
+import jax.numpy as jnp
+import numpy as np
+from jax import Array, lax
+
+from ..declare.grid import Location, shape_at
+from ..exchange.blocks import Blocks
+from ..exchange.storage import Storage
+
+
+def with_harmless_slack(blocks: Blocks, array: Array, location: Location) -> Array:
+    """Kernels compute on the slack too, and an infinity there would spoil a gradient."""
+    storage = blocks.storage
+    for axis, on_faces in enumerate(location):
+        points = storage.points(axis, on_faces)
+        if points.min() < storage.capacity[axis]:
+            last = blocks.look_up(axis, storage.start[axis] + points - 1)
+            beyond = lax.broadcasted_iota(jnp.int32, array.shape, axis) > last
+            array = jnp.where(beyond, lax.dynamic_slice_in_dim(array, last, 1, axis), array)
+    return array
+
+
+def _capacity_of(array: Array, storage: Storage) -> Array:
+    return lax.slice(array, storage.start, np.add(storage.start, storage.capacity).tolist())
+
+
+def repadded(array: Array, old: Storage, new: Storage) -> Array:
+    return array if new is old else jnp.pad(_capacity_of(array, old), new.padding, mode="edge")
+
+
+def whole(blocks: Blocks, array: Array, location: Location) -> Array:
+    """The whole array on every block, as a sum in which all but one term is zero."""
+    storage = blocks.storage
+    own = _capacity_of(jnp.where(blocks.owned(location), array, 0), storage)
+    offsets = storage.decomposition.offsets
+    room = [int(along[-1]) + length for along, length in zip(offsets, own.shape, strict=True)]
+    corner = [jnp.int32(blocks.look_up(axis, along)) for axis, along in enumerate(offsets)]
+    placed = lax.dynamic_update_slice(jnp.zeros(room, own.dtype), own, corner)
+    shape = shape_at(storage.grid, location)
+    return blocks.transport.allreduce(lax.slice(placed, (0,) * len(shape), shape), "sum")

@@ -10,6 +10,10 @@ import tempfile
 from pathlib import Path
 
 TESTS = Path(__file__).parents[1]
+QUICK_COMPILES = {
+    "XLA_FLAGS": "--xla_backend_optimization_level=0 --xla_llvm_disable_expensive_passes=true "
+    "--xla_cpu_parallel_codegen_split_count=1"
+}
 
 
 def mpiexec(ranks, *command, timeout=300, env=None):
@@ -28,14 +32,14 @@ def mpiexec(ranks, *command, timeout=300, env=None):
     )
 
 
-def on_ranks(ranks, function, *arguments, timeout=300):
+def on_ranks(ranks, function, *arguments, timeout=300, env=None):
     """What `function(*arguments)` returns on each rank, in order."""
     with tempfile.TemporaryDirectory() as folder:
         call = (function.__code__.co_filename, function.__name__, arguments)
         Path(folder, "call").write_bytes(pickle.dumps(call))
         # `-m mpi4py` aborts the job if one rank raises.
         command = (sys.executable, "-m", "mpi4py", "-m", __name__, folder)
-        result = mpiexec(ranks, *command, timeout=timeout)
+        result = mpiexec(ranks, *command, timeout=timeout, env=env)
         assert result.returncode == 0, result.stdout + result.stderr
         return [pickle.loads(Path(folder, str(rank)).read_bytes()) for rank in range(ranks)]
 

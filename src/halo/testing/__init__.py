@@ -2,6 +2,7 @@
 
 from .case import Case
 from .conformance import check_transport
+from .models import check_model, steps_agree
 from .properties import (
     equals_oracle,
     ignores_old_ghosts,
@@ -20,6 +21,7 @@ __all__ = [
     "Case",
     "cases",
     "check",
+    "check_model",
     "check_transport",
     "conditions",
     "equals_oracle",
@@ -34,5 +36,6 @@ __all__ = [
     "passes_dot_product_test",
     "reduces_like_numpy",
     "splits",
+    "steps_agree",
     "widths",
 ]

@@ -1,4 +1,4 @@
-"""One thing to test: a domain, and the arrays to put in it. It prints as the Python that makes it."""
+"""One thing to test: a domain, and the arrays to put in it. It prints as Python."""
 
 from __future__ import annotations
 

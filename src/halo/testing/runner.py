@@ -9,7 +9,7 @@ from __future__ import annotations
 import contextlib
 import io
 import pickle
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -26,6 +26,7 @@ from .properties import PROPERTIES, Property
 from .strategies import as_case, block_totals, cases
 
 _TOO_NARROW = "too narrow"
+_MOST_SKIPPED = 6
 
 
 @dataclass
@@ -39,6 +40,10 @@ class _Falsified(Exception):
     pass
 
 
+class _Finished(BaseException):
+    """Ends the search at once. Hypothesis would take an Exception for a failure."""
+
+
 def check(
     like: Domain | Case | None = None,
     *,
@@ -47,6 +52,7 @@ def check(
     seed: int = 0,
     properties: Sequence[Property] = PROPERTIES,
     dtypes: Collection[str] | None = None,
+    min_blocks: int = 1,
     shrinks: int = 100,
     on_case: Callable[[Case], None] | None = None,
 ) -> int:
@@ -66,7 +72,7 @@ def check(
     if team.leads:
         search = _Search(team, examples, shrinks, on_case)
         try:
-            search.run(cases(like, transport=transport, dtypes=dtypes), seed)
+            search.run(cases(like, transport=transport, dtypes=dtypes, min_blocks=min_blocks), seed)
             outcome = search.report()
         except Exception as error:  # the others must hear of it too
             outcome = error
@@ -143,16 +149,17 @@ class _Search:
         self, team: _Team, examples: int, shrinks: int, on_case: Callable[[Case], None] | None
     ) -> None:
         self._team, self._examples, self._shrinks, self._on_case = team, examples, shrinks, on_case
-        self._verdicts: dict[str, _Failure | None] = {}
-        self._passed = 0
+        self._seen: set[str] = set()
+        self._last_split: Any = None
+        self._drawn = self._skipped = self._passed = 0
+        self._failures: dict[str, _Failure | None] = {}
         self._failure: _Failure | None = None
         self._error: InputError | None = None
 
     def run(self, strategy: Any, seed: int) -> None:
-        # Hypothesis starts with the simplest case, and repeats some. Only new ones count here.
         @hypothesis.seed(seed)
         @hypothesis.settings(
-            max_examples=3 * self._examples + 20,
+            max_examples=_MOST_SKIPPED * self._examples + 20,
             deadline=None,
             database=None,
             derandomize=False,
@@ -163,45 +170,59 @@ class _Search:
         )
         @hypothesis.given(strategy)
         def attempt(case: Case) -> None:
-            if self._error is None and (failure := self._verdict(case)):
-                self._failure = failure
+            if failure := self._shrink(case) if self._failure else self._explore(case):
+                self._failure = self._failures[repr(case)] = failure
                 raise _Falsified
 
-        with contextlib.suppress(_Falsified, hypothesis.errors.Unsatisfiable):
+        with contextlib.suppress(_Falsified, _Finished, hypothesis.errors.Unsatisfiable):
             attempt()
 
-    def _verdict(self, case: Case) -> _Failure | None:
-        # Until one fails, a case that differs only in its numbers is not worth compiling.
-        failure = self._failure
-        key = repr(case) if failure else f"like {replace(case, t=0.0, seed=0)!r}"
-        if key in self._verdicts:
-            return self._verdicts[key]
-        if self._shrinks <= 0 if failure else self._passed >= self._examples:
+    def _explore(self, case: Case) -> _Failure | None:
+        # Hypothesis follows a case by several near copies, and each would have to be compiled.
+        split, kind = (case.grid.names, case.blocks), repr(replace(case, t=0.0, seed=0))
+        self._skipped, self._drawn = self._skipped + 1, self._drawn + 1
+        if self._drawn <= min(self._examples // 2 + 2, 50):  # its first draws are all tiny
             return None
-        self._shrinks -= failure is not None
-        which = [failure.property] if failure else list(range(len(self._team.properties)))
-        self._verdicts[key] = None
+        if kind in self._seen or (split == self._last_split and self._skipped < _MOST_SKIPPED):
+            return None
+        self._seen.add(kind)
+        self._last_split, self._skipped = split, 0
         try:
-            found = self._team.judge(*self._team.announce(("case", case, which))[1:])
+            failure = self._try(case, range(len(self._team.properties)))
         except InputError as error:
-            self._error = None if failure else error
-            return None
-        if found and found[1] != _TOO_NARROW:
-            self._verdicts[repr(case)] = _Failure(case, *found)
-            return self._verdicts[repr(case)]
-        elif not found and not failure:
-            self._passed += 1
-            if self._on_case:
-                self._on_case(case)
+            self._error = error
+            raise _Finished from None
+        if failure:
+            return None if failure.message == _TOO_NARROW else failure
+        self._passed += 1
+        if self._on_case:
+            self._on_case(case)
+        if self._passed == self._examples:
+            raise _Finished
         return None
+
+    def _shrink(self, case: Case) -> _Failure | None:
+        assert self._failure
+        key = repr(case)
+        if key not in self._failures and len(self._failures) <= self._shrinks:
+            self._failures[key] = None
+            with contextlib.suppress(InputError):
+                failure = self._try(case, [self._failure.property])
+                return failure if failure and failure.message != _TOO_NARROW else None
+        return self._failures.get(key)
+
+    def _try(self, case: Case, which: Iterable[int]) -> _Failure | None:
+        found = self._team.judge(*self._team.announce(("case", case, list(which)))[1:])
+        return _Failure(case, *found) if found else None
 
     def report(self) -> Any:
         if failure := self._failure:
             broken = self._team.properties[failure.property]
-            name = f"halo.testing.{broken.__name__}" if broken in PROPERTIES else broken.__name__
+            name = getattr(broken, "__name__", repr(broken))
+            prefix = "halo.testing." * getattr(broken, "__module__", "").startswith(__package__)
             return AssertionError(
-                f"{broken.__name__} fails: {failure.message}\n\nTo repeat it:\n\n"
-                f"import halo.testing\ncase = {failure.case!r}\n{name}(case)"
+                f"{name} fails: {failure.message}\n\nTo repeat it:\n\n"
+                f"import halo.testing\ncase = {failure.case!r}\n{prefix}{name}(case)"
             )
         if self._error is None and not self._passed:
             return InputError("no drawn case fits the transport's number of blocks", "Use fewer.")

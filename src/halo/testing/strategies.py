@@ -20,6 +20,7 @@ from ..declare.boundary import Dirichlet, FreeSlip, Keep, Neumann, NoSlip, Robin
 from ..declare.field import Field
 from ..declare.grid import Axis, Grid
 from ..domain.domain import Domain
+from ..errors import InputError
 from ..exchange.transport import Transport, load_transport, resolve_transport
 from .case import Case
 from .reference import SIDES, width_pairs
@@ -48,7 +49,7 @@ def own_condition(wall: Any) -> Any:
 
 
 def conditions(grid: Grid, dtype: str = "float32") -> st.SearchStrategy[Any]:
-    """Every condition that the dtype allows. Values read the coordinates, `t` and a parameter `k`."""
+    """Every condition that the dtype allows. Values read coordinates, `t` and a parameter `k`."""
     if dtype == "bool":
         return st.sampled_from([Neumann(), Dirichlet("1"), NoSlip(), FreeSlip(), Keep()])
     texts = ["0", "1", "-2.5", "k", "t", *grid, f"k * t - {' * '.join(grid)}"]
@@ -144,14 +145,18 @@ def cases(
     *,
     transport: str | type[Transport] | None = None,
     dtypes: Collection[str] | None = None,
+    min_blocks: int = 1,
 ) -> Case:
-    """Anything that a domain can be, or else the fields of one `like` this, at many sizes and splits.
+    """Any domain, or else the fields of one `like` this, at many sizes and splits.
 
     `dtypes` is by default every kind, or for `like` its own, or else float32.
     """
     case = draw(_any_fields(dtypes) if like is None else _some_fields(as_case(like), dtypes))
     case = replace(case, transport=transport or case.transport)
     totals = block_totals(case.transport)
+    if min_blocks > totals[-1]:
+        raise InputError(f"the transport offers at most {totals[-1]} blocks here", "Ask for fewer.")
+    totals = range(max(min_blocks, totals[0]), totals.stop)
     # An array along a wall fits only the grid that it was made for.
     if any(jnp.ndim(jnp.asarray(value)) for value in case.parameters.values()):
         blocks = draw(splits(case.grid, case.width, totals[-1]))
@@ -205,7 +210,7 @@ def _any_fields(draw: st.DrawFn, dtypes: Collection[str] | None) -> Case:
 def _some_fields(draw: st.DrawFn, like: Case, dtypes: Collection[str] | None) -> Case:
     # Leaving none out is likeliest, and yet a counterexample shrinks to one field.
     names = list(like.fields)
-    alone = draw(st.sampled_from([*names, *[None] * (2 * len(names))]))
+    alone = draw(st.sampled_from([*names, *[None] * (5 * len(names))]))
     names = names if alone is None else [alone]
     kinds = {
         n: draw(st.sampled_from(tuple(dtypes))) if dtypes else like.dtypes.get(n) for n in names

@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import difflib
+import unicodedata
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 
 KeyPath = tuple[str | int, ...]
+_MOST_CHOICES = 30
 
 
 class HaloError(Exception):
@@ -52,8 +54,16 @@ def under(*keys: str | int) -> Iterator[None]:
 def suggest(word: str, choices: Iterable[str]) -> str:
     """A remedy for an unknown word: the nearest choice, or else all of them."""
     known = list(choices)
-    nearest = [choice for choice in known if choice.lower() == word.lower()]
-    nearest = nearest or difflib.get_close_matches(word, known, n=1)
+    nearest = [choice for choice in known if _spelling(choice) == _spelling(word)]
+    nearest = nearest or difflib.get_close_matches(word[:100], known, n=1)
     if nearest:
         return f"Did you mean '{nearest[0]}'?"
-    return f"Choose from: {', '.join(known)}." if known else "None is declared."
+    listed = ", ".join(known[:_MOST_CHOICES]) + ", ..." * (len(known) > _MOST_CHOICES)
+    return f"Choose from: {listed}." if known else "None is declared."
+
+
+def _spelling(word: str) -> str:
+    """In lower case, and with a lone Greek letter spelled out."""
+    letter = unicodedata.name(word, "") if len(word) == 1 else ""
+    spelled = letter.rpartition(" ")[2] if letter.startswith("GREEK") else word
+    return spelled.lower().replace("lamda", "lambda")

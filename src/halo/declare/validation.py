@@ -5,6 +5,7 @@ from __future__ import annotations
 import dataclasses
 import functools
 import numbers
+import re
 import unicodedata
 from collections.abc import Mapping
 from typing import Annotated, Any, TypeVar, dataclass_transform
@@ -65,7 +66,7 @@ class Declaration:
             if key not in known:
                 remedy = suggest(str(key), known)
                 if value is None and not str(key).isidentifier():
-                    remedy = "Inside braces, put quotes around an expression that holds a comma."
+                    remedy = f"Write `key: value`, with quotes if the value has a comma. {remedy}"
                 raise InputError(f"unknown key '{key}'", remedy, path=(key,))
         return data
 
@@ -114,6 +115,8 @@ def _explain(error: pydantic.ValidationError) -> InputError:
     if isinstance(own := context.get("error"), InputError):
         own.path = (*path, *own.path)
         return own
+    if first["type"] == "missing" and isinstance(given, list | tuple):
+        return InputError(f"got {list(given)!r:.80}", "Write [low, high].", path=path[:-1])
     if first["type"] == "missing":
         return InputError("this is required", "Add it.", path=path)
     if first["type"] == "literal_error":
@@ -122,5 +125,31 @@ def _explain(error: pydantic.ValidationError) -> InputError:
     wanted = first["msg"].removeprefix("Input ").split(", unable")[0]
     if first["type"] in ("dataclass_type", "dict_type"):
         wanted = "should be a mapping, written as `key: value`"
+    if first["type"] in ("tuple_type", "list_type"):
+        wanted = "should be a list, written as [a, b]"
+    if first["type"] == "string_type":
+        wanted = "should be text or a number"
+    if first["type"] == "too_long":
+        wanted = f"should have {context['max_length']} items, with a point in any decimal number"
     shown = "nothing" if given is None else repr(given)[:80]
-    return InputError(f"got {shown}", f"This {wanted[0].lower()}{wanted[1:]}.", path=path)
+    remedy = f"This {wanted[0].lower()}{wanted[1:]}.{_hint(first['type'], given)}"
+    return InputError(f"got {shown}", remedy, path=path)
+
+
+_NUMBER_HINTS = {
+    r"[-+]?[\d.]+(,[\d.]+)+([eE][-+]?\d+)?": "Write decimals with a point, and thousands unmarked.",
+    r"[-+]?[\d.]+[dD][-+]?\d+": "Write the exponent with e, as in 1e-3.",
+    r"[-+]?[\d.eE+-]+ *[^\W\d][\w /^-]*": "Leave out the units.",
+    r".*([*/+^(]|pi).*": "Work it out, or give the expression a name under `define`.",
+}
+
+
+def _hint(fault: str, given: Any) -> str:
+    if not isinstance(given, str):
+        return ""
+    if fault in ("float_parsing", "int_parsing"):
+        hints = (hint for form, hint in _NUMBER_HINTS.items() if re.fullmatch(form, given[:80]))
+        return f" {next(hints, '')}".rstrip()
+    if fault in ("dataclass_type", "dict_type") and re.match(r"\w+:\S", given):
+        return " Put a space after the colon."
+    return ""

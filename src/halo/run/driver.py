@@ -33,6 +33,7 @@ _SECONDS_PER_CALL = 1.0
 # To find the very step of a fault, the run goes back: to a copy if the state is small enough to
 # keep one, or else to the last checkpoint if that is near enough.
 _MOST_SNAPSHOT_BYTES = 2**25
+_SNAPSHOT_SECONDS = 1.0
 _MOST_REPLAY_SECONDS = 60.0
 
 
@@ -161,7 +162,7 @@ class _Run:
 
     def _advance(self, steps: int) -> _Verdict:
         runner, first = self._runner, self._runner.step
-        if self._is_small and self._replay_seconds > _SECONDS_PER_CALL:
+        if self._is_small and self._replay_seconds > _SNAPSHOT_SECONDS:
             self._snapshot, self._replay_seconds = (first, runner.snapshot()), 0.0
         began = time.perf_counter()
         series = runner.advance(steps)

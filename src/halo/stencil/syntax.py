@@ -6,6 +6,7 @@ import ast
 import functools
 import keyword
 import math
+import operator
 import re
 import unicodedata
 import warnings
@@ -15,13 +16,36 @@ from dataclasses import dataclass
 from ..errors import InputError
 
 _MAX_LENGTH = 20_000
-_LOOKALIKES = str.maketrans({"\N{MINUS SIGN}": "-", "\N{EN DASH}": "-"})
+_LARGEST = "Keep every number below 1e308."
+_LOOKALIKES = str.maketrans(
+    {"\N{MINUS SIGN}": "-", "\N{EN DASH}": "-", "\N{ZERO WIDTH SPACE}": " "}
+)
+_LEADING_ZEROS = re.compile(r"(?<![\w.])(?<![\d.][eE][-+])(0+)(\d+)(?![\w.])")
 _KEYWORDS = re.compile(rf"\b({'|'.join(set(keyword.kwlist) - {'and', 'or', 'not'})})\b")
 _SYMBOLS = {
     ast.Add: "+", ast.Sub: "-", ast.Mult: "*", ast.Div: "/", ast.Pow: "**",
     ast.Lt: "<", ast.LtE: "<=", ast.Gt: ">", ast.GtE: ">=", ast.Eq: "==", ast.NotEq: "!=",
     ast.And: "and", ast.Or: "or", ast.Not: "not", ast.USub: "negative",
 }  # fmt: skip
+_ARITHMETIC = {
+    "+": operator.add, "-": operator.sub, "*": operator.mul, "/": operator.truediv,
+    "**": math.pow, "negative": operator.neg,
+}  # fmt: skip
+_SYNTAX_REMEDIES = {
+    r"\bif\b.*\belse\b|\?": "Write where(condition, a, b).",
+    r"&&|\|\||!(?!=)": "Write and, or, not.",
+    "[\u2018\u2019\u201c\u201d]": "Use straight quotes, or none.",
+    "[\u00b2\u00b3\u2070-\u207b]": "Write ** for a power.",
+    "[\u00d7\u00b7\u22c5\u2217]": "Write * for a product.",
+    r"(?<![\w.])[\d.]+[dD][-+]?\d": "Write the exponent with e, as in 1e-3.",
+    r"^\w+ ?=[^=]": "Write only the right-hand side, or == to compare.",
+    r"(?<![\w.])[\d.]+ ?(?![eE][-+]?\d|and|or)[^\W\d]|\) ?(?!and|or)\w": "Write * for a product.",
+}
+_NODE_REMEDIES = {
+    ast.Tuple: "Write decimals with a point. A comma goes only between a function's arguments.",
+    ast.Subscript: "For a neighbour, write shift(a, x, 1), diff(a, x) or avg(a, x).",
+    ast.Attribute: "Functions and constants have no prefix: write sin(x) and pi.",
+}
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,6 +96,7 @@ def parse(text: str) -> Term:
         )
     # Masked, a keyword such as `lambda` is an ordinary name.
     masked = _KEYWORDS.sub(lambda match: "_" * len(match[0]), source)
+    masked = _LEADING_ZEROS.sub(lambda match: match[2].ljust(len(match[0])), masked)
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")
@@ -88,7 +113,7 @@ def parse(text: str) -> Term:
     except InputError:
         raise
     except ValueError as error:  # null bytes, lone surrogates
-        raise InputError(f"this is not an expression: {error}") from None
+        raise InputError(f"this is not an expression: {error}", "Remove that character.") from None
 
 
 def too_deep() -> InputError:
@@ -96,35 +121,50 @@ def too_deep() -> InputError:
 
 
 def _syntax_remedy(source: str) -> str:
-    if re.search(r"\bif\b.*\belse\b", source):
-        return "Write where(condition, a, b)."
     if source.count("(") > source.count(")"):
         return "Close the bracket. Inside braces, put quotes around an expression with a comma."
-    return "Expressions have Python's syntax, such as 2*x + sin(y)**2."
+    remedies = (remedy for form, remedy in _SYNTAX_REMEDIES.items() if re.search(form, source))
+    return next(remedies, "Expressions have Python's syntax, such as 2*x + sin(y)**2.")
 
 
 class _Converter:
     def __init__(self, source: str) -> None:
         self.source, self.encoded = source, source.encode()
+        self.values: dict[Term, float] = {}
+
+    def fold(self, term: Term) -> Term:
+        """Refuses arithmetic on numbers that overflows. It is done in floats, so it is quick."""
+        known = [self.values.get(each, each.number) for each in term.arguments or ()]
+        if term.name in _ARITHMETIC and None not in known:
+            try:
+                self.values[term] = _ARITHMETIC[term.name](*known)  # type: ignore[operator]
+            except OverflowError:
+                self.values[term] = math.inf
+            except (ZeroDivisionError, ValueError):  # `where` may well discard it
+                return term
+            if math.isinf(self.values[term]):
+                raise term.error("this number is too large", _LARGEST)
+        return term
 
     def convert(self, node: ast.expr) -> Term:
         offsets = (node.col_offset, node.end_col_offset)
         start, end = (len(self.encoded[:offset].decode()) for offset in offsets)
         here = Term(self.source, (start, end))
 
-        def call(operator: ast.AST, *operands: Term) -> Term:
-            if isinstance(operator, ast.BitXor):
+        def call(symbol: ast.AST, *operands: Term) -> Term:
+            if isinstance(symbol, ast.BitXor):
                 raise here.error("^ is not a power", "Write ** for a power.")
-            if type(operator) not in _SYMBOLS:
+            if type(symbol) not in _SYMBOLS:
                 raise here.error(
                     "this operator is not supported", "Use + - * / **, comparisons, and, or, not."
                 )
-            return Term(self.source, here.span, name=_SYMBOLS[type(operator)], arguments=operands)
+            name = _SYMBOLS[type(symbol)]
+            return self.fold(Term(self.source, here.span, name=name, arguments=operands))
 
         match node:
             case ast.Constant(value=int() | float() as value):
                 if value >= 2**1023 or not math.isfinite(value):
-                    raise here.error("this number is too large")
+                    raise here.error("this number is too large", _LARGEST)
                 return Term(self.source, here.span, number=float(value))
             case ast.Name():
                 return Term(self.source, here.span, name=unicodedata.normalize("NFKC", here.text))
@@ -148,7 +188,10 @@ class _Converter:
                     arguments=tuple(map(self.convert, node.args)),
                     keywords=tuple((str(k.arg), self.convert(k.value)) for k in node.keywords),
                 )
+            case ast.Call(func=ast.Constant() | ast.BinOp() | ast.Call()):
+                raise here.error("only a function can be called", "Write * for a product.")
+        kind = type(node.func if isinstance(node, ast.Call) else node)
         raise here.error(
             "this is not part of the expression language",
-            "Use numbers, names, operators and plain calls, such as sin(x).",
+            _NODE_REMEDIES.get(kind, "Use numbers, names, operators and calls, such as sin(x)."),
         )

@@ -1,0 +1,161 @@
+"""Real runs, really stopped: by a signal that can be heard, by one that cannot, by a full disk."""
+
+import contextlib
+import json
+import os
+import resource
+import shutil
+import signal
+import subprocess
+import threading
+import time
+from pathlib import Path
+
+import numpy as np
+import pytest
+from support.command import HALO
+from support.command import halo as command
+from support.small_models import COUNTER, WAVES, assert_same_records, model, read, run
+
+import halo
+
+# So many records and checkpoints that a signal mostly finds the run writing one.
+ENDLESS = ["waves.yaml", "--set", "time.steps=30000", "--set", "checkpoint.every=7"]
+
+
+def saved_step(path):
+    folder = Path(f"{path}.halo" if path.endswith(".nc") else f"{path}/halo-run")
+    with contextlib.suppress(FileNotFoundError):
+        return json.loads((folder / "checkpoint.json").read_text())["step"]
+    return -1
+
+
+@contextlib.contextmanager
+def running(path, *options):
+    """The command, once it has saved a new checkpoint."""
+    Path("waves.yaml").write_text(WAVES)
+    before, deadline = saved_step(path), time.monotonic() + 200
+    with subprocess.Popen(
+        [*HALO, "run", *ENDLESS, "--output", path, "--resume", *options],
+        env=os.environ | {"MPIEXEC_TIMEOUT": "240"},
+        stdin=subprocess.DEVNULL,
+        stderr=subprocess.PIPE,
+        text=True,
+        start_new_session=True,
+    ) as process:
+        try:
+            while saved_step(path) == before:
+                assert process.poll() is None, process.stderr.read()
+                assert time.monotonic() < deadline
+                time.sleep(0.01)
+            yield process
+        finally:
+            process.kill()
+
+
+def check_that_it_goes_on(path):
+    """What is written is right, what precedes the checkpoint is whole, and the rest follows."""
+    step, left = saved_step(path), read(path)
+    last = (step + 30) // 3 * 3
+    simulation = halo.Simulation(model(WAVES, time__steps=last), transport="serial")
+    unbroken = simulation.run("unbroken.zarr", overwrite=True, progress=False).load()
+    for name in ("h", "v", "flux"):
+        records = left[name].values[: unbroken.sizes["time"]]
+        assert np.isfinite(records[: step // 3 + 1]).all()
+        assert (np.isnan(records) | (records == unbroken[name].values[: len(records)])).all()
+    assert_same_records(simulation.run(path, resume=True, progress=False).load(), unbroken)
+
+
+@pytest.mark.parametrize(
+    ("number", "options"),
+    [
+        (signal.SIGINT, ["--transport", "shard_map", "--blocks", "2"]),
+        (signal.SIGTERM, ["--transport", "mpi4jax", "--blocks", "2"]),
+    ],
+    ids=["SIGINT", "SIGTERM to mpiexec"],
+)
+def test_a_signal_saves_and_stops(number, options):
+    with running("out.zarr", *options) as process:
+        os.killpg(process.pid, number)
+        log = process.communicate(timeout=60)[1]
+    assert process.returncode == 128 + number
+    said = f"stopped by {number.name}, with a checkpoint of step {saved_step('out.zarr')}."
+    assert (log.count(said), "Traceback" in log) == (1, False), log
+    check_that_it_goes_on("out.zarr")
+
+
+@pytest.mark.parametrize("path", ["out.zarr", "out.nc"])
+def test_sigkill_leaves_the_checkpoint_and_the_records_whole(path):
+    for delay in (0.013, 0.071):
+        with running(path) as process:
+            time.sleep(delay)
+            process.send_signal(signal.SIGSTOP)
+            # While it lives, its output can be read, and no other run can write to it.
+            assert read(path).h[0].notnull().all()
+            for option in ("--resume", "--overwrite"):
+                result = command("run", *ENDLESS, "--output", path, option)
+                assert (result.status, "another run is writing" in result.stderr) == (2, True)
+        assert process.returncode == -signal.SIGKILL
+    check_that_it_goes_on(path)
+
+
+@pytest.mark.parametrize("path", ["out.zarr", "out.nc"])
+def test_every_moment_at_which_a_file_is_replaced_can_be_resumed(path, monkeypatch):
+    """A copy of the folder, taken as a file is renamed, is what a kill then would leave."""
+    os.mkdir("live")
+    copies, replace, one_at_a_time = [], os.replace, threading.Lock()
+
+    def copy_and_replace(source, target):
+        with one_at_a_time:  # zarr writes from several threads
+            copies.append(shutil.copytree("live", f"moment{len(copies)}"))
+            replace(source, target)
+
+    simulations = [
+        halo.Simulation(model(COUNTER, time__steps=n, checkpoint__every=2), transport="serial")
+        for n in (3, 5)
+    ]
+    with monkeypatch.context() as patch:
+        patch.setattr(os, "replace", copy_and_replace)
+        for simulation in simulations:
+            simulation.run(f"live/{path}", resume=True, progress=False).close()
+    assert len(copies) > 5
+    for copy in copies:
+        with simulations[1].run(f"{copy}/{path}", resume=True, progress=False) as dataset:
+            assert (dataset.c == np.arange(10) + 100 * np.arange(6)[:, None]).all(), copy
+
+
+@contextlib.contextmanager
+def no_file_larger_than(size):
+    """Writes then fail as on a full disk. Python ignores the signal that goes with it."""
+    before = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (size, before[1]))
+    try:
+        yield
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, before)
+
+
+@pytest.mark.parametrize(
+    ("path", "limit", "doing"),
+    [
+        ("out.zarr", 60_000, "write a checkpoint"),
+        ("out.zarr", 20_000, "write out.zarr"),
+        ("out.nc", 300_000, "write out.nc"),
+    ],
+)
+def test_a_full_disk_spoils_nothing(path, limit, doing):
+    big = {  # a record has 40 kB, and a checkpoint twice that
+        "grid": {name: {"cells": 100, "extent": [0, 1]} for name in "yx"},
+        "fields": {"c": {"initial": "1e4 * sin(1e3 * x * y)"}, "unrecorded": {}},
+        "output__fields": ["c"],
+    }
+    first = run(COUNTER, path, time__steps=3, **big)
+    simulation = halo.Simulation(model(COUNTER, time__steps=9, **big), transport="serial")
+    unbroken = simulation.run("unbroken.zarr", progress=False).load()
+    with no_file_larger_than(limit), pytest.raises(halo.RunError, match=f"{doing}.*too large"):
+        simulation.run(path, resume=True, progress=False)
+    left = read(path).c.values
+    assert saved_step(path) == 3
+    np.testing.assert_array_equal(left[:4], first.c)
+    assert (np.isnan(left) | (left == unbroken.c.values[: len(left)])).all()
+    assert simulation.run(path, resume=True, progress=False).equals(unbroken)

@@ -15,7 +15,7 @@ from ..declare.boundary import Dirichlet, FreeSlip, Neumann, NoSlip, Robin
 from ..declare.data import Data
 from ..errors import InputError
 from ..model.model import Model
-from .yaml_reader import _plain as read_scalar
+from .yaml_reader import read_scalar
 
 _ORDER = [
     "dtype",

@@ -154,7 +154,7 @@ class _Builder:
             return node.value
         if node.value[:1] and node.value[0] in _QUOTES:
             raise self._error(node, "these are curly quotes", "Use straight quotes, or none.")
-        value = _plain(node.value)
+        value = read_scalar(node.value)
         is_label = path and path[-1] in _TEXT_KEYS and path[0] != "parameters"
         return node.value if is_label and value is not None else value  # a name may be 007
 
@@ -211,7 +211,7 @@ class _Builder:
         return _at(self.file, line + 1, cause, remedy, excerpt)
 
 
-def _plain(text: str) -> Any:
+def read_scalar(text: str) -> Any:
     number = _DASH_AS_SIGN.sub("-", text) if len(text) < 300 else ""
     if _INTEGER.fullmatch(number):
         return int(number)

@@ -2,27 +2,38 @@
 
 from __future__ import annotations
 
+import functools
 import logging
 from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
 import jax
 from jax import Array
+from jax.typing import ArrayLike
 
 from ..errors import InputError, suggest
 from ..kernel.graph import Kernel
-from . import xla
+from ..kernel.sweep import Sweep, sweep_of
+from .derivatives import differentiable
 from .native import call as native
 from .native.compiler import CompilerError
+from .stepwise import run_stepwise
+from .xla.kernels import run_kernel
 
 
 class Backend(NamedTuple):
     name: str
-    run: Callable[[Kernel, Mapping[str, Array]], dict[str, Array]]
+    sweep: Callable[[Sweep, Mapping[str, Array], ArrayLike, ArrayLike], dict[str, Array]]
+    """(sweep, values, boxes, repeats) -> the arrays that it writes"""
+
+    def run(self, kernel: Kernel, values: Mapping[str, Array]) -> dict[str, Array]:
+        """The kernel's outputs. `values` holds what it reads, and the arrays that it replaces."""
+        sweep = sweep_of(kernel)
+        return self.sweep(sweep, values, sweep.whole_boxes, 1)
 
 
-XLA = Backend("xla", xla.run)
-NATIVE = Backend("native", native.run)
+XLA = Backend("xla", functools.partial(run_stepwise, differentiable(run_kernel)))
+NATIVE = Backend("native", native.run_sweep)
 
 
 def choose_backend(name: str, quiet: bool = False) -> Backend:

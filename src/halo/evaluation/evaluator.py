@@ -157,13 +157,17 @@ class Evaluator:
         result = backend.run(kernel, {**given, _RESULT: jnp.zeros(size, self.dtype)})
         return result[_RESULT].reshape(shape)
 
-    def _on_wall(self, node: Node) -> Value:
-        if node.kind == "constant":
-            return node.detail
+    def everywhere(self, node: Node, arrays: Arrays, computed: Computed | None = None) -> Array:
+        """A node without shifts, over the block's whole storage along the axes that it has."""
+        computed = {} if computed is None else computed
         if node.kind == "read" or node.kind in KINDS:
-            return self._leaf(node, {}, {})
+            return self._leaf(node, arrays, computed)
         # A kernel, so that with the native back end these too have the same bits on any split.
         block = self.blocks.storage.shape
         shape = tuple(length if axis in node.axes else 1 for axis, length in enumerate(block))
         kernel = Kernel(((_RESULT, node),), shape, (0,) * len(shape), shape)
-        return self.run(kernel, {_RESULT: jnp.zeros(shape, self.dtype)})[_RESULT]
+        blank = {_RESULT: jnp.zeros(shape, self.dtype)}
+        return self.run(kernel, {**arrays, **blank}, computed)[_RESULT]
+
+    def _on_wall(self, node: Node) -> Value:
+        return node.detail if node.kind == "constant" else self.everywhere(node, {})

@@ -84,10 +84,6 @@ def special(kind: str, operands: Sequence[Node], detail: Any, axes: Iterable[int
     return _node(kind, tuple(operands), detail, frozenset(axes))
 
 
-def is_special(node: Node) -> bool:
-    return node.kind not in ("constant", "read", "shift") and node.detail is not None
-
-
 def shift(node: Node, offset: Offset) -> Node:
     """`node` at index i + offset."""
     if node.kind == "shift":

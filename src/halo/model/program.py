@@ -18,7 +18,6 @@ from ..stencil.syntax import parse
 from .equations import Equations
 from .initial import Initial
 from .matching import require_records
-from .room import with_room_for_vectors
 from .schemes import scheme_named
 from .settings import step_count
 from .stage import Stage, halos_for, make_stage, room_for, widest
@@ -135,7 +134,7 @@ class Program:
             (max(low, 1), max(high, 1)) if walls and (low or high) else (low, high)
             for walls, (low, high) in zip(bounded, reach or self.padding, strict=True)
         )
-        return with_room_for_vectors(Storage(decomposition, padding, wall_face=bounded))
+        return Storage(decomposition, padding, wall_face=bounded)
 
     def query(self, text: str) -> Query:
         """Any expression."""

@@ -2,30 +2,113 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+import functools
+from collections.abc import Callable
 
+import jax
+import jax.numpy as jnp
 from jax import Array, lax
 
 from ..backends.choice import Backend
+from ..backends.xla.kernels import trimmable, trimmed, untrimmed
+from ..evaluation.evaluator import Computed, Evaluator
 from ..exchange.blocks import Blocks
+from ..exchange.plan import Plan
+from ..kernel.graph import Kernel, constant, reads
 from ..model.program import Program
-from ..model.stage import Stage
+from ..model.rounds import Round, Work, plan_round
+from ..stencil import names
 
 Arrays = dict[str, Array]
-RunStage = Callable[[Stage, Mapping[str, Array], Array], Arrays]
-"""Runs a stage's exchange and kernel, in the step of the given number."""
+EvaluatorAt = Callable[[Array], Evaluator]
+"""For the step of the given number."""
+
+_NO_TIME = constant(0)  # the plans within a round hold no walls
 
 
 class TimeLoop:
-    def __init__(self, program: Program, blocks: Blocks, backend: Backend) -> None:
+    def __init__(
+        self, program: Program, blocks: Blocks, backend: Backend, steps_per_exchange: int
+    ) -> None:
         self._program, self._blocks, self._backend = program, blocks, backend
+        self._steps_per_exchange = steps_per_exchange
+        self._round = functools.cache(lambda steps: plan_round(program, blocks.storage, steps))
 
-    def __call__(self, run: RunStage, arrays: Arrays, first: Array, steps: Array | int) -> Arrays:
-        """The arrays `steps` steps after step `first`. Reverse mode needs `steps` to be an int."""
+    def single_steps(self, at: EvaluatorAt, arrays: Arrays) -> Callable[[Arrays, Array], Arrays]:
+        """For a loop of the caller's own: (arrays, the step's number) -> arrays."""
+        return functools.partial(_Rounds(self._round(1), self._blocks, at, arrays), steps=1)
 
-        def step(count: Array, arrays: Arrays) -> Arrays:
-            for stage in self._program.step:
-                arrays = run(stage, arrays, first + count.astype(first.dtype))
-            return arrays
+    def advance(self, at: EvaluatorAt, arrays: Arrays, first: Array, steps: Array) -> Arrays:
+        """The arrays `steps` steps after step `first`."""
+        plan = self._round(self._steps_per_exchange)
+        arrays = at(first).exchange(plan.opening, arrays, self._program.now)
+        run = _Rounds(plan, self._blocks, at, arrays)
 
-        return lax.fori_loop(0, steps, step, arrays)
+        def one_round(count: Array, arrays: Arrays) -> Arrays:
+            done = count * plan.steps
+            return run(arrays, first + done, jnp.minimum(plan.steps, steps - done))
+
+        def two_rounds(count: Array, arrays: Arrays) -> Arrays:
+            return one_round(2 * count + 1, one_round(2 * count, arrays))
+
+        done, rounds, regions = (
+            jnp.zeros_like(steps),
+            -(-steps // plan.steps),
+            self._trimmable(plan),
+        )
+        arrays |= {name: trimmed(kernel, arrays[name]) for name, kernel in regions.items()}
+        if regions and not plan.messages:
+            # Over two rounds, XLA lets an array and its replacement trade buffers, with no copy.
+            arrays, done = lax.fori_loop(done, rounds // 2, two_rounds, arrays), rounds // 2 * 2
+        arrays = lax.fori_loop(done, rounds, one_round, arrays)
+        return arrays | {name: untrimmed(kernel, arrays[name]) for name, kernel in regions.items()}
+
+    def _trimmable(self, plan: Round) -> dict[str, Kernel]:
+        if self._backend.name != "xla" or plan.steps > 1:
+            return {}
+        found = trimmable([each for work in plan.works for each in work.sweep.passes])
+        return {name: kernel for name, kernel in found.items() if name in self._program.history}
+
+
+class _Rounds:
+    """Runs one round. What is the same in all of them is computed once, here."""
+
+    def __init__(self, plan: Round, blocks: Blocks, at: EvaluatorAt, arrays: Arrays) -> None:
+        self._plan, self._evaluator_at = plan, at
+        self._boxes = {
+            work: jnp.stack([blocks.look_up(*each) for each in enumerate(work.boxes)], axis=2)
+            for work in plan.works
+        }
+        changing = {names.STEP, *(name for work in plan.works for name in work.sweep.written)}
+        parts = {name: node for work in plan.works for name, node in work.before.items()}
+        self._steady = {
+            name: at(jnp.int32(0)).everywhere(node, arrays)
+            for name, node in parts.items()
+            if changing.isdisjoint(reads([node]))
+        }
+
+    def __call__(self, arrays: Arrays, first: Array, steps: Array | int) -> Arrays:
+        for part in self._plan.parts:
+            if isinstance(part, Plan):
+                arrays = self._evaluator_at(first).exchange(part, arrays, _NO_TIME)
+            else:
+                arrays = arrays | self._sweep(part, arrays, first, steps)
+        return arrays
+
+    def _sweep(self, work: Work, arrays: Arrays, first: Array, steps: Array | int) -> Arrays:
+        sweep, values = work.sweep, arrays | self._steady
+
+        def values_at(step: Array, wanted: list[str]) -> Arrays:
+            evaluator, computed = self._evaluator_at(step), Computed()
+            parts = {name: work.before[name] for name in wanted if name in work.before}
+            found = {n: evaluator.everywhere(node, arrays, computed) for n, node in parts.items()}
+            return evaluator.known(wanted) | found
+
+        values |= values_at(first, sorted(sweep.arguments.keys() - values.keys() - sweep.stacked))
+        by_step = functools.partial(values_at, wanted=sorted(sweep.stacked))
+        if sweep.repeats == 1:
+            values |= {name: value[None] for name, value in by_step(first).items()}
+        elif sweep.stacked:
+            numbers = first + steps + jnp.arange(-sweep.repeats, 0, dtype=first.dtype)
+            values |= jax.vmap(by_step)(jnp.maximum(numbers, first))
+        return self._evaluator_at(first).backend.sweep(sweep, values, self._boxes[work], steps)

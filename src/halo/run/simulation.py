@@ -29,6 +29,7 @@ from ..io.reading import open_output
 from ..model.display import as_html, model_rows
 from ..model.matching import time_tolerance
 from ..model.model import Model
+from ..model.pace import storage_for
 from ..model.placing import split_model, transport_for
 from ..model.stage import room_for, widest
 from ..stencil.inputs import inputs_of
@@ -68,10 +69,11 @@ class Simulation:
         kind = load_transport(self.transport)
         decomposition = split_model(model, blocks, kind.offered_blocks)
         self.blocks = decomposition.blocks
-        self._blocks = Blocks(model._program.storage(decomposition), kind(self.blocks))
-        preflight(model, self._blocks)
-        chosen = choose_backend(backend or model.run.backend, self._blocks.transport.process > 0)
+        transported = kind(self.blocks)
+        chosen = choose_backend(backend or model.run.backend, transported.process > 0)
         self.backend = chosen.name
+        self._blocks = Blocks(storage_for(model, decomposition, chosen.name), transported)
+        preflight(model, self._blocks)
         self._stepper = Stepper(model, self._blocks, chosen)
         self._start = jax.jit(self._stepper.start)
         self._reparameterise = jax.jit(self._stepper.reparameterise)

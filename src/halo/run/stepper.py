@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 from typing import Any, NamedTuple
@@ -17,6 +18,7 @@ from ..evaluation.evaluator import Computed
 from ..exchange.blocks import Blocks
 from ..exchange.plan import plan_wall_faces
 from ..model.model import Model
+from ..model.pace import steps_per_exchange
 from ..model.program import Query
 from ..model.stage import Stage
 from ..model.stepping import field_of
@@ -41,7 +43,8 @@ class Stepper:
         self._program, self._blocks, self._backend = model._program, blocks, backend
         self._dtype, self._dt = np.dtype(model.dtype), model.time.dt
         self._declared_inputs = list(model.inputs)
-        self._loop = TimeLoop(self._program, blocks, backend)
+        pace = steps_per_exchange(model, blocks.storage.decomposition, backend.name)
+        self._loop = TimeLoop(self._program, blocks, backend, pace)
 
     def start(self, given: Arrays, parameters: Arrays, inputs: Arrays) -> State:
         """The state at step 0. `given` holds blocks that replace fields' initial values."""
@@ -73,7 +76,8 @@ class Stepper:
 
     def advance(self, state: State, steps: Array | int) -> State:
         def on_block(state: State, steps: Array) -> _Result:
-            arrays = self._steps(state, self._working_arrays(state), state.step, steps)
+            at = functools.partial(self._evaluator, state)
+            arrays = self._loop.advance(at, self._working_arrays(state), state.step, steps)
             return _Result(self._after(state, arrays, steps))
 
         return self._on_blocks(on_block, state, jnp.asarray(steps, jnp.int32)).state
@@ -88,9 +92,11 @@ class Stepper:
         rows = 1 + (int(steps) if capacity is None else capacity)
 
         def on_block(state: State, steps: Array) -> _Result:
+            take_step = self._single_steps(state)
+
             def step(count: Array, carry: tuple[Arrays, Arrays]) -> tuple[Arrays, Arrays]:
                 number = state.step + count
-                arrays = self._steps(state, carry[0], number, 1)
+                arrays = take_step(carry[0], number)
                 arrays, samples = self._sample(state, arrays, number + 1)
                 return arrays, {n: carry[1][n].at[count + 1].set(v) for n, v in samples.items()}
 
@@ -107,11 +113,13 @@ class Stepper:
         carried = (*self._program.changing, *self._program.history)
 
         def on_block(state: State) -> _Result:
+            take_step = self._single_steps(state)
+
             def sample(arrays: Arrays, number: Array) -> Arrays:
                 return self._sample(state, arrays, number)[1] if sampled else {}
 
             def step(changing: Arrays, number: Array) -> tuple[Arrays, Arrays]:
-                arrays = self._steps(state, self._working_arrays(state, changing), number, 1)
+                arrays = take_step(self._working_arrays(state, changing), number)
                 return {name: arrays[name] for name in carried}, sample(arrays, number + 1)
 
             arrays = state.fields | state.history
@@ -196,11 +204,8 @@ class Stepper:
         arrays = state.fields | state.history | (newer or {})
         return arrays | {name: arrays[field_of(name)] for name in self._program.scratch}
 
-    def _steps(self, state: State, arrays: Arrays, first: Array, steps: Array | int) -> Arrays:
-        def run(stage: Stage, arrays: Mapping[str, Array], number: Array) -> Arrays:
-            return self._run(stage, arrays, replace(state, step=number))
-
-        return self._loop(run, arrays, first, steps)
+    def _single_steps(self, state: State) -> Callable[[Arrays, Array], Arrays]:
+        return self._loop.single_steps(functools.partial(self._evaluator, state), state.fields)
 
     def _sample(self, state: State, arrays: Arrays, number: Array) -> tuple[Arrays, Arrays]:
         """The arrays with the ghosts that the series read, and the series."""

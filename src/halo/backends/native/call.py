@@ -1,4 +1,4 @@
-"""Calls a compiled kernel from a JAX program."""
+"""Calls a compiled sweep from a JAX program."""
 
 from __future__ import annotations
 
@@ -12,70 +12,90 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
+from jax.typing import ArrayLike
 
-from ...kernel.graph import Kernel, read, reads
+from ...kernel.graph import Kernel, read
 from ...kernel.simplify import fuse_multiply_adds, simplify
-from .. import xla
+from ...kernel.sweep import Pass, Sweep, sweep_of
+from ..boxes import Box
+from ..derivatives import Arrays, differentiable
+from ..stepwise import run_stepwise
 from . import compiler
 from .generate import generate
 from .primitive import call_in_place, register
 from .schedule import Schedule
 
 
-def run(kernel: Kernel, values: Mapping[str, Array]) -> dict[str, Array]:
-    """As the XLA back end's `run`, but in place."""
-    dtype = np.dtype(values[kernel.outputs[0][0]].dtype)
-    names, call = _compile(kernel, dtype, compiler.vector_bytes() // dtype.itemsize)
-    results = call(*(values[name] for name in names))
-    return {name: result for (name, _), result in zip(kernel.outputs, results, strict=True)}
+def run_sweep(
+    sweep: Sweep, values: Mapping[str, Array], boxes: ArrayLike, repeats: ArrayLike
+) -> Arrays:
+    @jax.custom_jvp
+    def call(values: Arrays, boxes: Array, repeats: Array) -> Arrays:
+        return _call(sweep, values, boxes, repeats)
+
+    def rule(primals: Any, directions: Any) -> Any:
+        values, *counts = primals
+        changes = {n: d for n, d in directions[0].items() if isinstance(d, Array)}
+
+        def stepwise(moved: Arrays) -> Arrays:
+            return run_stepwise(_run_kernel, sweep, values | moved, *counts)
+
+        return jax.jvp(stepwise, [{name: values[name] for name in changes}], [changes])
+
+    call.defjvp(rule, symbolic_zeros=True)
+    counts = jnp.asarray(boxes, jnp.int32), jnp.asarray(repeats, jnp.int32)
+    return call({name: values[name] for name in sweep.arguments}, *counts)
+
+
+@differentiable
+def _run_kernel(kernel: Kernel, values: Mapping[str, Array], box: Box) -> Arrays:
+    return _call(sweep_of(kernel), values, box.ranges[None, None], jnp.int32(1))
+
+
+def _call(sweep: Sweep, values: Mapping[str, Array], boxes: Array, repeats: Array) -> Arrays:
+    dtype = np.dtype(values[sweep.written[0]].dtype)
+    return _compile(sweep, dtype, compiler.vector_bytes() // dtype.itemsize)(values, boxes, repeats)
 
 
 def check_compiler() -> None:
     """Raise CompilerError unless a kernel can be compiled and loaded."""
-    probe = Kernel((("a", read("a", [0]) + 1),), (1,), (0,), (1,))
-    schedule = Schedule(probe, compiler.vector_bytes() // 4)
-    compiler.load(generate(schedule, np.dtype(np.float32)).text)
+    probe = sweep_of(Kernel((("a", read("a", [0]) + 1),), (1,), (0,), (1,)))
+    compiler.load(generate(probe, np.dtype(np.float32), compiler.vector_bytes() // 4).text)
 
 
 @functools.lru_cache(maxsize=256)
-def _compile(
-    kernel: Kernel, dtype: np.dtype[np.floating], lanes: int
-) -> tuple[tuple[str, ...], Callable[..., Sequence[Array]]]:
-    tuned = fuse_multiply_adds(simplify(kernel))
+def _compile(sweep: Sweep, dtype: np.dtype[np.floating], lanes: int) -> Callable[..., Arrays]:
+    passes = [fuse_multiply_adds(simplify(p)) if isinstance(p, Kernel) else p for p in sweep.passes]
     # Whole vectors overrun a tight array, which then costs a padded copy. A model's have room.
-    slice_size = math.prod(kernel.shape[1:])
-    low, high = (-(-n // slice_size) for n in Schedule(tuned, lanes).overrun)
-    roomy = replace(
-        tuned,
-        shape=(low + kernel.shape[0] + high, *kernel.shape[1:]),
-        start=(low + kernel.start[0], *kernel.start[1:]),
-    )
-    source = generate(Schedule(roomy, lanes), dtype)
-    target, count = register(source.text), len(kernel.outputs)
-    uniform = {name for name, node in reads(kernel.roots).items() if 0 not in node.axes}
-    padding = [(low, high), *[(0, 0)] * (len(kernel.shape) - 1)]
+    low, high = _missing_room(passes, lanes)
+    shape = (low + sweep.shape[0] + high, *sweep.shape[1:])
+    roomy = tuple(replace(p, shape=shape, start=(low + p.start[0], *p.start[1:])) for p in passes)
+    tuned = replace(sweep, passes=roomy)
+    source = generate(tuned, dtype, lanes)
+    target = register(source.text)
 
-    @jax.custom_jvp
-    def call(*arguments: Array) -> list[Array]:
-        padded = [
-            jnp.pad(array, padding) if (low or high) and name not in uniform else array
-            for name, array in zip(source.arguments, arguments, strict=True)
-        ]
-        results = call_in_place(target, padded, count, source.scratch)
-        return [result[low : low + kernel.shape[0]] for result in results]
+    def padded(array: Array, axes: frozenset[int]) -> Array:
+        if 0 not in axes or not (low or high):
+            return array
+        widths = [(0, 0)] * array.ndim
+        widths[-len(shape)] = (low, high)
+        return jnp.pad(array, widths)
 
-    def on_xla(*arguments: Array) -> list[Array]:
-        return list(xla.run(kernel, dict(zip(source.arguments, arguments, strict=True))).values())
+    def call(values: Mapping[str, Array], boxes: Array, repeats: Array) -> Arrays:
+        arrays = [padded(values[name], axes) for name, axes in tuned.arguments.items()]
+        boxes = boxes.at[:, :, 0].add(low) if low else boxes
+        results = call_in_place(
+            target, [*arrays, boxes, repeats], len(tuned.written), source.scratch
+        )
+        kept = slice(low, low + sweep.shape[0])
+        return {name: result[kept] for name, result in zip(tuned.written, results, strict=True)}
 
-    def tangents(primals: Any, directions: Any) -> Any:
-        moving = [n for n, each in enumerate(directions) if isinstance(each, Array)]
+    return call
 
-        def of_moving(*values: Array) -> list[Array]:
-            given = dict(enumerate(primals)) | dict(zip(moving, values, strict=True))
-            return on_xla(*given.values())
 
-        picked = ([each[n] for n in moving] for each in (primals, directions))
-        return call(*primals), jax.jvp(of_moving, *picked)[1]
-
-    call.defjvp(tangents, symbolic_zeros=True)
-    return source.arguments, call
+def _missing_room(passes: Sequence[Pass], lanes: int) -> tuple[int, int]:
+    """In layers of the first axis, before the arrays and after them."""
+    overruns = [Schedule(each, lanes).overrun for each in passes if isinstance(each, Kernel)]
+    layer = math.prod(passes[0].shape[1:])
+    low, high = (-(-max(side) // layer) for side in zip((0, 0), *overruns, strict=True))
+    return low, high

@@ -1,90 +1,100 @@
-"""Writes a scheduled kernel as a C file: its scalars, its tables, then its loop over the rows."""
+"""Writes a sweep as a C file: a pair of functions for each pass, and a table that drives them."""
 
 from __future__ import annotations
 
 import math
+from collections.abc import Iterable
 from dataclasses import dataclass
 from importlib import resources
 
 import numpy as np
 
-from ...kernel.graph import Node, Offset, along_axes_of, in_order, reads
-from .rows import Memory, row_loop
+from ...kernel.graph import Kernel
+from ...kernel.reach import read_reaches
+from ...kernel.sweep import Fill, Pass, Sweep, written_by
+from .memory import Memory
+from .passes import fill_functions, kernel_functions
 from .schedule import Schedule
-from .statements import Statements, block, operation
+from .statements import block
+from .wavefront import Swap, plan_front, without_renames
+
+_SIGNATURE = "(real *const *arrays, real *scratch"
 
 
 @dataclass(frozen=True)
 class Source:
     text: str
-    arguments: tuple[str, ...]
-    """The names of the arrays to pass, outputs first."""
     scratch: int
     """Elements of scratch memory that a call needs."""
 
 
-def generate(schedule: Schedule, dtype: np.dtype[np.floating]) -> Source:
-    kernel = schedule.kernel
-    axes_of = {name: frozenset(range(len(kernel.shape))) for name, _ in kernel.outputs}
-    axes_of |= {name: node.axes for name, node in reads(kernel.roots).items()}
-    memory = Memory(schedule, {name: f"a{n}" for n, name in enumerate(axes_of)})
+def generate(sweep: Sweep, dtype: np.dtype[np.floating], lanes: int) -> Source:
+    """The call takes the sweep's arguments, its boxes and the number of repeats."""
+    shape, numbers = sweep.shape, {name: n for n, name in enumerate(sweep.arguments)}
+    passes, swaps = zip(*(_in_place(each, sweep.repeats) for each in sweep.passes), strict=True)
+    sizes = [math.prod(shape[axis] for axis in axes) for axes in sweep.arguments.values()]
+    row_bytes = shape[-1] * dtype.itemsize * sizes.count(math.prod(shape))
+    every_swap = [swap for own in swaps for swap in own]
+    front = plan_front(passes, every_swap, row_bytes, all(map(_can_tile, passes)))
 
-    body = [f"real *const {a} = arrays[{n}];" for n, a in enumerate(memory.arrays.values())]
-    body += _scalars(memory)
-    for node in reversed(schedule.tables):
-        body += _table(memory, node)
-    body += row_loop(memory)
-
-    sizes = (math.prod(kernel.shape[axis] for axis in axes) for axes in axes_of.values())
-    single, files = dtype == np.float32, resources.files(__package__)
-    text = [
-        f"#define SINGLE {int(single)}",
-        f"#define LANES {schedule.lanes}",
-        f"enum {{ ARRAYS = {len(axes_of)}, OUTPUTS = {len(kernel.outputs)} }};",
-        f"static const long ELEMENTS[] = {{{', '.join(map(str, sizes))}}};",
-        files.joinpath("vectors.c").read_text(),
-        files.joinpath("handler.c").read_text(),
-        *block("static void kernel(real *const *arrays, real *scratch)", body),
-    ]
-    return Source("\n".join(text) + "\n", tuple(axes_of), memory.scratch)
-
-
-def _scalars(memory: Memory) -> list[str]:
-    lines = []
-    for node in in_order(memory.schedule.kernel.roots):
-        if node.axes:
-            continue
-        if node.kind == "read":
-            value = f"one_of(*{memory.arrays[node.detail]})"
+    functions, table, scratch = [], [], 0
+    for n, each in enumerate(passes):
+        memory = Memory(shape, lanes, {name: f"a{k}" for name, k in numbers.items()})
+        if isinstance(each, Fill):
+            prepare, run = fill_functions(each, memory)
         else:
-            value = operation(node, [memory.scalars[each] for each in node.operands], "one")
-        memory.scalars[node] = f"s{len(memory.scalars)}"
-        lines.append(f"const one {memory.scalars[node]} = {value};")
-    return lines
+            prepare, run = kernel_functions(Schedule(each, lanes), memory)
+        functions += block(f"static void prepare{n}{_SIGNATURE})", prepare)
+        box = "const long *const from = box.from, *const to = box.to;"
+        functions += block(f"static void run{n}{_SIGNATURE}, const Box box)", [box, *run])
+        view = sum(map(bool, swaps[:n]))
+        lags = _listed(along.passes[n] for along in front.lags)
+        table.append(f"{{prepare{n}, run{n}, {lags}, {scratch}, {view}}},")
+        scratch += memory.scratch
+
+    views = [list(numbers.values())]
+    for own in filter(None, swaps):
+        views.append(view := list(views[-1]))
+        for a, b in own:
+            view[numbers[a]], view[numbers[b]] = view[numbers[b]], view[numbers[a]]
+
+    constants = {
+        "AXES": len(shape),
+        "ARRAYS": len(numbers),
+        "OUTPUTS": len(sweep.written),
+        "PASSES": len(passes),
+        "REPEATS": sweep.repeats,
+        "VIEWS": len(views),
+        "BAND": front.band,
+        "TILE": front.tile,
+    }
+    files = resources.files(__package__)
+    text = [
+        f"#define SINGLE {int(dtype == np.float32)}",
+        f"#define LANES {lanes}",
+        f"enum {_listed(f'{name} = {value}' for name, value in constants.items())};",
+        f"static const long SCRATCH = {scratch}, ELEMENTS[] = {_listed(sizes)};",
+        f"static const long LAG[] = {_listed(along.per_repeat for along in front.lags)};",
+        f"static const char STACKED[] = {_listed(int(n in sweep.stacked) for n in numbers)};",
+        f"static const int VIEW[][ARRAYS] = {_listed(map(_listed, views))};",
+        *(files.joinpath(name).read_text() for name in ("vectors.c", "wavefront.c", "handler.c")),
+        *functions,
+        *block("static const Pass PASS[PASSES] =", table),
+    ]
+    return Source("\n".join(text) + ";\n", scratch * sweep.repeats)
 
 
-def _table(memory: Memory, table: Node) -> list[str]:
-    schedule = memory.schedule
-    kernel, reach = schedule.kernel, schedule.tables[table]
+def _in_place(one: Pass, repeats: int) -> tuple[Pass, list[Swap]]:
+    # Arrays must end where they began, and that is free only if they swap twice.
+    return without_renames(one) if isinstance(one, Kernel) and repeats > 1 else (one, [])
 
-    def index(node: Node, offset: Offset) -> str:
-        along = along_axes_of(node, offset)
-        return memory.index(node, [f"(i{axis} + {step})" for axis, step in enumerate(along)])
 
-    def fetch(node: Node, offset: Offset) -> str | None:
-        if node is not table and node in memory.tables:
-            return f"one_of({memory.tables[node]}[{index(node, offset)}])"
-        if node.kind == "read" and node.axes:
-            return f"one_of({memory.arrays[node.detail]}[{index(node, offset)}])"
-        return memory.scalars.get(node)
+def _can_tile(one: Pass) -> bool:
+    """Tiles change the order of the rows, on which reading an array beside its update relies."""
+    reaches = read_reaches(one.roots, len(one.shape))
+    updated = [reaches[name] for name in written_by(one) if name in reaches]
+    return isinstance(one, Fill) or not any(any(o[:-1]) for each in updated for o in each.offsets)
 
-    statements = Statements("one", fetch)
-    value = statements.value(table, schedule.origin)
-    name = memory.tables[table] = f"t{len(memory.tables)}"
-    lines = [*statements.lines, f"{name}[{index(table, schedule.origin)}] = {value}[0];"]
-    for axis in sorted(table.axes, reverse=True):
-        start, i = kernel.start[axis], f"i{axis}"
-        end = start + kernel.size[axis] + reach.high[axis]
-        lines = block(f"for (long {i} = {start + reach.low[axis]}; {i} < {end}; {i}++)", lines)
-    elements = math.prod(kernel.shape[axis] for axis in table.axes)
-    return [f"real *const {name} = {memory.allocate(elements, margins=True)};", *lines]
+
+def _listed(items: Iterable[object]) -> str:
+    return f"{{{', '.join(map(str, items))}}}"

@@ -1,5 +1,4 @@
-/* What every generated kernel shares: the entry point that XLA calls.
-   The generator defines ARRAYS, OUTPUTS and ELEMENTS before this, and kernel after. */
+/* The entry point that XLA calls. */
 #include "xla/ffi/api/c_api.h"
 
 /* Denormals are slow, and whether XLA flushes them depends on the thread, so always flush. */
@@ -20,8 +19,6 @@ static unsigned long get_mode(void) { return 0; }
 static void set_mode(unsigned long mode) { (void)mode; }
 #define FLUSH_DENORMALS 0ul
 #endif
-
-__attribute__((noinline)) static void kernel(real *const *arrays, real *scratch);
 
 XLA_FFI_Error *halo_kernel(XLA_FFI_CallFrame *frame) {
   XLA_FFI_Extension_Base *extension = frame->extension_start;
@@ -46,11 +43,14 @@ XLA_FFI_Error *halo_kernel(XLA_FFI_CallFrame *frame) {
       memcpy(arrays[n], arguments[n]->data, elements * sizeof(real));
   }
 
+  Boxes *boxes = arguments[ARRAYS]->data;
+  const int32_t *repeats = arguments[ARRAYS + 1]->data;
+
   const unsigned long mode = get_mode();
   set_mode(mode | FLUSH_DENORMALS);
   for (long member = 0; member < batch; member++) {
-    kernel(arrays, results[OUTPUTS]->data);
-    for (int n = 0; n < ARRAYS; n++) arrays[n] += ELEMENTS[n];
+    sweep(arrays, results[OUTPUTS]->data, boxes[member], most(0, REPEATS - repeats[member]));
+    for (int n = 0; n < ARRAYS; n++) arrays[n] += ELEMENTS[n] * (STACKED[n] ? REPEATS : 1);
   }
   set_mode(mode);
   return NULL;

@@ -4,48 +4,22 @@ from __future__ import annotations
 
 import math
 from collections import defaultdict
-from collections.abc import Sequence
-from dataclasses import dataclass, field
 
 from ...kernel.graph import Node, Offset
+from .memory import Memory
 from .schedule import Schedule
 from .statements import Key, Statements, block
 
 _PREFETCH_DISTANCE = 256  # elements
 
 
-@dataclass
-class Memory:
-    """The C names of what the loop reads, and the scratch memory handed out so far."""
-
-    schedule: Schedule
-    arrays: dict[str, str]
-    scalars: dict[Node, str] = field(default_factory=dict)
-    tables: dict[Node, str] = field(default_factory=dict)
-    scratch: int = 0
-
-    def allocate(self, elements: int, margins: bool = False) -> str:
-        """Aligned memory. Margins take the lanes that fall off either end of a row."""
-        lanes = self.schedule.lanes
-        margin = (2 * self.schedule.kernel.shape[-1] // lanes + 2) * lanes if margins else 0
-        start = self.scratch + margin
-        self.scratch = start + -(-elements // lanes) * lanes + margin
-        return f"scratch + {start}"
-
-    def index(self, node: Node, indices: Sequence[str]) -> str:
-        """Into an array that has only the node's axes."""
-        shape = self.schedule.kernel.shape
-        strides = {a: math.prod(shape[b] for b in node.axes if b > a) for a in sorted(node.axes)}
-        return " + ".join(f"{indices[axis]} * {stride}" for axis, stride in strides.items())
-
-
-def row_loop(memory: Memory) -> list[str]:
-    return _RowLoop(memory).lines()
+def row_loop(schedule: Schedule, memory: Memory) -> list[str]:
+    return _RowLoop(schedule, memory).lines()
 
 
 class _RowLoop:
-    def __init__(self, memory: Memory) -> None:
-        self.memory, self.schedule = memory, memory.schedule
+    def __init__(self, schedule: Schedule, memory: Memory) -> None:
+        self.memory, self.schedule = memory, schedule
         self.kernel, self.lanes = self.schedule.kernel, self.schedule.lanes
         self.statements = Statements("many", self._fetch)
         self.before: list[str] = []
@@ -65,7 +39,7 @@ class _RowLoop:
         self.ring_length = len(self.schedule.columns) * self.lanes
         for depth, nodes in by_depth.items():
             slot = len(nodes) * self.ring_length
-            buffer = self.memory.allocate(depth * slot, margins=True)
+            buffer = self.memory.allocate(depth * slot)
             self.before.append(f"real *const r{depth} = {buffer} - {self.schedule.columns[0]};")
             self.rings |= {node: (f"r{depth}", slot, n) for n, node in enumerate(nodes)}
 
@@ -88,30 +62,38 @@ class _RowLoop:
         ]
         vector = [
             *(f"real *const {name} = opaque({at} + i);" for at, name in self.pointers.items()),
-            "const mask inside = (column >= 0) & (column < width);",
+            "const lanes inside = lanes_below(column, width);",
             *prefetches,
             *self.statements.lines,
             *stores,
         ]
-        rows, columns = schedule.rows, schedule.columns
-        row = [
+        return self.before + self._around(vector)
+
+    def _around(self, vector: list[str]) -> list[str]:
+        """The loops over the box, widened by the lags. Outside the box they store nothing."""
+        shape, low, high = self.kernel.shape, self.schedule.lags.low, self.schedule.lags.high
+        last = len(shape) - 1
+        inside = [f"i{axis} >= from[{axis}] && i{axis} < to[{axis}]" for axis in range(last)]
+        row = ["0", "i0", f"i0 * {shape[-2] if last else 0} + i1"][last]
+        lines = [
+            f"const long row = {row};",
             *(f"{declaration} = {text};" for declaration, text in self.per_row.items()),
             *(f"many {name} = {{0}};" for names in self.kept.values() for name in names),
-            f"const integer width = {self._row_is_inside()} ? {self.kernel.size[-1]} : 0;",
-            f"mask column = counting_from({columns.start - self.kernel.start[-1]});",
+            f"const integer width = {' && '.join(inside) or 1} ? to[{last}] - from[{last}] : 0;",
+            f"const long begin = (from[{last}] + {low[last]}) & -LANES;",
+            f"mask column = counting_from(begin - from[{last}]);",
             *block(
-                f"for (long i = {columns.start}; i < {columns.stop}; i += LANES, column += LANES)",
+                f"for (long i = begin; i < to[{last}] + {high[last]}; i += LANES, column += LANES)",
                 vector,
             ),
         ]
-        return self.before + block(f"for (long row = {rows.start}; row < {rows.stop}; row++)", row)
-
-    def _row_is_inside(self) -> str:
-        start, size = self.kernel.start, self.kernel.size
-        tests = [f"row >= {self.schedule.place(start).row}"]
-        if len(start) == 3:
-            tests.append(f"(unsigned long)(row % {self.kernel.shape[1]} - {start[1]}) < {size[1]}")
-        return " && ".join(tests)
+        if last == 2:  # Rows beyond a plane's end are the next one's first: visit them once.
+            end = f"least(to[1] + {high[1]}, from[1] + {low[1] + shape[1]})"
+            lines = block(f"for (long i1 = from[1] + {low[1]}; i1 < {end}; i1++)", lines)
+        if last:
+            first = f"from[0] + (box.is_first ? {low[0]} : 0)"
+            lines = block(f"for (long i0 = {first}; i0 < to[0]; i0++)", lines)
+        return lines
 
     def _fetch(self, node: Node, offset: Offset) -> str | Key | None:
         if not node.axes:
@@ -155,14 +137,14 @@ class _RowLoop:
 
     def _in_ring(self, node: Node, age: int, column: int) -> str:
         (buffer, slot, number), depth = self.rings[node], self.schedule.streams[node].depth
-        turn = -(age + self.schedule.rows[0]) % depth + depth * abs(self.schedule.rows[0])
-        pointer = self._pointer(f"{buffer} + (row + {turn}) % {depth} * {slot}")
+        pointer = self._pointer(f"{buffer} + (size_t)(row + {-age % depth}) % {depth} * {slot}")
         return f"{pointer} + {number * self.ring_length + column}"
 
     def _from_table(self, node: Node, offset: Offset) -> str:
         shape, (row, column) = self.kernel.shape, self.schedule.place(offset)
-        at = f"clamp(row + {row}, {math.prod(shape[:-1])})"
-        outer = [f"({at} / {shape[1]})", f"({at} % {shape[1]})"] if len(shape) == 3 else [at]
+        outer = [f"clamp(row + {row}, {math.prod(shape[:-1])})"]
+        if len(shape) == 3:
+            outer = [f"({outer[0]} / {shape[1]})", f"({outer[0]} % {shape[1]})"]
         start = f"{self.memory.tables[node]} + {self.memory.index(node, [*outer, '0'])}"
         if len(shape) - 1 in node.axes:
             return f"load({self._pointer(start)} + {column})"

@@ -45,15 +45,14 @@ class Schedule:
         self.streams: dict[Node, Stream] = {}
         """Shared intermediates, and the old values of arrays that are updated in place."""
         self._touched = {Place(0, 0)}
-        first, last = self.place(kernel.start), self.place(moved(kernel.start, self._last))
-        lags = [Place(0, 0), *self._assign()]
-        self.rows = range(first.row + min(lag.row for lag in lags), last.row + 1)
-        begin = (first.column + min(lag.column for lag in lags)) // lanes * lanes
-        self.columns = range(begin, last.column + 1 + max(lag.column for lag in lags), lanes)
-
-    @property
-    def _last(self) -> Offset:
-        return tuple(size - 1 for size in self.kernel.size)
+        self.lags = Reach(frozenset([self.origin, *self._assign()]))
+        """The loops begin early and end late by these, to compute streams before they are used."""
+        self._first = self.place(moved(kernel.start, self.lags.low))
+        ends = tuple(
+            start + size - 1 for start, size in zip(kernel.start, kernel.size, strict=True)
+        )
+        self._last = self.place(moved(ends, self.lags.high))
+        self.columns = range(self._first.column // lanes * lanes, self._last.column + 1, lanes)
 
     def place(self, offset: Offset) -> Place:
         shape = self.kernel.shape
@@ -65,11 +64,11 @@ class Schedule:
         """How many elements the loops touch before an array's start, and after its end."""
         stride = self.kernel.shape[-1]
         offsets = [place.row * stride + place.column for place in self._touched]
-        first = self.rows[0] * stride + self.columns[0] + min(offsets)
-        end = self.rows[-1] * stride + self.columns[-1] + self.lanes + max(offsets)
+        first = self._first.row * stride + self.columns[0] + min(offsets)
+        end = self._last.row * stride + self.columns[-1] + self.lanes + max(offsets)
         return max(0, -first), max(0, end - math.prod(self.kernel.shape))
 
-    def _assign(self) -> list[Place]:
+    def _assign(self) -> list[Offset]:
         """Choose the tables and streams. Returns where streams are needed, from their heads."""
         roots, ndim = self.kernel.roots, len(self.origin)
         order, needed, outputs = in_order(roots), reaches(roots, ndim), dict(self.kernel.outputs)
@@ -92,10 +91,8 @@ class Schedule:
             elif len(at) > 1 and cost[node] >= _WORTH_KEEPING:
                 head = max(at)
             if head is not None:
-                row, column = self.place(head)
-                self.streams[node] = Stream(head, row - self.place(min(at)).row)
-                places = map(self.place, needed[node].offsets)
-                lags += [Place(place.row - row, place.column - column) for place in places]
+                self.streams[node] = Stream(head, self.place(head).row - self.place(min(at)).row)
+                lags += [moved(o, tuple(-step for step in head)) for o in needed[node].offsets]
                 at = {head}
             for operand in node.operands:
                 uses[operand] |= at

@@ -85,9 +85,30 @@ INLINE many many_fma(many a, many b, many c) {
 typedef many unaligned __attribute__((aligned(sizeof(real)), may_alias));
 INLINE many load(const real *from) { return *(const unaligned *)from; }
 INLINE void store(real *to, many value) { *(unaligned *)to = value; }
-INLINE void store_inside(real *to, many value, mask inside) {
+
+/* The lanes whose column lies from 0 up to a width. */
+#if defined(__AVX512F__) && LANES == 8 << SINGLE && !defined(__clang__)
+typedef unsigned short lanes;
+typedef long long wide __attribute__((vector_size(64)));
+#if SINGLE
+INLINE lanes lanes_below(mask column, integer width) {
+  return __builtin_ia32_ucmpd512_mask(column, width + (mask){0}, 1, -1);
+}
+#else
+INLINE lanes lanes_below(mask column, integer width) {
+  return __builtin_ia32_ucmpq512_mask((wide)column, width + (wide){0}, 1, -1);
+}
+#endif
+INLINE void store_inside(real *to, many value, lanes inside) {
+  X86(storeups512_mask, storeupd512_mask)(to, value, inside);
+}
+#else
+typedef mask lanes;
+INLINE lanes lanes_below(mask column, integer width) { return (column >= 0) & (column < width); }
+INLINE void store_inside(real *to, many value, lanes inside) {
   store(to, many_select(inside, value, load(to)));
 }
+#endif
 
 INLINE mask counting_from(integer first) {
   mask result = {0};
@@ -95,6 +116,8 @@ INLINE mask counting_from(integer first) {
   return result;
 }
 
+INLINE long least(long a, long b) { return a < b ? a : b; }
+INLINE long most(long a, long b) { return a > b ? a : b; }
 INLINE long clamp(long index, long size) { return index < 0 ? 0 : index < size ? index : size - 1; }
 
 /* Seeing through a pointer, compilers keep a register for each offset from it, and run out. */

@@ -1,0 +1,108 @@
+"""Makes a back end's kernels differentiable: a kernel's tangent and its adjoint are kernels too."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from ..kernel.derivatives import adjoint_kernel, tangent_kernel, unused_names
+from ..kernel.graph import Kernel, moved
+from ..kernel.reach import read_reaches
+from ..kernel.sweep import sweep_of
+from ..linear import linear_map
+from .boxes import Box
+from .xla.kernels import is_trimmed, trimmed, untrimmed
+
+Arrays = dict[str, Array]
+RunKernel = Callable[[Kernel, Mapping[str, Array], Box], Arrays]
+
+
+def differentiable(plain: RunKernel) -> RunKernel:
+    def run(kernel: Kernel, values: Mapping[str, Array], box: Box) -> Arrays:
+        clipped = box.clipped
+
+        @jax.custom_jvp
+        def call(values: Arrays, ranges: Array) -> Arrays:
+            return plain(kernel, values, Box(ranges, clipped))
+
+        def rule(primals: Any, directions: Any) -> tuple[Arrays, Arrays]:
+            values, ranges = primals
+            changes = {n: d for n, d in directions[0].items() if isinstance(d, Array)}
+            whole = (_untrimmed(kernel, each) for each in (values, changes))
+            slopes = _tangents(run, kernel, *whole, Box(ranges, clipped))
+            slopes |= {
+                n: trimmed(kernel, d) for n, d in slopes.items() if is_trimmed(kernel, values[n])
+            }
+            return call(values, ranges), slopes
+
+        call.defjvp(rule, symbolic_zeros=True)
+        return call({name: values[name] for name in sweep_of(kernel).arguments}, box.ranges)
+
+    return run
+
+
+def _untrimmed(kernel: Kernel, arrays: Arrays) -> Arrays:
+    return {n: untrimmed(kernel, a) if is_trimmed(kernel, a) else a for n, a in arrays.items()}
+
+
+def _tangents(run: RunKernel, kernel: Kernel, values: Arrays, changes: Arrays, box: Box) -> Arrays:
+    outputs, names, clipped = [name for name, _ in kernel.outputs], list(values), box.clipped
+    changes = {name: jnp.zeros_like(values[name]) for name in outputs} | changes
+    moving = unused_names(changes, values)
+    shapes = {name: values[name].shape for name in moving}
+
+    def forward(fixed: Sequence[Array], linear: Sequence[Array]) -> list[Array]:
+        given = dict(zip([*names, *moving.values()], [*fixed[1:], *linear], strict=True))
+        results = run(tangent_kernel(kernel, moving), given, Box(fixed[0], clipped))
+        return [results[moving[name]] for name in outputs]
+
+    def backward(fixed: Sequence[Array], seeds: Sequence[Array]) -> list[Array]:
+        given = dict(zip(names, fixed[1:], strict=True))
+        dtype, inside = seeds[0].dtype, Box(fixed[0], clipped)
+        given |= {name: jnp.zeros(kernel.shape, dtype) for name in moving.values()}
+        given |= {moving[name]: seed for name, seed in zip(outputs, seeds, strict=True)}
+        masks = unused_names([f"@inside{axis}" for axis in range(len(kernel.shape))], given)
+        for axis, name in enumerate(masks.values()):
+            given[name] = inside.mask(axis, 0, kernel.shape[axis]).astype(dtype)
+        adjoint = adjoint_kernel(kernel, moving, list(masks.values()))
+        results = given | _with_room(run, adjoint, given)
+        return [_summed_to(results[moving[name]], shapes[name]) for name in moving]
+
+    fixed, like = [box.ranges, *values.values()], [values[name] for name in outputs]
+    slopes = linear_map(forward, backward, fixed, list(changes.values()), like)
+    return dict(zip(outputs, slopes, strict=True))
+
+
+def _with_room(run: RunKernel, kernel: Kernel, values: Arrays) -> Arrays:
+    """Runs a kernel that may read beyond its arrays, by padding them if it does."""
+    axes_of, ndim = sweep_of(kernel).arguments, len(kernel.shape)
+    reach = functools.reduce(lambda a, b: a | b, read_reaches(kernel.roots, ndim).values())
+    ends = np.add(kernel.start, kernel.size)
+    low = np.maximum(0, -np.add(kernel.start, reach.low)).tolist()
+    high = np.maximum(0, ends + reach.high - kernel.shape).tolist()
+    shape = moved(moved(kernel.shape, low), high)
+    roomy = replace(kernel, shape=shape, start=moved(kernel.start, low))
+    padded = {
+        name: jnp.pad(
+            values[name], [(low[a], high[a]) if a in axes else (0, 0) for a in range(ndim)]
+        )
+        if axes and shape != kernel.shape
+        else values[name]
+        for name, axes in axes_of.items()
+    }
+    results = run(roomy, padded, Box(jnp.asarray(sweep_of(roomy).whole_boxes[0, 0]), frozenset()))
+    window = tuple(slice(at, at + n) for at, n in zip(low, kernel.shape, strict=True))
+    return {name: array[window] for name, array in results.items()}
+
+
+def _summed_to(array: Array, shape: tuple[int, ...]) -> Array:
+    if not shape:
+        return array.sum()
+    return array.sum([axis for axis, length in enumerate(shape) if length == 1], keepdims=True)

@@ -1,0 +1,1 @@
+"""Kernels as jax.numpy, which runs wherever JAX does."""

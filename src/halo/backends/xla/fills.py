@@ -1,0 +1,72 @@
+"""Runs fills, as many at once as do not read what another writes."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Mapping, Sequence
+
+import jax.numpy as jnp
+from jax import Array
+
+from ...kernel.graph import moved, reads
+from ...kernel.reach import read_reaches
+from ...kernel.sweep import Fill
+from ...strips import Window, read_strips, write_strips
+from ..boxes import Box
+from .graphs import Region, evaluate
+
+
+def run_fills(fills: Sequence[tuple[Fill, Box]], values: Mapping[str, Array]) -> dict[str, Array]:
+    arrays = dict(values)
+    phase: list[tuple[Fill, Box]] = []
+    for fill, box in fills:
+        touched = [_target(fill), *_sources(fill)]
+        if any(_overlap(_target(earlier), window) for earlier, _ in phase for window in touched):
+            arrays, phase = _at_once(phase, arrays), []
+        phase.append((fill, box))
+    return _at_once(phase, arrays) if phase else arrays
+
+
+def _at_once(fills: Sequence[tuple[Fill, Box]], arrays: dict[str, Array]) -> dict[str, Array]:
+    windows = [
+        w for fill, box in fills for w in [*_sources(fill), *[_target(fill)] * _may_skip(box)]
+    ]
+    arrays, read = read_strips(arrays, windows) if windows else (arrays, [])
+    strips, unread = [], iter(read)
+    for fill, box in fills:
+        values = {name: arrays[name] for name in reads(fill.roots)}
+        starts = dict.fromkeys(values, fill.start)
+        for window in _sources(fill):
+            values[fill.array] = next(unread)
+            starts[fill.array] = moved(fill.start, tuple(-index for index in window.corner))
+        region = Region(fill.size, starts, arrays[fill.array].dtype)
+        layers = evaluate(region, fill.roots, values, {})
+        strip = jnp.concatenate([jnp.broadcast_to(each, fill.size) for each in layers], fill.axis)
+        if _may_skip(box):
+            strip = jnp.where(box.mask(fill.axis, fill.start[fill.axis], 1), strip, next(unread))
+        strips.append(strip)
+    return write_strips(arrays, [_target(fill) for fill, _ in fills], strips)
+
+
+def _may_skip(box: Box) -> bool:
+    return bool(box.clipped)
+
+
+def _target(fill: Fill) -> Window:
+    shape = tuple(len(fill.layers) if a == fill.axis else n for a, n in enumerate(fill.size))
+    return Window(fill.array, fill.start, shape)
+
+
+@functools.lru_cache(maxsize=1024)
+def _sources(fill: Fill) -> tuple[Window, ...]:
+    """What it reads of its own array: one window, or none."""
+    reach = read_reaches(fill.roots, len(fill.shape)).get(fill.array)
+    if reach is None:
+        return ()
+    shape = tuple(n + b - a for n, a, b in zip(fill.size, reach.low, reach.high, strict=True))
+    return (Window(fill.array, moved(fill.start, reach.low), shape),)
+
+
+def _overlap(a: Window, b: Window) -> bool:
+    spans = zip(a.corner, a.shape, b.corner, b.shape, strict=True)
+    return a.array == b.array and all(i < j + m and j < i + n for i, n, j, m in spans)

@@ -1,4 +1,4 @@
-"""A model file cannot run code or keep halo busy, and whatever it holds, only our error comes out."""
+"""A model file cannot run code or keep halo busy, and only halo's own error comes out of it."""
 
 import contextlib
 import copy

@@ -110,6 +110,7 @@ def test_output_is_replaced_only_when_asked(path):
     assert run(COUNTER, path, overwrite=True, time__steps=1).c[:, 0].values.tolist() == [0, 100]
 
 
+@pytest.mark.filterwarnings("ignore:Object at")
 def test_overwriting_spares_what_the_user_put_in_the_store():
     run(COUNTER, "out.zarr", fields__old={})
     xarray.Dataset({"mine": ("n", [1, 2])}).to_zarr("out.zarr", mode="a")

@@ -55,6 +55,17 @@ def test_the_interval_may_change(path):
     np.testing.assert_array_equal(dataset.c[:, 3], 3 + 100 * dataset.time)
 
 
+def test_inputs_serve_a_second_run_of_the_same_simulation():
+    grid, rate = halo.Grid(x=halo.Axis(3, (0, 3))), np.array([1.0, 2.0, 3.0])
+    fields, equations = {"c": halo.Field(initial=rate)}, {"tendencies": {"c": "rate"}}
+    for steps in (1, 2):
+        fed = halo.Model(grid, fields, halo.Time(1, steps), inputs={"rate": rate}, **equations)
+        simulation = halo.Simulation(fed, transport="serial")
+        for path in ("a.zarr", "b.zarr"):
+            c = simulation.run(path, resume=True, progress=False).c
+            np.testing.assert_allclose(c[-1], rate * (1 + steps), rtol=1e-6)
+
+
 def test_a_new_parameter_takes_effect_and_is_reported():
     Path("m.yaml").write_text(DECAY.replace("-c}", "k}\nparameters: {k: 2}"))
     assert command("run", "m.yaml").status == 0

@@ -8,6 +8,7 @@ from typing import Annotated
 import typer
 
 from ..errors import HaloError
+from .check import check
 from .doctor import doctor
 from .failure import fail, take_over_reporting
 from .new import new
@@ -25,7 +26,7 @@ app = typer.Typer(
     epilog="Start with `halo new shallow_water`, then `halo run shallow_water.yaml`. "
     "The exit status is 0 for success, 2 for bad input, and 1 for a run or check that failed.",
 )
-for _command in (new, run, plot, plan, doctor, schema):
+for _command in (new, run, plot, plan, check, doctor, schema):
     app.command()(_command)
 
 

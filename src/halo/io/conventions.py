@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike, NDArray
 from ..declare.grid import Grid, Location, coordinates_at, point_count, shape_at
 from ..model.model import TOPOLOGY, Model
 from ..model.settings import step_count
-from .model_file import model_text
+from .model_text import model_text
 
 FORMAT_VERSION = 1
 FORMAT_ATTRIBUTE = "halo_format_version"
@@ -57,7 +57,7 @@ def layout_of(model: Model, times: NDArray[np.float64]) -> Layout:
             (len(times), *shape_at(model.grid, placement.location)),
             _field_attributes(model, name, placement.location),
         )
-    for name, points in getattr(program, "series", {}).items():
+    for name, points in program.series.items():
         if SERIES_TIME not in fixed:
             every_step = times_at(model, np.arange(step_count(model.time) + 1))
             fixed[SERIES_TIME] = Variable((SERIES_TIME,), every_step, clock)
@@ -85,7 +85,7 @@ def _point_variables(model: Model, points: str) -> dict[str, Variable]:
             np.asarray(values, np.float64),
             {"long_name": f"{axis} of {points}", **_units(model.grid[axis].units)},
         )
-        for axis, values in model.points[points].items()
+        for axis, values in model._program.points[points].items()
     }
 
 

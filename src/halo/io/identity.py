@@ -24,8 +24,10 @@ def identity_of(model: Model) -> Outline:
         identity[f"output.fields.{name}"] = f"at {describe_location(grid, placement.location)}"
     for name, placement in program.fields.items():
         identity[f"fields.{name}.at"] = describe_location(grid, placement.location)
-    for name, points in getattr(program, "series", {}).items():
-        places = {a: list(map(float, v)) for a, v in model.points[points].items()} if points else ""
+    for name, points in program.series.items():
+        places = (
+            {a: list(map(float, v)) for a, v in program.points[points].items()} if points else ""
+        )
         identity[f"output.series.{name}"] = f"at {points} {places}" if points else "one number"
     return identity | {
         "dtype": model.dtype,

@@ -1,4 +1,4 @@
-"""The model file's JSON Schema. It describes the file, whose short forms the classes do not have."""
+"""The model file's JSON Schema. It has the file's short forms, which the classes lack."""
 
 from __future__ import annotations
 
@@ -42,6 +42,7 @@ _DATA = _keys(
     "file",
     file=_about("A NetCDF, Zarr or .npy file, relative to the model file.", _TEXT),
     variable=_about("The variable to read from it.", _TEXT),
+    dims=_about("Names for its dimensions, in the file's order.", _NAMES),
 )
 _CONDITION = {"$ref": "#/$defs/condition"}
 _CONDITIONS = _either(

@@ -63,7 +63,6 @@ class ZarrStore:
         old = self._folder.read_notes().get("arrays", [])
         new = [*layout.fixed, *layout.records, *layout.series]
         self._folder.write_notes(notes | {"arrays": sorted({*old, *new})})
-        write_json(self._folder.path / ".zgroup", {"zarr_format": _FORMAT})
         self._remove(old)
         write_json(self._path / ".zgroup", {"zarr_format": _FORMAT})
         group = zarr.open_group(self._path, mode="r+", zarr_format=_FORMAT, use_consolidated=False)

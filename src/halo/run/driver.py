@@ -215,6 +215,3 @@ class _Run:
             f"{fault.describe(self._model, when)}\n"
             f"  Try a smaller time.dt, and look for a division by zero.{kept}"
         )
-
-
-run_to_store = None

@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-import functools
-import math
+import weakref
 from collections.abc import Callable, Iterable
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
@@ -16,9 +15,10 @@ from numpy.typing import NDArray
 from ..declare.grid import Location
 from ..io.checkpoint import shares_of
 from ..io.shares import Share
-from ..model.settings import step_count
+from ..model.program import Program
 from .finite import Fault, own_faults
 from .state import State
+from .stepper import Stepper
 
 if TYPE_CHECKING:
     from .simulation import Simulation
@@ -28,6 +28,26 @@ Loader = Callable[[str, Location], Array]
 
 _MOST_SAMPLES = 2**14
 _MOST_SERIES_VALUES = 2**21
+_compiled: weakref.WeakKeyDictionary[Simulation, list[Any]] = weakref.WeakKeyDictionary()
+
+
+def _jitted(stepper: Stepper, capacity: int | None) -> list[Any]:
+    def step(state: State, steps: Array) -> tuple[State, dict[str, Array]]:
+        if capacity is None:
+            return stepper.advance(state, steps), {}
+        return stepper.record(state, steps, capacity)
+
+    functions = (step, stepper.diagnose, stepper.reparameterise)
+    return [jax.jit(function, donate_argnums=0) for function in functions]
+
+
+def _most_samples(program: Program) -> int:
+    """Of the series, in one call."""
+    width = sum(
+        max(map(len, program.points[points].values())) if points else 1
+        for points in program.series.values()
+    )
+    return max(1, min(_MOST_SAMPLES, _MOST_SERIES_VALUES // width))
 
 
 class Runner:
@@ -40,18 +60,10 @@ class Runner:
         saved = (*program.fields, *program.history)
         self._saved = {name: program.placements[name].location for name in saved}
         self._has_definitions = any(name not in program.fields for name in program.recorded)
-        self._diagnose = jax.jit(stepper.diagnose, donate_argnums=0)
-        self._refresh = jax.jit(stepper.reparameterise, donate_argnums=0)
-        self.most_steps = max(1, step_count(self._model.time))
-        step: Callable[..., Any] = lambda state, steps: (stepper.advance(state, steps), {})  # noqa: E731
-        if series := getattr(program, "series", {}):
-            sizes = (
-                len(next(iter(self._model.points[p].values()))) if p else 1 for p in series.values()
-            )
-            fitting = 2 ** max(0, int(math.log2(_MOST_SERIES_VALUES / sum(sizes))))
-            self.most_steps = min(_MOST_SAMPLES, fitting)
-            step = functools.partial(stepper.record, capacity=self.most_steps)
-        self._step = jax.jit(step, donate_argnums=0)
+        self.most_steps = _most_samples(program) if program.series else 2**30
+        if simulation not in _compiled:
+            _compiled[simulation] = _jitted(stepper, self.most_steps if program.series else None)
+        self._step, self._diagnose, self._refresh = _compiled[simulation]
 
     def start(self) -> None:
         self.__dict__.pop("state", None)  # make room first

@@ -10,7 +10,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
-from jax.extend import source_info_util
+from jax.experimental.xla_metadata import set_xla_metadata
 
 from ..errors import InputError
 from ..exchange.identity import identity_primitive
@@ -19,6 +19,7 @@ from .varying import SHARED, VARIES, varying_results
 
 # JAX's own kind of context: a jitted helper that is called inside and outside is traced twice.
 _tracing_a_block = jax.make_user_context(False)
+_MARK = "halo_spmd"
 
 
 def _refuse_inside(cotangent: Array) -> Array:
@@ -50,19 +51,16 @@ class MarkingTransport:
         return _shared_p.bind(self._transport.allreduce(value, reduction))
 
 
-def _on_a_block(function: Callable[..., Any], *arguments: Any) -> Any:
-    with _tracing_a_block(True):
-        return jax.make_jaxpr(function, return_shape=True)(*arguments)
-
-
 def inside_spmd() -> bool:
     if _tracing_a_block.value:
         return True
-    # JAX runs a custom derivative rule later, but remembers from where its function was called.
-    traceback = source_info_util.current().traceback
-    return traceback is not None and any(
-        code is _on_a_block.__code__ for code in traceback.raw_frames()[0]
-    )
+    # JAX runs a custom derivative rule later, with the metadata of the call that it belongs to.
+    (probe,) = jax.make_jaxpr(_one_operation)().eqns
+    return _MARK in (probe.ctx.xla_metadata or ())
+
+
+def _one_operation() -> Array:
+    return jax.lax.iota(np.int32, 1)
 
 
 class Mapper:
@@ -110,7 +108,8 @@ class Mapper:
             return function(*arguments, **keywords)
 
         def on_block(per_block: Any, shared: Any) -> tuple[Any, Any]:
-            traced, shapes = _on_a_block(on_leaves, per_block, shared)
+            with _tracing_a_block(True), set_xla_metadata(**{_MARK: True}):
+                traced, shapes = jax.make_jaxpr(on_leaves, return_shape=True)(per_block, shared)
             result_trees.append(jax.tree.structure(shapes))
             self._refuse_varying(traced, shapes, [True] * len(per_block) + [False] * len(shared))
             inputs = jax.tree.leaves((per_block, shared))

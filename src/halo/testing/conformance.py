@@ -141,8 +141,13 @@ class _Problem:
         x, dx = self.bench.place(self.x), self.bench.place(self.dx)
         per_block, shared = quick_jit(partial(derive, self.actual))(x, self.k, dx, self.dk)
         actual = jax.tree.leaves((jax.tree.map(self.bench.fetch, per_block), shared))
-        reference = quick_jit(partial(derive, self.expected))
-        expected = jax.tree.leaves(reference(self.x, self.k, self.dx, self.dk))
+
+        def reference() -> Any:
+            results = quick_jit(partial(derive, self.expected))(self.x, self.k, self.dx, self.dk)
+            return [np.asarray(leaf) for leaf in jax.tree.leaves(results)]
+
+        transport = self.bench.transport
+        expected = transport.allgather(None if transport.process else reference())[0]
         for got, wanted in zip(actual, expected, strict=True):
             assert_allclose(got, wanted, rtol=1e-4, atol=1e-5 * np.abs(wanted).max())
 

@@ -39,7 +39,7 @@ class HandWritten:
         self.coriolis = (f0 + beta * self.dy * np.arange(y.cells)[:, None]).astype(np.float32)
         self.weights = 1.5 + model.time.epsilon, -0.5 - model.time.epsilon
         now = [enforce_boundaries(jnp.pad(fields[name][: y.cells], 1), name) for name in "huv"]
-        self.state = jax.jit(self.step)((now, [jnp.zeros_like(a) for a in now]), (1.0, 0.0))
+        self.state, self.is_new = (now, [jnp.zeros_like(a) for a in now]), True
 
     def tendencies(self, h, u, v):
         dx, dy = self.dx, self.dy
@@ -83,12 +83,14 @@ class HandWritten:
         ]
         return fields, now
 
-    @partial(jax.jit, static_argnums=0)
+    @partial(jax.jit, static_argnums=0, donate_argnums=1)
     def _advance(self, state, steps):
         return jax.lax.fori_loop(0, steps, lambda _, state: self.step(state, self.weights), state)
 
     def advance(self, steps):
-        self.state = jax.block_until_ready(self._advance(self.state, steps))
+        if self.is_new:  # the first step is Euler's
+            self.state, steps = jax.jit(self.step)(self.state, (1.0, 0.0)), steps - 1
+        self.state, self.is_new = jax.block_until_ready(self._advance(self.state, steps)), False
 
-    def fields(self):
-        return {name: np.asarray(a[INSIDE]) for name, a in zip("huv", self.state[0], strict=True)}
+    def save(self, path):
+        np.savez(path, **{name: a[INSIDE] for name, a in zip("huv", self.state[0], strict=True)})

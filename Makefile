@@ -6,13 +6,20 @@ BIN := $(abspath $(VENV))/bin
 READY := $(VENV)/.ready
 export PATH := $(BIN):$(PATH)
 
-.PHONY: run test lint bench
+.PHONY: run test test-multihost test-long lint bench
 
 run: $(READY)
 	$(BIN)/halo run examples/shallow_water.yaml --overwrite
 
 test: $(READY)
 	$(BIN)/pytest --numprocesses auto --maxprocesses 8 --dist worksteal
+
+# Needs Linux and root, to make network namespaces.
+test-multihost: $(READY)
+	$(BIN)/python tests/multihost/two_hosts.py
+
+test-long: $(READY)
+	$(BIN)/python tests/testing/long_run.py
 
 lint: $(READY)
 	$(BIN)/ruff check

@@ -35,7 +35,8 @@ def _devices(wanted: int) -> list[Any]:
     flag = re.search(r"host_platform_device_count=(\d+)", os.environ.get("XLA_FLAGS", ""))
     setting = jax.config.jax_num_cpu_devices
     configured = max(setting, int(flag[1]) if flag else 0)
-    count = configured if configured >= wanted else max(wanted, usable_cores())
+    enough = configured >= (1 if jax.distributed.is_initialized() else wanted)
+    count = configured if enough else max(wanted, usable_cores())
     try:
         jax.config.update("jax_num_cpu_devices", setting + 2)  # only a change is refused
     except RuntimeError:  # the back end has started

@@ -1,0 +1,113 @@
+"""The oracle against numbers worked by hand, a seeded share of drawn cases, and `halo check`."""
+
+import sys
+import tomllib
+from pathlib import Path
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose
+from support import EXAMPLES
+from support.command import halo as command
+
+import halo
+from halo import testing
+from halo.exchange import transport, walls
+from halo.testing.models import case_for
+from halo.testing.properties import PROPERTIES
+
+
+@pytest.mark.parametrize(
+    ("at", "condition", "whole", "expected"),
+    [
+        ("h", halo.Dirichlet(1), [1, 2, 4], [0, 1, 1, 2, 4, -2, 0]),
+        ("u", halo.Dirichlet("x"), [9, 2, 5, 9], [-5, -2, 0, 2, 5, 3, 1, 4]),
+        ("h", halo.Neumann("2*t"), [1, 2, 4], [8, 3, 1, 2, 4, 6, 8]),
+        ("u", halo.Neumann(1), [1, 2, 4, 8], [8, 4, 1, 2, 4, 8, 6, 6]),
+        ("h", halo.Robin(2, 3, 8), [2, 2, 4], [4, 3, 2, 2, 4, 4, 4]),
+        ("u", halo.Robin(1, 2, 3), [1, 2, 4, 8], [8, 4, 1, 2, 4, 8, -1, -8]),
+        ("h", halo.FreeSlip(), [1, 2, 4], [2, 1, 1, 2, 4, 4, 2]),
+    ],
+)
+def test_the_oracle_gives_what_was_worked_by_hand(at, condition, whole, expected):
+    grid, field = halo.Grid(x=halo.Axis(3, (0, 3))), halo.Field(at=at, boundary={"x": condition})
+    assert_allclose(testing.oracle(grid, field, np.array(whole, float), 2, t=1), expected)
+
+
+@settings(max_examples=30)
+@given(st.data())
+def test_the_strategies_draw_only_what_a_domain_accepts(data):
+    grid = data.draw(testing.grids())
+    field, width = data.draw(testing.fields(grid)), data.draw(testing.widths(grid))
+    blocks = data.draw(testing.splits(grid, width))
+    assert testing.Case(grid, {"a": field}, width, blocks=blocks).domain().blocks == blocks
+
+
+def test_a_seeded_share_of_the_long_run():
+    assert testing.check(examples=10, seed=1, properties=PROPERTIES[:4]) == 10
+
+
+MODEL = """
+grid: {x: {cells: 50, extent: [0, 1]}}
+parameters: {lambda: 2}
+fields:
+  c: {boundary: {west: {neumann: inflow * dt}, east: {robin: {a: 1, b: lambda, value: sin(t)}}}}
+  source: {initial: x}
+define: {inflow: lambda + x}
+tendencies: {c: laplacian(c) + source}
+time: {dt: 1e-4, steps: 1, scheme: euler}
+run: {backend: xla}
+"""
+
+
+@pytest.fixture
+def model_file():
+    Path("model.yaml").write_text(MODEL)
+    return "model.yaml"
+
+
+def test_a_model_s_conditions_carry_over_to_its_cases(model_file):
+    case = case_for(halo.load(model_file), "serial")
+    assert case.fields["c"].boundary["x"]["low"] == halo.Neumann("(lambda + x) * dt")
+    assert case.fields["source"].boundary["x"]["low"] == halo.Keep()
+    assert (case.width, case.parameters) == ({"x": (1, 1)}, {"lambda": 2, "dt": 1e-4})
+
+
+def test_halo_check_passes_a_good_model(model_file):
+    result = command("check", model_file, "--examples", 1)
+    assert result.status == 0, result.stderr
+    assert result.stdout == "model: all properties hold in 2 cases on shard_map\n"
+
+
+def test_halo_check_prints_a_counterexample(model_file, monkeypatch):
+    monkeypatch.setattr(walls, "_distance", lambda grid, fill, layer: 1.0 * layer)
+    result = command("check", model_file, "--transport", "serial")
+    assert result.status == 1
+    assert "equals_oracle fails" in result.stderr
+    assert "halo.Axis(cells=2," in result.stderr
+
+
+def test_steps_agree_catches_a_model_that_depends_on_its_split(model_file, monkeypatch):
+    from halo_transports.serial import SerialTransport
+
+    model = halo.load(model_file)
+    monkeypatch.setattr(SerialTransport, "permute", lambda self, buffer, sources: buffer)
+    with pytest.raises(AssertionError, match="after 3 steps, c"):
+        testing.steps_agree(model)(testing.Case(model.grid, model.fields, blocks={"x": 2}))
+
+
+def test_the_toy_package_adds_a_transport_that_conforms(monkeypatch, tmp_path):
+    # What an installer would write for it.
+    package = EXAMPLES / "toy_transport"
+    project = tomllib.loads((package / "pyproject.toml").read_text())["project"]
+    ((group, points),) = project["entry-points"].items()
+    (record := tmp_path / "toy-0.dist-info").mkdir()
+    (record / "METADATA").write_text(f"Name: {project['name']}\nVersion: 0\n")
+    lines = [f"[{group}]", *(f"{name} = {target}" for name, target in points.items())]
+    (record / "entry_points.txt").write_text("\n".join(lines))
+    monkeypatch.setattr(sys, "path", [str(tmp_path), str(package), *sys.path])
+    monkeypatch.setattr(transport, "_registered", transport._registered.__wrapped__)
+
+    testing.check_transport("toy", {"x": 3}, examples=1)

@@ -5,7 +5,8 @@ from __future__ import annotations
 import functools
 import itertools
 import operator
-from collections.abc import Callable, Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 import jax.numpy as jnp
@@ -27,14 +28,20 @@ def sample(
 ) -> Array:
     """Each corner is computed by the block that owns it, from just the values that it reads."""
     (indices, weights), parts, order = readings.corners, [], []
+    local, owned = _in_block(blocks, indices)
+    # Operands that differ only by a shift are computed together.
+    shifts, groups = np.zeros_like(indices), defaultdict[Node, Any](bool)
     for operand, chosen in zip(operands, readings.by_offset.values(), strict=True):
-        local, owned = _in_block(blocks, indices[:, chosen])
+        if operand.kind == "shift":
+            shifts[:, chosen] = np.array(operand.detail)[:, None]
+        groups[operand.operands[0] if operand.kind == "shift" else operand] |= chosen
+    for operand, chosen in groups.items():
         node, taps = _unshifted(operand, len(indices))
-        values = {
-            name: _tapped(leaf_value(leaf), leaf, local, offset)
-            for (leaf, offset), name in taps.items()
-        }
-        parts.append(jnp.where(owned, pointwise(node, values), 0))
+        at, values = [(along + by)[chosen] for along, by in zip(local, shifts, strict=True)], {}
+        for leaf, names in taps.items():
+            rows = _tapped(leaf_value(leaf), leaf, at, np.array(list(names)))
+            values |= dict(zip(names.values(), rows, strict=True))
+        parts.append(jnp.where(owned[chosen], pointwise(node, values), 0))
         order.append(np.flatnonzero(chosen))
     corners = jnp.concatenate(parts)[np.argsort(np.concatenate(order))].reshape(weights.shape)
     corners = blocks.transport.allreduce(corners, "sum")  # all but one of its terms are zero
@@ -43,7 +50,7 @@ def sample(
 
 def _in_block(blocks: Blocks, indices: Indices) -> tuple[list[Any], Any]:
     """Where this block stores these points, or else the nearest; and whether it owns them."""
-    storage, local, owned = blocks.storage, [], True
+    storage, local, owned = blocks.storage, [], np.ones(indices.shape[1:], bool)
     for axis, along in enumerate(indices):
         offsets = storage.decomposition.offsets[axis]
         owner = np.searchsorted(offsets, along, "right") - 1
@@ -54,15 +61,15 @@ def _in_block(blocks: Blocks, indices: Indices) -> tuple[list[Any], Any]:
     return local, owned
 
 
-def _unshifted(root: Node, ndim: int) -> tuple[Node, dict[tuple[Node, Offset], Node]]:
+def _unshifted(root: Node, ndim: int) -> tuple[Node, dict[Node, dict[Offset, Node]]]:
     """The graph without shifts, and the name by which it reads each leaf at each offset."""
-    taps: dict[tuple[Node, Offset], Node] = {}
+    taps: dict[Node, dict[Offset, Node]] = defaultdict(dict)
     done: dict[tuple[Node, Offset], Node] = {}
     stack = [(root, (0,) * ndim)]
     while stack:
         node, offset = key = stack[-1]
         if node.kind == "read" or node.kind in KINDS:
-            done[key] = taps.setdefault(key, read(f"@tap{len(taps)}"))
+            done[key] = taps[node].setdefault(offset, read(f"@tap{len(done)}"))
         else:
             offset = moved(offset, node.detail) if node.kind == "shift" else offset
             below = [(each, along_axes_of(each, offset)) for each in node.operands]
@@ -75,11 +82,12 @@ def _unshifted(root: Node, ndim: int) -> tuple[Node, dict[tuple[Node, Offset], N
     return done[root, (0,) * ndim], taps
 
 
-def _tapped(array: Array, leaf: Node, local: Sequence[Any], offset: Offset) -> Array:
+def _tapped(array: Array, leaf: Node, at: Sequence[Any], offsets: Indices) -> Iterable[Array]:
+    """For each offset, the array's values at that offset from the points."""
     if not leaf.axes:
-        return array
-    at = (local[axis] + step if axis in leaf.axes else 0 for axis, step in enumerate(offset))
-    return array.at[tuple(at)].get(mode="promise_in_bounds")
+        return [array]
+    index = (along + offsets[:, [axis]] if axis in leaf.axes else 0 for axis, along in enumerate(at))
+    return jnp.unstack(array.at[tuple(index)].get(mode="promise_in_bounds"))
 
 
 def spread(blocks: Blocks, deltas: Corners, amplitude: Array) -> Array:

@@ -59,7 +59,7 @@ def _seconds_between(first: str, second: str, calendar: str) -> float:
     import netCDF4
 
     try:
-        date = netCDF4.num2date(0, f"seconds since {second}", calendar)
-        return float(netCDF4.date2num(date, f"seconds since {first}", calendar))
+        date = netCDF4.num2date([0], f"seconds since {second}", calendar)
+        return float(np.sum(netCDF4.date2num(date, f"seconds since {first}", calendar)))
     except (ValueError, TypeError):
         raise InputError(f"cannot count from {first} to {second}", _SAY_UNITS) from None

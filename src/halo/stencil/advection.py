@@ -1,6 +1,6 @@
 """Values between points, biased upstream.
 
-The weights take cell means to a face, so that it is the difference of two fluxes that has the order.
+The weights take cell means to a face, so the order is that of a difference of two fluxes.
 
     flow ->     a     b     c  |  d     e
 """
@@ -15,7 +15,7 @@ from .stencils import shift_along, total
 
 Reconstruction = Callable[[Sequence[Node]], Node]
 
-_WEIGHTS = {1: [1], 3: [-1 / 6, 5 / 6, 2 / 6], 5: [2 / 60, -13 / 60, 47 / 60, 27 / 60, -3 / 60]}
+_WEIGHTS: dict[int, list[float]] = {1: [1], 3: [-1 / 6, 5 / 6, 2 / 6], 5: [2 / 60, -13 / 60, 47 / 60, 27 / 60, -3 / 60]}
 _EPSILON = 1e-6
 
 

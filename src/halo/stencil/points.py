@@ -12,7 +12,8 @@ from numpy.typing import NDArray
 from ..declare.grid import Grid, Location, point_count
 from ..kernel.graph import Offset
 
-Indices, Weights = NDArray[np.int64], NDArray[np.float64]
+Indices = NDArray[np.int64]
+Weights = NDArray[np.float64]
 
 _ROUND_OFF = 1e-9  # cells
 

@@ -1,0 +1,318 @@
+"""The model language in NumPy, on whole arrays. It shares no code with halo.
+
+Every array has PAD layers on each side, and index PAD + i is cell i or its low face.
+Python itself evaluates the expressions.
+"""
+
+import functools
+import itertools
+import math
+import operator
+
+import numpy as np
+
+PAD = 8
+ERF = np.vectorize(math.erf)
+DIFF = {
+    2: [1],
+    4: [9 / 8, -1 / 24],
+    6: [75 / 64, -25 / 384, 3 / 640],
+    8: [1225 / 1024, -245 / 3072, 49 / 5120, -5 / 7168],
+}
+AVG = {
+    2: [1 / 2],
+    4: [9 / 16, -1 / 16],
+    6: [75 / 128, -25 / 256, 3 / 256],
+    8: [1225 / 2048, -245 / 2048, 49 / 2048, -5 / 2048],
+}
+SECOND = {
+    2: [-2, 1],
+    4: [-5 / 2, 4 / 3, -1 / 12],
+    6: [-49 / 18, 3 / 2, -3 / 20, 1 / 90],
+    8: [-205 / 72, 8 / 5, -1 / 5, 8 / 315, -1 / 560],
+}
+UPWIND = {1: [1], 3: [-1 / 6, 5 / 6, 1 / 3], 5: [1 / 30, -13 / 60, 47 / 60, 9 / 20, -1 / 20]}
+
+
+class Value:
+    """`at(faces)` is its padded array at a location. `home` is the one that its fields dictate."""
+
+    def __init__(self, at, home=None, axis=None):
+        self.at, self.home, self.axis = functools.cache(at), home, axis
+
+    def __neg__(self):
+        return pointwise(operator.neg)(self)
+
+
+def lift(a):
+    return a if isinstance(a, Value) else Value(lambda faces: a)
+
+
+def pointwise(function):
+    def apply(*arguments):
+        if not any(isinstance(a, Value) for a in arguments):
+            return function(*arguments) * 1.0
+        values = [lift(a) for a in arguments]
+        home = next((a.home for a in values if a.home), None)
+        return Value(lambda faces: function(*(a.at(faces) for a in values)) * 1.0, home)
+
+    return apply
+
+
+for _name in ("add", "sub", "mul", "truediv", "pow", "lt", "le", "gt", "ge"):
+    _function = getattr(operator, _name)
+    setattr(Value, f"__{_name}__", pointwise(_function))
+    setattr(Value, f"__r{_name}__", pointwise(lambda a, b, f=_function: f(b, a)))
+
+
+def moved(array, axis, n):
+    """The array at index i + n, and NaN where that is not stored."""
+    result = np.roll(array, -n, axis)
+    np.moveaxis(result, axis, 0)[slice(-n, None) if n > 0 else slice(-n)] = np.nan
+    return result
+
+
+def flip(faces, axis):
+    return faces and tuple(face != (n == axis) for n, face in enumerate(faces))
+
+
+def jiang_shu(a, b, c, d, e):
+    guesses = [(2 * a - 7 * b + 11 * c) / 6, (-b + 5 * c + 2 * d) / 6, (2 * c + 5 * d - e) / 6]
+    betas = [
+        13 / 12 * (a - 2 * b + c) ** 2 + (a - 4 * b + 3 * c) ** 2 / 4,
+        13 / 12 * (b - 2 * c + d) ** 2 + (b - d) ** 2 / 4,
+        13 / 12 * (c - 2 * d + e) ** 2 + (3 * c - 4 * d + e) ** 2 / 4,
+    ]
+    alphas = [w / (1e-6 + beta) ** 2 for w, beta in zip((0.1, 0.6, 0.3), betas, strict=True)]
+    return sum(map(operator.mul, alphas, guesses)) / sum(alphas)
+
+
+class NumpyModel:
+    """Takes a model as plain data, with `at` as a list of axes and every condition by side."""
+
+    def __init__(self, model):
+        self.model, self.names = model, list(model["grid"])
+        axes = list(model["grid"].values())
+        self.cells = [axis["cells"] for axis in axes]
+        self.periodic = [axis.get("periodic", False) for axis in axes]
+        self.extents = [axis["extent"] for axis in axes]
+        self.spacing = [(b - a) / n for (a, b), n in zip(self.extents, self.cells, strict=True)]
+        self.shape = tuple(n + 1 + 2 * PAD for n in self.cells)
+        self.centres = (False,) * len(axes)
+
+    def location(self, field):
+        return tuple(name in self.model["fields"][field]["at"] for name in self.names)
+
+    def counts(self, faces):
+        along = zip(self.cells, faces, self.periodic, strict=True)
+        return tuple(n + (face and not periodic) for n, face, periodic in along)
+
+    def inside(self, faces):
+        return tuple(slice(PAD, PAD + n) for n in self.counts(faces))
+
+    def full(self, a, faces):
+        return np.broadcast_to(lift(a).at(faces), self.shape).astype(float)
+
+    def run(self, fields, steps):
+        """The fields after some steps of `updates` or Euler's scheme, and the series."""
+        time, series = self.model["time"], []
+        fields = self.assigned(fields, {name: name for name in fields}, time["start"])
+        slopes = {f: f"{f} + dt * ({e})" for f, e in self.model.get("tendencies", {}).items()}
+        for step in range(steps + 1):
+            t = time["start"] + step * time["dt"]
+            texts = self.model.get("output", {}).get("series", {})
+            series.append({name: self.evaluate(text, fields, t) for name, text in texts.items()})
+            for item in self.model.get("updates", [slopes]) if step < steps else []:
+                fields = self.assigned(fields, item, t)
+        fields = {name: self.evaluate(name, fields, t) for name in fields}
+        return fields, {name: np.array([row[name] for row in series]) for name in series[0]}
+
+    def assigned(self, fields, item, t):
+        new = {}
+        for name, text in item.items():
+            masked = f"where({self.model['fields'][name].get('mask', 1)}, {text}, 0)"
+            new[name] = self.evaluate(masked, fields, t, self.location(name))
+        return fields | new
+
+    def evaluate(self, text, fields, t, faces=None):
+        value = eval(text, {}, Names(self, fields, t))
+        if not isinstance(value, Value) and faces is None:
+            return value
+        faces = faces or value.home or self.centres
+        return self.full(value, faces)[self.inside(faces)]
+
+    def coordinate(self, axis, faces):
+        index = np.arange(self.shape[axis]) - PAD
+        index = index % self.cells[axis] if self.periodic[axis] else index
+        values = self.extents[axis][0] + (index + 0.5 * (not faces[axis])) * self.spacing[axis]
+        return values.reshape([-1 if n == axis else 1 for n in range(len(faces))])
+
+    def with_ghosts(self, array, faces, boundary, t):
+        array = array.copy()
+        for axis, name in enumerate(self.names):
+            rows, count = np.moveaxis(array, axis, 0), self.counts(faces)[axis]
+            if self.periodic[axis]:
+                rows[:] = rows[PAD + (np.arange(len(rows)) - PAD) % count]
+            walls = [(side, boundary.get(name, {}).get(word)) for side, word in SIDES]
+            for layers, (side, rule) in itertools.product(([0], range(1, PAD + 1)), walls):
+                if rule:
+                    self.fill(rows, axis, faces, side, rule, layers, t)
+        return array
+
+    def fill(self, rows, axis, faces, side, rule, layers, t):
+        ((kind, given),) = rule.items()
+        names = Names(self, {}, t)
+        names[self.names[axis]] = self.extents[axis][side]
+
+        def on_wall(text):
+            return np.moveaxis(self.full(eval(str(text), {}, names), faces), axis, 0)[0]
+
+        edge, out = PAD + side * (self.counts(faces)[axis] - 1), 2 * side - 1
+        for k in layers:
+            gap = 2 * k - (not faces[axis])
+            m, d = rows[edge + out * (k - gap)], gap * self.spacing[axis]
+            if k == 0:
+                if kind == "dirichlet" and faces[axis]:
+                    rows[edge] = on_wall(given)
+            elif kind == "dirichlet":
+                rows[edge + out * k] = 2 * on_wall(given) - m
+            elif kind == "neumann":
+                rows[edge + out * k] = m + d * on_wall(given)
+            else:
+                a, b, value = (on_wall(given[role]) for role in ("a", "b", "value"))
+                on_centres = (value - (a / 2 - b / d) * m) / (a / 2 + b / d)
+                on_faces = m + d * (value - a * rows[edge]) / b
+                rows[edge + out * k] = on_faces if faces[axis] else on_centres
+
+    def staggered(self, a, x, weights, sign):
+        def at(faces):
+            array, up = self.full(a, flip(faces, x.axis)), not faces[x.axis]
+            return sum(
+                w * (moved(array, x.axis, k + up) + sign * moved(array, x.axis, up - 1 - k))
+                for k, w in enumerate(weights)
+            )
+
+        return Value(at, flip(lift(a).home, x.axis))
+
+    def diff(self, a, x, order=2):
+        return self.staggered(a, x, DIFF[order], -1) / self.spacing[x.axis]
+
+    def avg(self, a, *axes, order=2):
+        return functools.reduce(lambda a, x: self.staggered(a, x, AVG[order], 1), axes, a)
+
+    def shift(self, a, x, n):
+        return Value(lambda faces: moved(self.full(a, faces), x.axis, n), lift(a).home)
+
+    def laplacian(self, a, order=2):
+        def at(faces):
+            return sum(
+                SECOND[order][abs(k)] * moved(self.full(a, faces), axis, k) / spacing**2
+                for axis, spacing in enumerate(self.spacing)
+                for k in range(-order // 2, order // 2 + 1)
+            )
+
+        return Value(at, lift(a).home)
+
+    def biased(self, a, velocity, x, count, reconstruct):
+        def at(faces):
+            array, up = self.full(a, flip(faces, x.axis)), not faces[x.axis]
+            span = range(-(count // 2), count // 2 + 1)
+            rising = reconstruct(*(moved(array, x.axis, up - 1 + k) for k in span))
+            falling = reconstruct(*(moved(array, x.axis, up - k) for k in span))
+            return np.where(self.full(velocity, faces) >= 0, rising, falling)
+
+        return Value(at, lift(velocity).home or flip(lift(a).home, x.axis))
+
+    def upwind(self, a, velocity, x, order=1):
+        return self.biased(
+            a, velocity, x, order, lambda *values: sum(map(operator.mul, UPWIND[order], values))
+        )
+
+    def weno(self, a, velocity, x):
+        return self.biased(a, velocity, x, 5, jiang_shu)
+
+    def own_values(self, a):
+        if not isinstance(a, Value):
+            return a
+        return self.full(a, a.home or self.centres)[self.inside(a.home or self.centres)]
+
+    def volumes(self, faces):
+        lengths = [np.full(n, d) for n, d in zip(self.counts(faces), self.spacing, strict=True)]
+        for axis, along in enumerate(lengths):
+            if faces[axis] and not self.periodic[axis]:
+                along[[0, -1]] /= 2
+        return functools.reduce(np.multiply.outer, lengths)
+
+    def integral(self, a):
+        return (self.own_values(a) * self.volumes(a.home or self.centres)).sum()
+
+    def corners(self, point, faces):
+        """The index and weight of each grid point around a point."""
+        along = []
+        for axis, at in enumerate(point):
+            position = (at - self.extents[axis][0]) / self.spacing[axis] - 0.5 * (not faces[axis])
+            low = math.floor(position)
+            along.append([(low, low + 1 - position), (low + 1, position - low)])
+        for corner in itertools.product(*along):
+            yield np.array([i for i, _ in corner]), math.prod(w for _, w in corner)
+
+    def sample(self, a, points):
+        faces = a.home or self.centres
+        array = self.full(a, faces)
+        return np.array(
+            [sum(w * array[tuple(i + PAD)] for i, w in self.corners(p, faces)) for p in points]
+        )
+
+    def inject(self, points, amplitude=1):
+        def at(faces):
+            counts, array = np.array(self.counts(faces)), np.zeros(self.shape)
+            for point, size in zip(points, np.broadcast_to(amplitude, len(points)), strict=True):
+                for i, weight in self.corners(point, faces):
+                    i = tuple(np.where(self.periodic, i % counts, np.clip(i, 0, counts - 1)))
+                    array[self.inside(faces)][i] += size * weight / self.volumes(faces)[i]
+            return self.with_ghosts(array, faces, {}, 0)
+
+        return Value(at)
+
+
+SIDES = ((0, "low"), (1, "high"))
+FUNCTIONS = {
+    **{n: pointwise(getattr(np, n)) for n in "abs sign sqrt exp log sin cos tan tanh".split()},  # noqa: SIM905
+    "erf": pointwise(ERF),
+    "min": pointwise(np.minimum),
+    "max": pointwise(np.maximum),
+    "where": pointwise(np.where),
+}
+
+
+class Names(dict):
+    """What the names in an expression mean, for these fields at time t."""
+
+    def __init__(self, oracle, fields, t):
+        super().__init__(FUNCTIONS, t=t, dt=oracle.model["time"]["dt"], pi=np.pi)
+        self.update(oracle.model.get("parameters", {}))
+        self.oracle, self.fields = oracle, fields
+        for axis, name in enumerate(oracle.names):
+            self[name] = Value(functools.partial(oracle.coordinate, axis), axis=axis)
+            self[f"d{name}"] = oracle.spacing[axis]
+        for name, points in oracle.model.get("points", {}).items():
+            self[name] = list(zip(*(points[axis] for axis in oracle.names), strict=True))
+        for name in ("sum", "mean", "amin", "amax"):
+            self[name] = lambda a, f=getattr(np, name): f(oracle.own_values(a))
+
+    def __missing__(self, name):
+        oracle, t = self.oracle, self["t"]
+        if name in self.fields:
+            faces, array = oracle.location(name), np.full(oracle.shape, np.nan)
+            array[oracle.inside(faces)] = self.fields[name]
+            array = oracle.with_ghosts(array, faces, oracle.model["fields"][name]["boundary"], t)
+            self[name] = Value(lambda _: array, faces)
+        elif spec := oracle.model.get("define", {}).get(name):
+            inner, boundary = lift(eval(spec["expression"], {}, self)), spec["boundary"]
+            self[name] = Value(
+                lambda faces: oracle.with_ghosts(oracle.full(inner, faces), faces, boundary, t),
+                inner.home,
+            )
+        else:
+            self[name] = getattr(oracle, name)
+        return self[name]

@@ -49,3 +49,12 @@ def test_the_table_is_made_for_many_blocks_without_jax():
     assert result.status == 0, result.stderr
     assert "1 exchange" in result.stdout
     assert "4 messages" in result.stdout
+
+
+def test_a_deep_halo_is_one_exchange_for_several_steps():
+    summary = plan("--blocks", "y=3", "--set", "run.steps_per_exchange=4")
+    assert (summary["steps_per_exchange"], summary["deep_exchange"]["messages"]) == (4, 2)
+    assert [each["layers"] for each in summary["deep_exchange"]["list"]] == [4, 4]
+    assert plan("--blocks", "y=3", "--set", "run.steps_per_exchange=1")["deep_exchange"] is None
+    refusal = halo("plan", JET, "--blocks", "y=90", "--set", "run.steps_per_exchange=4")
+    assert (refusal.status, "need a halo of 4 along y" in refusal.stderr) == (2, True)

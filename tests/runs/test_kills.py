@@ -15,12 +15,20 @@ import numpy as np
 import pytest
 from support.command import HALO
 from support.command import halo as command
-from support.small_models import COUNTER, WAVES, assert_same_records, model, read, run
+from support.small_models import COUNTER, model, read, run
 
 import halo
 
+RING = """\
+name: ring
+grid: {x: {cells: 9, extent: [0, 9], periodic: true}}
+fields: {h: {initial: x}}
+tendencies: {h: "shift(h, x, -1) - h"}
+time: {scheme: ab2, dt: 0.01, steps: 3000}
+output: {every: 3, series: {highest: amax(h)}}
+"""
 # So many records and checkpoints that a signal mostly finds the run writing one.
-ENDLESS = ["waves.yaml", "--set", "time.steps=30000", "--set", "checkpoint.every=7"]
+ENDLESS = ["ring.yaml", "--set", "checkpoint.every=7"]
 
 
 def saved_step(path):
@@ -33,7 +41,7 @@ def saved_step(path):
 @contextlib.contextmanager
 def running(path, *options):
     """The command, once it has saved a new checkpoint."""
-    Path("waves.yaml").write_text(WAVES)
+    model(RING)
     before, deadline = saved_step(path), time.monotonic() + 200
     with subprocess.Popen(
         [*HALO, "run", *ENDLESS, "--output", path, "--resume", *options],
@@ -57,13 +65,13 @@ def check_that_it_goes_on(path):
     """What is written is right, what precedes the checkpoint is whole, and the rest follows."""
     step, left = saved_step(path), read(path)
     last = (step + 30) // 3 * 3
-    simulation = halo.Simulation(model(WAVES, time__steps=last), transport="serial")
+    simulation = halo.Simulation(model(RING, time__steps=last), transport="serial")
     unbroken = simulation.run("unbroken.zarr", overwrite=True, progress=False).load()
-    for name in ("h", "v", "flux"):
-        records = left[name].values[: unbroken.sizes["time"]]
-        assert np.isfinite(records[: step // 3 + 1]).all()
+    for name, whole in (("h", step // 3 + 1), ("highest", step + 1)):
+        records = left[name].values[: len(unbroken[name])]
+        assert np.isfinite(records[:whole]).all()
         assert (np.isnan(records) | (records == unbroken[name].values[: len(records)])).all()
-    assert_same_records(simulation.run(path, resume=True, progress=False).load(), unbroken)
+    assert simulation.run(path, resume=True, progress=False).equals(unbroken)
 
 
 @pytest.mark.parametrize(
@@ -107,7 +115,9 @@ def test_every_moment_at_which_a_file_is_replaced_can_be_resumed(path, monkeypat
 
     def copy_and_replace(source, target):
         with one_at_a_time:  # zarr writes from several threads
-            copies.append(shutil.copytree("live", f"moment{len(copies)}"))
+            copies.append(f"moment{len(copies)}")
+            with contextlib.suppress(shutil.Error):  # a thread's temporary file has gone
+                shutil.copytree("live", copies[-1])
             replace(source, target)
 
     simulations = [

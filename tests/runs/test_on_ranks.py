@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from support.command import HALO
-from support.ranks import mpiexec, on_ranks
+from support.ranks import QUICK_COMPILES, mpiexec, on_ranks
 from support.small_models import COUNTER, DOOMED, WAVES, assert_same_records, model, read, run
 
 import halo
@@ -55,7 +55,7 @@ def test_three_ranks_write_resume_and_refuse_as_one():
     for path in ("waves.zarr", "waves.nc"):
         begun.run(path, progress=False).close()
 
-    first, *others = on_ranks(3, cases)
+    first, *others = on_ranks(3, cases, env=QUICK_COMPILES)
     assert others == [first, first]
     assert first["exists"].startswith("InputError: counter.zarr exists already")
     assert first["unwritable"].startswith("InputError: cannot write counter.yaml/out.zarr")
@@ -106,6 +106,13 @@ def test_a_failure_in_a_users_script_ends_the_job_and_is_told_once(mishap, cause
     assert "TIMED OUT" not in result.stdout + result.stderr
     assert (result.returncode != 0, "finished" in result.stdout) == (True, False)
     assert result.stderr.count(cause) == 1, result.stderr
+
+
+def test_a_rank_may_catch_its_own_exit_and_finish_long_before_the_others():
+    mishap = "try: sys.exit(3)\nexcept SystemExit: pass"
+    Path("script.py").write_text(SCRIPT.format(mishap=mishap) + "import time; time.sleep(3 * rank)")
+    result = mpiexec(2, sys.executable, "script.py", timeout=90)
+    assert (result.returncode, result.stdout.count("finished")) == (0, 2), result.stderr
 
 
 @pytest.mark.parametrize("on_first", ["counter.yaml", "absent.yaml"], ids=["one rank", "all ranks"])

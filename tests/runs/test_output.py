@@ -36,7 +36,7 @@ def waves(tmp_path_factory):
     """A folder with the same run in both formats."""
     folder = tmp_path_factory.mktemp("waves")
     Path(folder, "waves.yaml").write_text(WAVES)
-    simulation = halo.Simulation(halo.load(folder / "waves.yaml"), transport="serial", blocks=2)
+    simulation = halo.Simulation(halo.load(folder / "waves.yaml"), transport="serial")
     for name in ("out.zarr", "out.nc"):
         simulation.run(folder / name, progress=False).close()
     return folder

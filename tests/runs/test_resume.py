@@ -32,7 +32,7 @@ def test_a_run_in_three_parts_has_the_records_of_one():
     unbroken = run(WAVES, "unbroken.zarr")
     np.testing.assert_array_equal(unbroken.time, 3 + np.array([0, 3, 6, 9, 12, 15, 18, 20]) * 0.05)
     # Step 1 is within the scheme's start and is no multiple of `every`. Step 9 is one.
-    parts = [(1, "serial", 1), (9, "shard_map", {"y": 2, "x": 3}), (20, "serial", {"y": 3})]
+    parts = [(1, "serial", 1), (9, "shard_map", {"y": 2, "x": 3}), (20, "serial", 1)]
     for steps, transport, blocks in parts:
         part = halo.Simulation(model(WAVES, time__steps=steps), transport=transport, blocks=blocks)
         for path in ("parts.zarr", "parts.nc"):

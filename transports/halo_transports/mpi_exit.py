@@ -11,9 +11,10 @@ import atexit
 import contextlib
 import dis
 import sys
+import threading
 import time
 from collections.abc import Callable
-from types import TracebackType
+from types import FrameType, TracebackType
 from typing import Any, NoReturn
 
 import jax
@@ -59,7 +60,7 @@ class _Exit:
         self._world = MPI.COMM_WORLD.Clone()
         self._rank, self._size = self._world.Get_rank(), self._world.Get_size()
         self._print_exception, self._exit = sys.excepthook, sys.exit
-        self._last_exit: SystemExit | None = None
+        self._last_exit: tuple[Any, FrameType] | None = None
         self._has_left = False
 
     def on_exception(
@@ -75,16 +76,17 @@ class _Exit:
 
     def exit(self, status: Any = None, /) -> NoReturn:
         """`sys.exit`, remembered: Python tells an exit handler nothing of the status."""
-        try:
-            self._exit(status)
-        except SystemExit as request:
-            self._last_exit = request
-            raise
+        if threading.current_thread() is threading.main_thread():
+            frame = sys._getframe()
+            while frame.f_back:
+                frame = frame.f_back
+            self._last_exit = status, frame
+        self._exit(status)
 
     def at_exit(self) -> None:
         if self._has_left or MPI.Is_finalized():
             return
-        if not (status := _final_status(self._last_exit)):
+        if not (status := _final_status(*self._last_exit) if self._last_exit else 0):
             jax.effects_barrier()  # its last messages may still be on their way
         self._leave(status, None)
 
@@ -129,15 +131,12 @@ class _Exit:
             MPI.COMM_WORLD.Abort(status)
 
 
-def _final_status(request: SystemExit | None) -> int:
+def _final_status(status: Any, outermost: FrameType) -> int:
     """The status that a call of `sys.exit` is ending the program with. 0 if it was caught."""
-    if request is None or request.__traceback__ is None or not request.code:
+    returned = dis.opname[outermost.f_code.co_code[outermost.f_lasti]].startswith("RETURN")
+    if returned or not status:
         return 0
-    reached = request.__traceback__.tb_frame
-    returned = dis.opname[reached.f_code.co_code[reached.f_lasti]].startswith("RETURN")
-    if returned or reached.f_code.co_name not in ("<module>", "_run_module_as_main"):
-        return 0
-    return request.code % 256 if isinstance(request.code, int) else 1
+    return status % 256 if isinstance(status, int) else 1
 
 
 def _flush() -> None:

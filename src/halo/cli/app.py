@@ -49,6 +49,7 @@ def _options(
 def main(arguments: list[str] | None = None) -> None:
     take_over_reporting()
     try:
-        app(arguments, prog_name="halo")
+        # Calling `app` itself would replace sys.excepthook.
+        typer.main.get_command(app)(arguments, prog_name="halo")
     except HaloError as error:
         fail(error)

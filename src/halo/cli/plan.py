@@ -14,6 +14,8 @@ from ..model.placing import split_model
 from ..model.summary import summarise
 from .options import Blocks, ModelFile, Settings, cores, load_model, parse_blocks
 
+_TOTALS = ("messages", "bytes", "total_messages", "total_bytes")
+
 
 def plan(
     model_file: ModelFile,
@@ -47,26 +49,36 @@ def _print_tables(summary: dict[str, Any]) -> None:
             "yes" if name in summary["corners"] else "no",
         )
 
-    messages = _table("exchange", "axis", "fills", "fields", "bytes", "senders")
-    for each in summary["messages"]:
+    console.print(summary["model"], blocks, widths)
+    step = {key: summary[f"{key}_per_step"] for key in _TOTALS}
+    heading = f"Per step: {_count(summary['exchanges_per_step'], 'exchange')}."
+    _print_traffic(console, heading, {"list": summary["messages"], **step})
+    if (deep := summary["deep_exchange"]) and deep["list"]:
+        steps = summary["steps_per_exchange"]
+        heading = f"With steps_per_exchange {steps}, one deeper exchange serves {steps} steps:"
+        console.print(f"\n{heading}")
+        _print_traffic(console, f"Per {steps} steps: 1 exchange.", deep)
+
+
+def _print_traffic(console: Console, heading: str, traffic: dict[str, Any]) -> None:
+    messages = _table("exchange", "axis", "fills", "fields", "layers", "bytes", "senders")
+    for each in traffic["list"]:
         messages.add_row(
             str(each["exchange"]),
             each["axis"],
             f"{each['fills']} ghosts",
             ", ".join(each["fields"]),
+            str(each["layers"]),
             f"{each['bytes']:,}",
             str(each["senders"]),
         )
-
-    console.print(summary["model"], blocks, widths)
-    if summary["messages"]:
+    if traffic["list"]:
         console.print(messages)
     console.print(
-        f"Per step: {_count(summary['exchanges_per_step'], 'exchange')}. The busiest block sends "
-        f"{_count(summary['messages_per_step'], 'message')}, "
-        f"{_count(summary['bytes_per_step'], 'byte')}.\n"
-        f"All blocks together send {_count(summary['total_messages_per_step'], 'message')}, "
-        f"{_count(summary['total_bytes_per_step'], 'byte')}."
+        f"{heading} The busiest block sends {_count(traffic['messages'], 'message')}, "
+        f"{_count(traffic['bytes'], 'byte')}.\n"
+        f"All blocks together send {_count(traffic['total_messages'], 'message')}, "
+        f"{_count(traffic['total_bytes'], 'byte')}."
     )
 
 

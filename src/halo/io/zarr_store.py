@@ -19,7 +19,7 @@ from numpy.typing import NDArray
 from ..errors import InputError
 from ..exchange.storage import Storage
 from .conventions import TIME, Layout, Pending, Variable
-from .files import flush_to_disk, write_json
+from .files import flush_to_disk, read_json, write_json
 from .run_folder import NAME_IN_STORE, RunFolder
 from .shares import SLAB_POINTS, Region, Share, overlap, within
 
@@ -86,16 +86,16 @@ class ZarrStore:
         """Keep so many records and samples, and make room for those of `layout`."""
         for name, pending in layout.records.items():
             self._drop_chunks(name, records)
-            self._array(name).resize(pending.shape)
+            self._resize(name, pending.shape)
         for name, pending in layout.series.items():
             array = self._array(name)
             whole_chunks = -(-samples // array.chunks[0])
             self._drop_chunks(name, whole_chunks)
             array[samples : whole_chunks * array.chunks[0]] = np.nan
-            array.resize(pending.shape)
+            self._resize(name, pending.shape)
         for name, variable in layout.fixed.items():
             if variable.values.ndim:
-                self._array(name).resize(variable.values.shape)
+                self._resize(name, variable.values.shape)
                 self._array(name)[...] = variable.values
         group = zarr.open_group(self._path, mode="r+", zarr_format=_FORMAT, use_consolidated=False)
         group.attrs.update(layout.attributes)
@@ -138,6 +138,12 @@ class ZarrStore:
                 file.unlink()
         for file in (self._path / name).glob("*.partial"):  # left by a kill
             file.unlink()
+
+    def _resize(self, name: str, shape: tuple[int, ...]) -> None:
+        """The library's own way visits every chunk that could exist."""
+        file = self._path / name / ".zarray"
+        write_json(file, read_json(file) | {"shape": shape})
+        self._arrays.pop(name, None)
 
     def _consolidate(self) -> None:
         with warnings.catch_warnings():

@@ -2,42 +2,30 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from ..declare.boundary import SIDE_NAMES
 from ..exchange.decomposition import Decomposition
-from ..exchange.plan import Halo
+from ..exchange.plan import Halo, Message
 from .model import Model
+from .pace import steps_per_exchange, storage_for
+from .rounds import plan_round
 from .stage import widest
-from .stepping import field_of
+from .stepping import field_of, is_slope
 
 
 def summarise(model: Model, decomposition: Decomposition) -> dict[str, Any]:
     program, grid = model._program, model.grid
-    storage, itemsize = program.storage(decomposition), np.dtype(model.dtype).itemsize
+    backend = "xla" if model.run.backend == "xla" else "native"
+    storage = storage_for(model, decomposition, backend)
     stages = [stage for stage in program.step if stage.halos]
-    messages, sent, sent_bytes = (
-        [],
-        np.zeros(decomposition.size, int),
-        np.zeros(decomposition.size, int),
-    )
-    for number, stage in enumerate(stages, start=1):
-        for message in stage.plan(storage).messages:
-            senders = message.sources[message.sources >= 0]
-            sent[senders] += 1
-            sent_bytes[senders] += message.elements * itemsize
-            messages.append(
-                {
-                    "exchange": number,
-                    "axis": grid.names[message.axis],
-                    "fills": SIDE_NAMES[message.side],
-                    "fields": [field_of(parcel.strip.array) for parcel in message.parcels],
-                    "bytes": message.elements * itemsize,
-                    "senders": len(senders),
-                }
-            )
+    step = _traffic(model, decomposition, [stage.plan(storage).messages for stage in stages])
+    steps, deep = steps_per_exchange(model, decomposition, backend), None
+    if steps > 1:
+        deep = _traffic(model, decomposition, [plan_round(program, storage, steps).messages])
 
     halos: dict[str, list[Halo]] = {name: [] for name in model.fields}
     for stage in (*stages, program.constants):
@@ -58,9 +46,44 @@ def summarise(model: Model, decomposition: Decomposition) -> dict[str, Any]:
         "corners": [name for name, each in halos.items() if any(halo.corners for halo in each)],
         "exchanged_once": list(program.constants.halos),
         "exchanges_per_step": len(stages),
-        "messages": messages,
-        "messages_per_step": int(sent.max()),
-        "bytes_per_step": int(sent_bytes.max()),
-        "total_messages_per_step": int(sent.sum()),
-        "total_bytes_per_step": int(sent_bytes.sum()),
+        "messages": step.pop("list"),
+        **{f"{key}_per_step": value for key, value in step.items()},
+        "steps_per_exchange": steps,
+        "deep_exchange": deep,
     }
+
+
+def _traffic(
+    model: Model, decomposition: Decomposition, exchanges: Sequence[Sequence[Message]]
+) -> dict[str, Any]:
+    """Each message, then the totals of the busiest block and of all blocks."""
+    listed, itemsize = [], np.dtype(model.dtype).itemsize
+    sent, sent_bytes = np.zeros((2, decomposition.size), int)
+    for number, messages in enumerate(exchanges, start=1):
+        for message in messages:
+            senders = message.sources[message.sources >= 0]
+            sent[senders] += 1
+            sent_bytes[senders] += message.elements * itemsize
+            strips = [parcel.strip for parcel in message.parcels]
+            listed.append(
+                {
+                    "exchange": number,
+                    "axis": model.grid.names[message.axis],
+                    "fills": SIDE_NAMES[message.side],
+                    "fields": [*dict.fromkeys(_label(strip.array) for strip in strips)],
+                    "layers": max(strip.shape[message.axis] for strip in strips),
+                    "bytes": message.elements * itemsize,
+                    "senders": len(senders),
+                }
+            )
+    return {
+        "list": listed,
+        "messages": int(sent.max()),
+        "bytes": int(sent_bytes.max()),
+        "total_messages": int(sent.sum()),
+        "total_bytes": int(sent_bytes.sum()),
+    }
+
+
+def _label(array: str) -> str:
+    return "history" if is_slope(array) else field_of(array)

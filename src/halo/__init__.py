@@ -9,6 +9,7 @@ from .declare.data import Data
 from .declare.field import Definition, Field
 from .declare.grid import Axis, Grid
 from .errors import HaloError, InputError, RunError
+from .exchange.job_exit import guard_if_in_job as _guard_if_in_job
 from .io.model_file import load
 from .io.model_text import save
 from .io.reading import open_output, xgcm_grid
@@ -16,6 +17,7 @@ from .model.model import Model
 from .model.settings import Checkpoint, Output, Run, Time
 
 if TYPE_CHECKING:
+    from . import testing
     from .domain.domain import Domain
     from .run.simulation import Simulation
 
@@ -45,16 +47,19 @@ __all__ = [
     "open_output",
     "ops",
     "save",
+    "testing",
     "xgcm_grid",
 ]
 
+_guard_if_in_job()  # under mpiexec, a failure on this rank must not leave the others waiting
+
 # These import JAX, which takes a second that `halo plan` and a mistyped model need not wait.
-_ON_DEMAND = {
-    "Domain": ".domain.domain",
-    "Simulation": ".run.simulation"}
+_ON_DEMAND = {"Domain": ".domain.domain", "Simulation": ".run.simulation"}
 
 
 def __getattr__(name: str) -> Any:
+    if name == "testing":
+        return import_module(".testing", __name__)
     if name not in _ON_DEMAND:
         raise AttributeError(f"module 'halo' has no attribute '{name}'")
     return getattr(import_module(_ON_DEMAND[name], __name__), name)

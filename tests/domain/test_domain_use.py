@@ -148,6 +148,7 @@ REFUSALS = {
     "cannot read the field h": lambda *_: make(
         {"h": halo.Field(boundary={"y": halo.Neumann("h")})}
     ),
+    "as an input or a parameter": lambda *_: halo.Dirichlet(np.ones(5)),
     "could mean axes or sides": lambda *_: make(None, (1, 2)),
     "width.z: the grid has no axis": lambda *_: make(None, {"z": 1}),
     "width: got -1": lambda *_: make(None, -1),

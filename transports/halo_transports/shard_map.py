@@ -33,7 +33,7 @@ _started_with_threads: list[int] = []
 def _devices(wanted: int) -> list[Any]:
     """JAX's devices, after asking for enough CPU devices and threads if it is not too late."""
     flag = re.search(r"host_platform_device_count=(\d+)", os.environ.get("XLA_FLAGS", ""))
-    setting = jax.config.jax_num_cpu_devices
+    setting = jax.config.values["jax_num_cpu_devices"]
     configured = max(setting, int(flag[1]) if flag else 0)
     enough = configured >= (1 if jax.distributed.is_initialized() else wanted)
     count = configured if enough else max(wanted, usable_cores())

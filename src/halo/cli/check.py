@@ -39,7 +39,7 @@ def check(
 
     if model.dtype == "float64":
         jax.config.update("jax_enable_x64", True)
-    if transport != "mpi4jax" and jax.config.jax_num_cpu_devices < 1:
+    if transport != "mpi4jax" and jax.config.values["jax_num_cpu_devices"] < 1:
         with contextlib.suppress(RuntimeError):  # JAX has started, and has the devices it has
             jax.config.update("jax_num_cpu_devices", _CPU_DEVICES)
     try:

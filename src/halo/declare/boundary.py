@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
+from numbers import Real
 from typing import Annotated, Any
 
-from pydantic import PlainValidator
+from pydantic import BeforeValidator, PlainValidator
 
 from ..errors import InputError, suggest, under
 from .grid import Grid, Location
@@ -25,27 +26,39 @@ _COMPASS = {
 }
 
 
+def _refuse_data(value: Any) -> Any:
+    if isinstance(value, complex) or (hasattr(value, "shape") and not isinstance(value, Real)):
+        raise InputError(
+            "a boundary value is a real number or an expression",
+            'Write a name here, such as "g", and give the data as an input or a parameter.',
+        )
+    return value
+
+
+WallText = Annotated[Text, BeforeValidator(_refuse_data)]
+
+
 @declaration
 class Dirichlet(Declaration):
     """The field equals `value` on the wall."""
 
-    value: Text = "0"
+    value: WallText = "0"
 
 
 @declaration
 class Neumann(Declaration):
     """The field's derivative along the outward normal equals `value` on the wall."""
 
-    value: Text = "0"
+    value: WallText = "0"
 
 
 @declaration
 class Robin(Declaration):
     """a f + b df/dn = value on the wall, where n points out of the domain."""
 
-    a: Text
-    b: Text
-    value: Text = "0"
+    a: WallText
+    b: WallText
+    value: WallText = "0"
 
 
 @declaration

@@ -122,7 +122,8 @@ def _evaluate(root: Node, read: Any, precision: np.dtype[Any]) -> Value:
     if root.kind == "read" and jnp.issubdtype(read(root.detail).dtype, jnp.integer):
         return read(root.detail)  # a float might not hold it
     order = in_order([root])
-    overflowing, values = may_overflow(order), {}
+    overflowing = may_overflow(order)
+    values: dict[Node, Array] = {}
     for node in order:
         if node.kind in ("constant", "read"):
             value = read(node.detail) if node.kind == "read" else np.asarray(node.detail, precision)

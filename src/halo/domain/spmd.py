@@ -100,7 +100,7 @@ class Mapper:
 
     def _call(self, function: Callable[..., Any], static: Any, per_block: Any, shared: Any) -> Any:
         tree, fixed = static
-        result_trees = []
+        result_trees: list[Any] = []
 
         def on_leaves(per_block: Any, shared: Any) -> Any:
             leaves = per_block | shared | {n: leaf for n, _, leaf in fixed}

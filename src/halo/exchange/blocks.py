@@ -109,7 +109,7 @@ class Blocks:
         """For each block of this process: its rank, its place in the whole, and its own points."""
         for rank, block in self.transport.fetch(array).items():
             stored, whole = self.storage.owned(rank, location)
-            yield rank, whole, block[(..., *stored)]
+            yield rank, whole, block[_last(stored)]
 
     def gather(self, array: Array, location: Location) -> NDArray[Any]:
         """The whole array, on every process."""
@@ -117,5 +117,10 @@ class Blocks:
         whole = np.empty(shape, array.dtype)
         for shares in self.transport.allgather(list(self.shares(array, location))):
             for _, region, values in shares:
-                whole[(..., *region)] = values
+                whole[_last(region)] = values
         return whole
+
+
+def _last(slices: tuple[slice, ...]) -> Any:
+    """An index of an array's last dimensions."""
+    return (..., *slices)

@@ -110,7 +110,7 @@ class _Problem:
     def __init__(self, bench: Bench, wrap: Callable[..., Any] = lambda step: step) -> None:
         self.bench, self.wrap = bench, wrap
         self.x, self.dx = bench.values(), bench.values(seed=1)
-        self.k, self.dk = np.float32([0.7, 0.4]), np.float32([0.3, -0.2])
+        self.k, self.dk = np.array([[0.7, 0.4], [0.3, -0.2]], np.float32)
 
     def _loop(self, x: Array, k: Any, permute: Any, total: Any) -> tuple[Array, Array]:
         def step(x: Array, k: Any) -> tuple[Array, Array]:
@@ -147,7 +147,7 @@ class _Problem:
             return [np.asarray(leaf) for leaf in jax.tree.leaves(results)]
 
         transport = self.bench.transport
-        expected = transport.allgather(None if transport.process else reference())[0]
+        expected: Any = transport.allgather(None if transport.process else reference())[0]
         for got, wanted in zip(actual, expected, strict=True):
             assert_allclose(got, wanted, rtol=1e-4, atol=1e-5 * np.abs(wanted).max())
 

@@ -63,7 +63,9 @@ def case_for(model: Model, transport: str) -> Case:
         terms = sorted((t for t in parse(source).walk() if t.is_name), key=lambda t: t.span)
         for term in reversed(terms):
             if definition := model.define.get(term.name):
-                inlined = standing_alone(getattr(definition, "expression", definition))
+                inlined = standing_alone(
+                    definition if isinstance(definition, str) else definition.expression
+                )
                 source = f"{source[: term.span[0]]}({inlined}){source[term.span[1] :]}"
             elif term.name == "dt" or term.name not in built_in_names(model.grid):
                 parameters[term.name] = values.get(term.name, _STAND_IN)

@@ -173,7 +173,8 @@ def reduces_like_numpy(case: Case) -> None:
     results = jax.tree.map(np.asarray, quick_jit(reduce)(trial.place(stacks)))
     for name, points in trial.each_field():
         ends = zip(trial.lines, points.ghosts.values(), strict=True)
-        whole = trial.wholes[name][(..., *(slice(a, line.padded - b) for line, (a, b) in ends))]
+        without_ghosts: Any = (..., *(slice(a, line.padded - b) for line, (a, b) in ends))
+        whole = trial.wholes[name][without_ghosts]
         inexact, dimensions = jnp.issubdtype(whole.dtype, jnp.inexact), range(-len(case.grid), 0)
         slack = round_off(whole.dtype) * np.sqrt(whole.size) if inexact else 0
         whole = whole.astype(complex if whole.dtype.kind == "c" else float)

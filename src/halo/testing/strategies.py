@@ -59,7 +59,7 @@ def conditions(grid: Grid, dtype: str = "float32") -> st.SearchStrategy[Any]:
             f"where({grid.names[0]} > 1, k, d{grid.names[-1]})",
         ]
     values = st.sampled_from(texts)
-    kinds = [st.builds(Neumann, values), st.builds(Dirichlet, values)]
+    kinds: list[Any] = [st.builds(Neumann, values), st.builds(Dirichlet, values)]
     kinds.append(st.sampled_from([FreeSlip(), NoSlip(), Keep()]))
     if jnp.issubdtype(dtype, jnp.inexact):  # rounding a quotient to an integer is a coin toss
         a, b = (

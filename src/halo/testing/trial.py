@@ -22,7 +22,7 @@ Stack = NDArray[Any]
 """One array for each block, in order of rank."""
 
 # These programs run a few times on tiny arrays, so compiling is all their cost.
-_QUICKLY = {
+_QUICKLY: dict[str, Any] = {
     "xla_backend_optimization_level": 0,
     "xla_llvm_disable_expensive_passes": True,
     "xla_cpu_use_fusion_emitters": False,

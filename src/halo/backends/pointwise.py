@@ -45,10 +45,10 @@ def _is_singular(node: Node) -> bool:
 def operation(node: Node, overflowing: Container[Node]) -> Operation:
     scaling = node.kind == "multiply" and node.operands[1].kind == "constant"
     passes_on = node.kind in _PASS_ON_INFINITIES and node in overflowing and not scaling
-    return _guarded(node.kind) if _is_singular(node) or passes_on else _plain(node.kind)
+    return _guarded(node.kind) if _is_singular(node) or passes_on else plain_operation(node.kind)
 
 
-def _plain(kind: str) -> Operation:
+def plain_operation(kind: str) -> Operation:
     return _OPERATIONS.get(kind) or getattr(jnp, kind)
 
 
@@ -72,7 +72,7 @@ _PARTIALS: dict[str, Callable[..., list[Callable[[], Any]]]] = {
 
 @functools.cache
 def _guarded(kind: str) -> Operation:
-    function = jax.custom_jvp(lambda *operands: _plain(kind)(*operands))
+    function = jax.custom_jvp(lambda *operands: plain_operation(kind)(*operands))
 
     def tangent(operands: Any, directions: Any) -> tuple[Array, Array]:
         result, terms = function(*operands), []

@@ -48,12 +48,15 @@ class _Scaled(NamedTuple):
 
 def simplify(kernel: Kernel) -> Kernel:
     forms: dict[Node, _Scaled] = {}
+    roots = set(kernel.roots)
     for node in in_order(kernel.roots):
         operands = [forms[operand] for operand in node.operands]
         # What varies along fewer axes costs little, and is left exactly as it was written.
         varies = len(node.axes) == len(kernel.shape)
         form = _with_factor_outside(node, operands) if varies else None
         forms[node] = form or _Scaled(rebuild(node, [operand.value for operand in operands]))
+        if node in roots:  # it is computed in full anyway
+            forms[node] = _Scaled(forms[node].value)
     return replace(kernel, outputs=tuple((name, forms[n].value) for name, n in kernel.outputs))
 
 

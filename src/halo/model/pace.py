@@ -53,7 +53,7 @@ def storage_for(model: Model, split: Decomposition, backend: str) -> Storage:
     margins = [margin for own in depth.margins for margin in own]
     padding = np.add(storage.padding, np.max(margins, axis=0) if margins else 0)
     deep = replace(storage, padding=tuple(map(tuple, padding.tolist())))
-    return with_room(deep, program.padding, aligned_start=backend == "xla")
+    return with_room(deep, program.padding)
 
 
 def _depth(program: Program, split: Decomposition, steps: int) -> Depth:

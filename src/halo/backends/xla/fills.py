@@ -6,14 +6,14 @@ import functools
 from collections.abc import Mapping, Sequence
 
 import jax.numpy as jnp
-from jax import Array
+from jax import Array, lax
 
-from ...kernel.graph import moved, reads
+from ...kernel.graph import Node, in_order, moved, read
 from ...kernel.reach import read_reaches
 from ...kernel.sweep import Fill
 from ...strips import Window, read_strips, write_strips
 from ..boxes import Box
-from .graphs import Region, evaluate
+from ..pointwise import may_overflow, operation
 
 
 def run_fills(fills: Sequence[tuple[Fill, Box]], values: Mapping[str, Array]) -> dict[str, Array]:
@@ -31,21 +31,40 @@ def _at_once(fills: Sequence[tuple[Fill, Box]], arrays: dict[str, Array]) -> dic
     windows = [
         w for fill, box in fills for w in [*_sources(fill), *[_target(fill)] * _may_skip(box)]
     ]
-    arrays, read = read_strips(arrays, windows) if windows else (arrays, [])
-    strips, unread = [], iter(read)
+    arrays, found = read_strips(arrays, windows) if windows else (arrays, [])
+    strips, unread = [], iter(found)
     for fill, box in fills:
-        values = {name: arrays[name] for name in reads(fill.roots)}
-        starts = dict.fromkeys(values, fill.start)
-        for window in _sources(fill):
-            values[fill.array] = next(unread)
-            starts[fill.array] = moved(fill.start, tuple(-index for index in window.corner))
-        region = Region(fill.size, starts, arrays[fill.array].dtype)
-        layers = evaluate(region, fill.roots, values, {})
+        layers = _evaluate(fill, arrays, next(unread) if _sources(fill) else None)
         strip = jnp.concatenate([jnp.broadcast_to(each, fill.size) for each in layers], fill.axis)
         if _may_skip(box):
             strip = jnp.where(box.mask(fill.axis, fill.start[fill.axis], 1), strip, next(unread))
         strips.append(strip)
     return write_strips(arrays, [_target(fill) for fill, _ in fills], strips)
+
+
+def _evaluate(fill: Fill, arrays: Mapping[str, Array], source: Array | None) -> list[Array]:
+    """A fill shifts only its own array, of which `source` is the part that it reads."""
+    order, dtype = in_order(fill.roots), arrays[fill.array].dtype
+    overflowing, values = may_overflow(order), dict[Node, Array]()
+    own = read(fill.array, range(len(fill.shape)))
+    for node in order:
+        if node.kind == "constant":
+            values[node] = jnp.asarray(node.detail, dtype)
+        elif node is own or node.kind == "shift":
+            at = fill.start[fill.axis] + (0 if node is own else node.detail[fill.axis])
+            at -= _sources(fill)[0].corner[fill.axis]
+            assert source is not None
+            if 0 <= at < source.shape[fill.axis]:  # else the array is only ever shifted
+                values[node] = lax.slice_in_dim(source, at, at + 1, axis=fill.axis)
+        elif node.kind == "read":
+            values[node] = arrays[node.detail]
+            for axis in sorted(node.axes):
+                first, count = fill.start[axis], fill.size[axis]
+                values[node] = lax.slice_in_dim(values[node], first, first + count, axis=axis)
+        else:
+            operands = (values[each] for each in node.operands)
+            values[node] = operation(node, overflowing)(*operands).astype(dtype)
+    return [values[root] for root in fill.roots]
 
 
 def _may_skip(box: Box) -> bool:

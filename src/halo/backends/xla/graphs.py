@@ -1,87 +1,112 @@
-"""Evaluates graphs over a region, with slices in place of shifts."""
+"""Evaluates graphs over a run of whole layers, where a shift is a slice of the flattened array.
+
+A layer is all that shares an index along the first axis. Computing the ends of rows too wastes a
+little, but every loop is then free of conditions, and XLA vectorises it.
+"""
 
 from __future__ import annotations
 
+import math
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import jax.numpy as jnp
-import numpy as np
 from jax import Array, lax
 
 from ...kernel.graph import Node, Offset, along_axes_of, in_order, moved
-from ...kernel.reach import SLOW_COST, costs, reaches
-from ..pointwise import may_overflow, operation
-
-Box = tuple[Offset, Offset]
-"""How far the low and the high corner lie from those of the region."""
+from ...kernel.reach import SLOW_COST, costs
+from ..pointwise import plain_operation
 
 
-class Region(NamedTuple):
-    size: tuple[int, ...]
-    starts: Mapping[str, Offset]
-    """Where the region begins in each array."""
+class Layers(NamedTuple):
+    count: int
+    shape: tuple[int, ...]
+    """Of one layer."""
+    first: Mapping[str, int]
+    """Where they begin in each array."""
     dtype: Any
 
 
-def evaluate(
-    region: Region, roots: Sequence[Node], values: Mapping[str, Array], known: Mapping[Node, Array]
-) -> list[Array]:
-    """Each root over the region, with length 1 along the axes where it is uniform."""
-    order, origin = in_order(roots), (0,) * len(region.size)
-    boxes, overflowing = _boxes(roots, len(origin), known), may_overflow(order)
-    computed: dict[Node, dict[Box, Array]] = defaultdict(dict)
+class _Span(NamedTuple):
+    offset: Offset
+    extra: int
+    """How many more layers it has."""
 
-    def over(node: Node, box: Box) -> Array:
-        if box in computed[node]:
-            return computed[node][box]
-        (((first, _), array),) = computed[node].items()
-        return _window(region, node, array, np.subtract(box, first))
+
+def evaluate(
+    layers: Layers, roots: Sequence[Node], values: Mapping[str, Array], known: Mapping[Node, Array]
+) -> list[Array]:
+    """Each root, with length 1 along the axes where it is uniform."""
+    here = _Span((0,) * (1 + len(layers.shape)), 0)
+    spans, order = _spans(roots, here, known), in_order(roots, skip=known)
+    computed: dict[Node, dict[_Span, Array]] = defaultdict(dict)
+
+    def over(node: Node, span: _Span) -> Array:
+        if node in known:
+            return known[node]
+        if span in computed[node]:
+            return computed[node][span]
+        ((merged, array),) = computed[node].items()
+        return _window(layers, node, array, span, -merged.offset[0])
 
     for node in order:
-        for box in sorted(boxes[node]):
-            if node in known:
-                result = known[node]
-            elif node.kind == "constant":
-                result = jnp.asarray(node.detail, region.dtype)
+        for span in sorted(spans[node]):
+            if node.kind == "constant":
+                result = jnp.asarray(node.detail, layers.dtype)
             elif node.kind == "read":
-                start = region.starts[node.detail]
-                result = _window(region, node, values[node.detail], np.add(box, start))
+                result = _window(layers, node, values[node.detail], span, layers.first[node.detail])
             else:
-                result, *others = (over(each, _box_of(each, node, box)) for each in node.operands)
+                result, *others = (over(each, _span_of(each, node, span)) for each in node.operands)
                 if node.kind != "shift":
-                    result = operation(node, overflowing)(result, *others).astype(region.dtype)
-            computed[node][box] = result
-    return [over(root, (origin, origin)) for root in roots]
+                    result = plain_operation(node.kind)(result, *others).astype(layers.dtype)
+            computed[node][span] = result
+    return [over(root, here) for root in roots]
 
 
-def _boxes(roots: Sequence[Node], ndim: int, known: Mapping[Node, Array]) -> dict[Node, set[Box]]:
+def _spans(roots: Sequence[Node], here: _Span, known: Mapping[Node, Array]) -> dict[Node, set[_Span]]:
     """Where to compute each node.
 
     XLA gives a value with several shifted users an array of its own, so a cheap one is repeated
-    for each of them. A dear one is computed once, over a box that holds them all.
+    for each of them. A dear one is computed once, over a span that holds them all.
     """
-    order, needed, origin = in_order(roots), reaches(roots, ndim), (0,) * ndim
+    order, origin = in_order(roots), here.offset
     shifted = {node.operands[0] for node in order if node.kind == "shift"}
-    cost = costs(order, ndim, lambda node, cost: node in shifted and cost >= SLOW_COST)
-    boxes: dict[Node, set[Box]] = defaultdict(set, {root: {(origin, origin)} for root in roots})
-    for node in reversed(order):
-        if node.kind != "shift" and len(boxes[node]) > 1 and cost[node] >= SLOW_COST:
-            boxes[node] = {(needed[node].low, needed[node].high)}
-        for operand in () if node in known else node.operands:
-            boxes[operand] |= {_box_of(operand, node, box) for box in boxes[node]}
-    return boxes
+    cost = costs(order, len(origin), lambda node, cost: node in shifted and cost >= SLOW_COST)
+    spans: dict[Node, set[_Span]] = defaultdict(set, {root: {here} for root in roots})
+    for node in reversed(in_order(roots, skip=known)):
+        dear = cost[node] >= SLOW_COST and len(node.axes) == len(origin)
+        if dear and node.kind != "shift" and len(spans[node]) > 1:
+            first = min(at[0] - (at[1:] < origin[1:]) for at, _ in spans[node])
+            last = max(at[0] + extra + (at[1:] > origin[1:]) for at, extra in spans[node])
+            spans[node] = {_Span((first, *origin[1:]), last - first)}
+        for operand in node.operands:
+            spans[operand] |= {_span_of(operand, node, span) for span in spans[node]}
+    return spans
 
 
-def _box_of(operand: Node, user: Node, box: Box) -> Box:
-    low, high = (moved(corner, user.detail) if user.kind == "shift" else corner for corner in box)
-    return along_axes_of(operand, low), along_axes_of(operand, high)
+def _span_of(operand: Node, user: Node, span: _Span) -> _Span:
+    offset = moved(span.offset, user.detail) if user.kind == "shift" else span.offset
+    return _Span(along_axes_of(operand, offset), span.extra * (0 in operand.axes))
 
 
-def _window(region: Region, node: Node, array: Array, box: Any) -> Array:
+def _window(layers: Layers, node: Node, array: Array, span: _Span, first: int) -> Array:
     if not node.axes:
         return array
-    start = [int(box[0][axis]) if axis in node.axes else 0 for axis in range(array.ndim)]
-    end = [int(box[1][a]) + region.size[a] if a in node.axes else 1 for a in range(array.ndim)]
-    return lax.slice(array, start, end)
+    count, first, within = layers.count + span.extra, first + span.offset[0], span.offset[1:]
+    if len(node.axes) < array.ndim or not any(within):
+        array = _rows(array, first, count) if 0 in node.axes else array
+        for axis, step in enumerate(within, start=1):
+            array = jnp.roll(array, -step, axis) if step else array
+        return array
+    size = math.prod(layers.shape)
+    start = first * size + sum(n * math.prod(layers.shape[a + 1 :]) for a, n in enumerate(within))
+    return _rows(array.ravel(), start, count * size).reshape(count, *layers.shape)
+
+
+def _rows(array: Array, first: int, count: int) -> Array:
+    """Beyond the array's ends lie zeros, which only the ends of rows ever read."""
+    before, after = max(0, -first), max(0, first + count - len(array))
+    if before or after:
+        array = jnp.pad(array, [(before, after), *[(0, 0)] * (array.ndim - 1)])
+    return lax.slice_in_dim(array, first + before, first + before + count)

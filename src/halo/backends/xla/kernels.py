@@ -8,6 +8,7 @@ fused with the padding of its result.
 from __future__ import annotations
 
 import functools
+import operator
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
@@ -21,55 +22,64 @@ from ...kernel.reach import read_reaches
 from ...kernel.simplify import simplify
 from ...kernel.sweep import Pass, written_by
 from ..boxes import Box
-from .graphs import Region, evaluate
+from .graphs import Layers, evaluate
 
 _simplified = functools.lru_cache(maxsize=256)(simplify)
 
 
 def run_kernel(kernel: Kernel, values: Mapping[str, Array], box: Box) -> dict[str, Array]:
-    """An array that is never read at an offset may be trimmed to the region, which is quicker."""
-    kernel, origin = _simplified(kernel), (0,) * len(kernel.shape)
-    starts = {n: origin if is_trimmed(kernel, a) else kernel.start for n, a in values.items()}
-    region = Region(kernel.size, starts, values[kernel.outputs[0][0]].dtype)
+    """An array that is never read at an offset may be `trimmed`, which is quicker."""
+    kernel, shape = _simplified(kernel), _trimmed_shape(kernel)
+    first = {name: 0 if is_trimmed(kernel, a) else kernel.start[0] for name, a in values.items()}
+    layers = Layers(shape[0], shape[1:], first, values[kernel.outputs[0][0]].dtype)
+    corner = (kernel.start[0], *[0] * (len(shape) - 1))
+    masked = box.clipped | {axis for axis, n in enumerate(shape) if kernel.size[axis] < n}
+    masks = [box.mask(axis, corner[axis], shape[axis]) for axis in sorted(masked)]
 
-    def inside(box: Box, new: Array, old: Array | float) -> Array:
-        new = jnp.broadcast_to(new, kernel.size)
-        for axis in sorted(box.clipped):
-            new = jnp.where(box.mask(axis, kernel.start[axis], kernel.size[axis]), new, old)
-        return new
+    def inside(masks: list[Array], new: Array, old: Array | float) -> Array:
+        new = jnp.broadcast_to(new, shape)
+        return jnp.where(functools.reduce(operator.and_, masks), new, old) if masks else new
 
-    def stencil_values(given: tuple[dict[str, Array], Array]) -> list[Array]:
-        results = evaluate(region, stencils, given[0], {})
-        return [inside(Box(given[1], box.clipped), each, 0) for each in results]
+    # A stencil that is itself a trimmed output needs no second pass.
+    stencils = _stencils(kernel)
+    finished = {root for name, root in kernel.outputs if is_trimmed(kernel, values[name])}
+    finished &= set(stencils)
+    early = [*stencils, *_factors(kernel, stencils)]
 
-    known: dict[Node, Array] = {}
-    if stencils := _stencils(kernel):
-        read = {name: values[name] for name in reads(stencils)}
-        known = dict(zip(stencils, _unfused(stencil_values, (read, box.ranges)), strict=True))
+    def first_pass(given: tuple[dict[str, Array], list[Array]]) -> list[Array]:
+        results = zip(early, evaluate(layers, early, given[0], {}), strict=True)
+        return [inside(given[1], new, 0) if node in finished else new for node, new in results]
+
+    read = {name: values[name] for name in reads(early)}
+    known = dict(zip(early, _unfused(first_pass, (read, masks)) if early else [], strict=True))
     updated = {}
-    results = evaluate(region, kernel.roots, values, known)
+    results = evaluate(layers, kernel.roots, values, known)
     for (name, root), new in zip(kernel.outputs, results, strict=True):
         old = values[name]
         if is_trimmed(kernel, old):
-            updated[name] = new if root in known else inside(box, new, old)
+            updated[name] = new if root in finished else inside(masks, new, old)
         else:
-            new = inside(box, new, trimmed(kernel, old))
-            updated[name] = lax.dynamic_update_slice(old, new, kernel.start)
+            new = inside(masks, new, trimmed(kernel, old))
+            updated[name] = lax.dynamic_update_slice(old, new, corner)
     return updated
 
 
+def _trimmed_shape(kernel: Kernel) -> tuple[int, ...]:
+    return kernel.size[0], *kernel.shape[1:]
+
+
 def is_trimmed(kernel: Kernel, array: Array) -> bool:
-    return array.shape == kernel.size != kernel.shape
+    return 1 < kernel.size[0] < kernel.shape[0] and array.shape == _trimmed_shape(kernel)
 
 
 def trimmed(kernel: Kernel, array: Array) -> Array:
-    ends = [start + size for start, size in zip(kernel.start, kernel.size, strict=True)]
-    return lax.slice(array, kernel.start, ends)
+    """Only the layers of the kernel's region."""
+    return lax.slice_in_dim(array, kernel.start[0], kernel.start[0] + kernel.size[0])
 
 
 def untrimmed(kernel: Kernel, array: Array) -> Array:
-    spans = zip(kernel.start, kernel.size, kernel.shape, strict=True)
-    return jnp.pad(array, [(start, length - start - size) for start, size, length in spans])
+    ends = kernel.start[0], kernel.shape[0] - kernel.start[0] - kernel.size[0]
+    return jnp.pad(array, [ends, *[(0, 0)] * (array.ndim - 1)])
 
 
 def _stencils(kernel: Kernel) -> list[Node]:
@@ -91,6 +101,14 @@ def _stencils(kernel: Kernel) -> list[Node]:
     return list(dict.fromkeys(shared))
 
 
+def _factors(kernel: Kernel, stencils: Sequence[Node]) -> list[Node]:
+    """What the second pass needs that varies along fewer axes. XLA would redo it for each point."""
+    ndim = len(kernel.shape)
+    users = (node for node in in_order(kernel.roots, skip=stencils) if len(node.axes) == ndim)
+    operands = (operand for node in users for operand in node.operands)
+    return list(dict.fromkeys(each for each in operands if len(each.axes) < ndim and each.operands))
+
+
 def _unfused(function: Callable[[Any], list[Array]], argument: Any) -> list[Array]:
     if jax.__version_info__ >= (0, 12) or jax.default_backend() != "cpu":
         return lax.optimization_barrier(function(argument))
@@ -109,6 +127,6 @@ def trimmable(passes: Sequence[Pass]) -> dict[str, Kernel]:
         refused |= {name for name, reach in reaches.items() if any(map(any, reach.offsets))}
         for name in (*reaches, *written_by(one)):
             first = found.setdefault(name, one) if isinstance(one, Kernel) else None
-            if first is None or (first.start, first.size) != (one.start, one.size):
+            if not first or first.size[0] == 1 or (first.start, first.size) != (one.start, one.size):
                 refused.add(name)
     return {name: kernel for name, kernel in found.items() if name not in refused}

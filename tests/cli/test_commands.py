@@ -14,7 +14,7 @@ import yaml
 from support import EXAMPLES
 from support.command import halo as command
 from support.command import halo_process
-from support.small_models import COUNTER, WAVES, model, read
+from support.short_runs import COUNTER, WAVES, model, read
 
 import halo
 

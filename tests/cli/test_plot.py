@@ -9,7 +9,7 @@ import pytest
 from PIL import Image
 from support import ROOT
 from support.command import halo as command
-from support.small_models import COUNTER, read, run
+from support.short_runs import COUNTER, read, run
 
 from halo.io import picture
 

@@ -7,7 +7,7 @@ import sys
 from pathlib import Path
 
 from support import ROOT
-from support.small_models import read
+from support.short_runs import read
 
 UV = shutil.which("uv") or ROOT / ".tools/bin/uv"
 SOURCES = ("pyproject.toml", "README.md", "LICENSE", ".gitignore", "src", "transports", "examples")

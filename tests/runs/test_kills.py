@@ -15,7 +15,7 @@ import numpy as np
 import pytest
 from support.command import HALO
 from support.command import halo as command
-from support.small_models import COUNTER, model, read, run
+from support.short_runs import COUNTER, model, read, run
 
 import halo
 

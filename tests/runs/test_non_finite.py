@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from support.command import halo as command
-from support.small_models import DOOMED, read, run
+from support.short_runs import DOOMED, read, run
 
 import halo
 from halo.run import driver

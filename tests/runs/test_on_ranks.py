@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 from support.command import HALO
 from support.ranks import QUICK_COMPILES, mpiexec, on_ranks
-from support.small_models import COUNTER, DOOMED, WAVES, assert_same_records, model, read, run
+from support.short_runs import COUNTER, DOOMED, WAVES, assert_same_records, model, read, run
 
 import halo
 from halo.run.runner import Runner
@@ -80,6 +80,7 @@ SCRIPT = """
 import os, sys
 import halo
 rank = int(os.environ["PMI_RANK"])
+{early}
 grid = halo.Grid(x=halo.Axis(4, (0, 4), periodic=True))
 domain = halo.Domain(grid, {{"a": halo.Field()}}, width=1, transport="mpi4jax", blocks=2)
 {mishap}
@@ -91,26 +92,29 @@ print("finished")
 
 
 @pytest.mark.parametrize(
-    ("mishap", "cause"),
+    ("early", "mishap", "cause"),
     [
-        ("if rank == 1: {}['lost']", "KeyError: 'lost'"),
-        ("if rank == 1: sys.exit(3)", "rank 1 exited with status 3"),
-        ("if rank == 1: sys.exit()", "rank 1 exited while other ranks were waiting"),
-        ("{}['lost']", "KeyError: 'lost'"),
+        ("", "if rank == 1: {}['lost']", "KeyError: 'lost'"),
+        ("", "if rank == 1: sys.exit(3)", "rank 1 exited with status 3"),
+        ("", "if rank == 1: sys.exit()", "rank 1 exited while other ranks were waiting"),
+        ("", "{}['lost']", "KeyError: 'lost'"),
+        ("from mpi4py import MPI\nif rank == 1: sys.exit(3)", "", "rank 1 exited with status 3"),
+        ("halo.load('absent.yaml')", "", "InputError: cannot read absent.yaml"),
     ],
-    ids=["an exception", "sys.exit(3)", "sys.exit()", "an exception on all"],
+    ids=["exception", "exit(3)", "exit()", "exception on all", "early exit", "early on all"],
 )
-def test_a_failure_in_a_users_script_ends_the_job_and_is_told_once(mishap, cause):
-    Path("script.py").write_text(SCRIPT.format(mishap=mishap))
+def test_a_failure_in_a_users_script_ends_the_job_and_is_told_once(early, mishap, cause):
+    Path("script.py").write_text(SCRIPT.format(early=early, mishap=mishap))
     result = mpiexec(2, sys.executable, "script.py", timeout=90)
-    assert "TIMED OUT" not in result.stdout + result.stderr
-    assert (result.returncode != 0, "finished" in result.stdout) == (True, False)
+    assert (result.returncode in (1, 2, 3), result.stdout) == (True, "")  # and no time-out
     assert result.stderr.count(cause) == 1, result.stderr
 
 
 def test_a_rank_may_catch_its_own_exit_and_finish_long_before_the_others():
     mishap = "try: sys.exit(3)\nexcept SystemExit: pass"
-    Path("script.py").write_text(SCRIPT.format(mishap=mishap) + "import time; time.sleep(3 * rank)")
+    Path("script.py").write_text(
+        SCRIPT.format(early="", mishap=mishap) + "import time; time.sleep(3 * rank)"
+    )
     result = mpiexec(2, sys.executable, "script.py", timeout=90)
     assert (result.returncode, result.stdout.count("finished")) == (0, 2), result.stderr
 

@@ -8,7 +8,7 @@ import pytest
 import xarray
 import xgcm
 from support.command import halo as command
-from support.small_models import COUNTER, WAVES, contents, model, read, run
+from support.short_runs import COUNTER, WAVES, contents, model, read, run
 
 import halo
 from halo.io import shares, zarr_store

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from support.command import halo as command
-from support.small_models import COUNTER, WAVES, assert_same_records, contents, model, read, run
+from support.short_runs import COUNTER, WAVES, assert_same_records, contents, model, read, run
 
 import halo
 

@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
+import functools
+import sys
 from importlib.metadata import version
 from typing import Annotated
 
 import typer
 
-from ..errors import HaloError
+from ..errors import HaloError, InputError
+from ..exchange.job_exit import guard_if_in_job
 from .check import check
 from .doctor import doctor
-from .failure import fail, take_over_reporting
 from .new import new
 from .plan import plan
 from .plot import plot
@@ -47,9 +49,14 @@ def _options(
 
 
 def main(arguments: list[str] | None = None) -> None:
-    take_over_reporting()
     try:
         # Calling `app` itself would replace sys.excepthook.
         typer.main.get_command(app)(arguments, prog_name="halo")
     except HaloError as error:
-        fail(error)
+        status = 2 if isinstance(error, InputError) else 1
+        report = functools.partial(print, f"error: {error}", file=sys.stderr)
+        if guard := guard_if_in_job():  # it lets one rank speak
+            guard.fail(status, report)
+        else:
+            report()
+        sys.exit(status)

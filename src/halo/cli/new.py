@@ -32,7 +32,7 @@ def new(
         raise InputError(f"there is no example '{example}'", suggest(name, examples))
     main = examples[name]
     data = (file for file in sorted(main.parent.glob(f"{name}_*")) if file.is_file())
-    files = [main, *(file for file in data if file.stem not in examples)]
+    files = [main, *(file for file in data if file.suffix not in _COMMANDS)]
     for file in files:
         if Path(file.name).exists() or Path(file.name).is_symlink():
             raise InputError(f"{file.name} exists already", "Move it away, or use another folder.")
@@ -50,7 +50,10 @@ def _examples() -> dict[str, Path]:
     folder = next(
         f for f in (_PACKAGE / "examples", _PACKAGE.parents[1] / "examples") if f.is_dir()
     )
-    return {file.stem: file for file in sorted(folder.iterdir()) if file.suffix in _COMMANDS}
+    files = {file.stem: file for file in sorted(folder.iterdir()) if file.suffix in _COMMANDS}
+    # A script that makes an example's data is no example.
+    makers = {file.stem for file in folder.iterdir() if file.suffix not in (*_COMMANDS, ".zarr")}
+    return {name: file for name, file in files.items() if name not in makers}
 
 
 def _first_line(file: Path) -> str:

@@ -9,7 +9,6 @@ import typer
 from ..errors import InputError, suggest
 from ..exchange.transport import launcher_rank
 from ..model.placing import split_model, transport_for
-from .failure import before_mpi
 from .launch import relaunch
 from .options import Blocks, ModelFile, Settings, TransportName, cores, load_model, parse_blocks
 
@@ -39,14 +38,12 @@ def run(
 
     Ctrl-C or SIGTERM saves a checkpoint and stops.
     """
-    with before_mpi(transport):
-        if overwrite and resume:
-            raise InputError("--overwrite and --resume exclude each other", "Choose one.")
-        if backend not in (None, *_BACKENDS):
-            raise InputError(f"unknown back end '{backend}'", suggest(str(backend), _BACKENDS))
-        model, split = load_model(model_file, settings), parse_blocks(blocks)
-        on_mpi = transport_for(model, transport) == "mpi4jax"
-    if on_mpi and launcher_rank() is None:
+    if overwrite and resume:
+        raise InputError("--overwrite and --resume exclude each other", "Choose one.")
+    if backend not in (None, *_BACKENDS):
+        raise InputError(f"unknown back end '{backend}'", suggest(str(backend), _BACKENDS))
+    model, split = load_model(model_file, settings), parse_blocks(blocks)
+    if transport_for(model, transport) == "mpi4jax" and launcher_rank() is None:
         relaunch(split_model(model, split, cores).size)
 
     # These are slow to import, so only once the model is known to be good.

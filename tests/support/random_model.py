@@ -19,7 +19,10 @@ class RandomModel:
         return round(self.random.uniform(0.2, 1.5) * self.random.choice((-1, 1)), 3)
 
     def axis(self):
-        cells, low = self.random.choice((13, 17, 19) if len(self.names) == 3 else (13, 29, 53)), self.number()
+        cells, low = (
+            self.random.choice((13, 17, 19) if len(self.names) == 3 else (13, 29, 53)),
+            self.number(),
+        )
         extent = [low, low + cells * self.random.uniform(0.8, 1.3)]
         return {"cells": cells, "extent": extent, "periodic": self.random.random() < 0.3}
 

@@ -1,86 +1,34 @@
-"""Models that run in an instant, and checks on what they write."""
-
-from pathlib import Path
+"""Small float64 models with unit spacing, for tests that know the exact values."""
 
 import numpy as np
-import xarray
 
 import halo
 
-# It has all that a checkpoint could lose: history, faces, a constant field, a wall that moves.
-WAVES = """\
-name: waves
-grid:
-  y: {cells: 7, extent: [0, 7], units: m}
-  x: {cells: 10, extent: [0, 10], units: m, periodic: true}
-parameters: {g: 1}
-points: {gauges: {x: [2.2, 7.5], y: 3.1}}
-fields:
-  h: {initial: cos(pi * x/5) * y/7, boundary: {y: {neumann: 0}}, units: m}
-  u: {at: u}
-  v: {at: v, boundary: {south: {dirichlet: 0.1 * sin(t)}, north: free_slip}}
-  depth: {initial: 1 + x * y/100, boundary: {y: {neumann: 0}}}
-define:
-  flux: avg(depth, x) * u
-tendencies:
-  h: -diff(flux, x) - diff(avg(depth, y) * v, y)
-  u: -g * diff(h, x)
-  v: -g * diff(h, y)
-time: {scheme: ab3, dt: 0.05, start: 3, steps: 20, units: s}
-output:
-  every: 3
-  fields: [h, v, flux]
-  series: {level: "sample(h, gauges)", highest: amax(h)}
-"""
 
-# Cell i holds i + 100 * step, so that every value of every record is known.
-COUNTER = """\
-name: counter
-grid: {x: {cells: 10, extent: [0, 10]}}
-fields: {c: {initial: x - 0.5}}
-tendencies: {c: 100}
-time: {scheme: euler, dt: 1, steps: 19}
-output: {every: 1}
-"""
-
-# Step 7 divides by zero, in cell 8 only.
-DOOMED = """\
-name: doomed
-grid: {x: {cells: 10, extent: [0, 10]}}
-fields: {calm: {}, c: {}}
-tendencies: {c: "1 / (1 - (t == 6) * (x == 8.5))"}
-time: {scheme: euler, dt: 1, steps: 40}
-checkpoint: {every: 5}
-"""
+def line(cells, periodic=False):
+    return {"cells": cells, "extent": [0, cells], "periodic": periodic}
 
 
-def model(text, **overrides):
-    """Overrides are spelled as in time__steps=3."""
-    file = Path(f"{text.split()[1]}.yaml")
-    if not file.exists():  # ranks share the folder
-        file.write_text(text)
-    return halo.load(file, {key.replace("__", "."): value for key, value in overrides.items()})
+def model_of(grid, fields, **sections):
+    defaults = {"time": {"dt": 1, "steps": 1, "scheme": "euler"}, "dtype": "float64"}
+    return halo.Model(grid=grid, fields=fields, **defaults | sections)
 
 
-def run(text, output, *, transport="serial", blocks=1, overwrite=False, resume=False, **overrides):
-    simulation = halo.Simulation(
-        model(text, **overrides), transport=transport, blocks=blocks, backend="native"
-    )
-    with simulation.run(output, overwrite=overwrite, resume=resume, progress=False) as dataset:
-        return dataset.load()
+def simulate(grid, fields, blocks=1, backend="xla", **sections):
+    transport = "serial" if blocks == 1 else "shard_map"
+    model = model_of(grid, fields, **sections)
+    return halo.Simulation(model, transport=transport, blocks=blocks, backend=backend)
 
 
-def read(path):
-    with xarray.open_dataset(path) as dataset:
-        return dataset.load()
+def fields_after(steps, *arguments, **sections):
+    simulation = simulate(*arguments, **sections)
+    state = simulation.initial_state()
+    return simulation.gather(simulation.advance(state, steps) if steps else state)
 
 
-def assert_same_records(actual, expected):
-    """Bit for bit, but for samples between cells, whose sums a split may reorder."""
-    assert actual.h.notnull().all()
-    xarray.testing.assert_equal(actual.drop_vars("level"), expected.drop_vars("level"))
-    np.testing.assert_allclose(actual.level, expected.level, atol=1e-6, equal_nan=False)
-
-
-def contents(folder="."):
-    return {file: file.read_bytes() for file in Path(folder).rglob("*") if file.is_file()}
+def values_of(texts, *arguments, **sections):
+    """Numbers, or values at points, in the initial state."""
+    series = {f"s{n}": text for n, text in enumerate(texts)}
+    simulation = simulate(*arguments, **sections, output={"series": series})
+    found = simulation.record(simulation.initial_state(), 0)[1]
+    return [np.asarray(found[name][0]).tolist() for name in series]

@@ -86,7 +86,9 @@ def _tapped(array: Array, leaf: Node, at: Sequence[Any], offsets: Indices) -> It
     """For each offset, the array's values at that offset from the points."""
     if not leaf.axes:
         return [array]
-    index = (along + offsets[:, [axis]] if axis in leaf.axes else 0 for axis, along in enumerate(at))
+    index = (
+        along + offsets[:, [axis]] if axis in leaf.axes else 0 for axis, along in enumerate(at)
+    )
     return jnp.unstack(array.at[tuple(index)].get(mode="promise_in_bounds"))
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import os
+import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -82,11 +83,12 @@ def _open(data: Data, stack: contextlib.ExitStack) -> Any:
     options: dict[str, Any] = {"engine": "netcdf4"}
     if os.path.isdir(data._path):
         options = {"engine": "zarr", "consolidated": False}
-    dataset = stack.enter_context(
-        xarray.open_dataset(
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Object at .* is not recognized")  # such as checkpoints
+        dataset = xarray.open_dataset(
             data._path, decode_times=False, decode_timedelta=False, cache=False, **options
         )
-    )
+    stack.enter_context(dataset)
     variables = list(map(str, dataset.data_vars))
     if data.variable is None and len(variables) == 1:
         return dataset[variables[0]]

@@ -169,8 +169,8 @@ class Simulation:
                 f"the array for {name} has shape {array.shape}, with more dimensions than the grid",
                 "Pass one array, and use jax.vmap for an ensemble.",
             )
-        if is_traced(array):
-            return self._blocks.scatter(name, array.astype(self.model.dtype), location)
+        if is_traced(array):  # a copy, since shard_map refuses a tangent that is still NumPy's
+            return self._blocks.scatter(name, jnp.array(array, self.model.dtype), location)
         with jax.core.eval_context():
             return self._blocks.scatter(name, np.asarray(array, self.model.dtype), location)
 

@@ -15,7 +15,11 @@ from .stencils import shift_along, total
 
 Reconstruction = Callable[[Sequence[Node]], Node]
 
-_WEIGHTS: dict[int, list[float]] = {1: [1], 3: [-1 / 6, 5 / 6, 2 / 6], 5: [2 / 60, -13 / 60, 47 / 60, 27 / 60, -3 / 60]}
+_WEIGHTS: dict[int, list[float]] = {
+    1: [1],
+    3: [-1 / 6, 5 / 6, 2 / 6],
+    5: [2 / 60, -13 / 60, 47 / 60, 27 / 60, -3 / 60],
+}
 _EPSILON = 1e-6
 
 

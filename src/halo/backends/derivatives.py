@@ -104,5 +104,5 @@ def _with_room(run: RunKernel, kernel: Kernel, values: Arrays) -> Arrays:
 
 def _summed_to(array: Array, shape: tuple[int, ...]) -> Array:
     if not shape:
-        return array.sum()
+        return array.sum(0).sum()  # whole rows first, which vectorises
     return array.sum([axis for axis, length in enumerate(shape) if length == 1], keepdims=True)

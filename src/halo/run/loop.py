@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
-from ..backends.choice import Backend
 from ..backends.xla.kernels import trimmable, trimmed, untrimmed
 from ..evaluation.evaluator import Computed, Evaluator
 from ..exchange.blocks import Blocks
@@ -27,22 +26,20 @@ _NO_TIME = constant(0)  # the plans within a round hold no walls
 
 
 class TimeLoop:
-    def __init__(
-        self, program: Program, blocks: Blocks, backend: Backend, steps_per_exchange: int
-    ) -> None:
-        self._program, self._blocks, self._backend = program, blocks, backend
+    def __init__(self, program: Program, blocks: Blocks, steps_per_exchange: int) -> None:
+        self._program, self._blocks = program, blocks
         self._steps_per_exchange = steps_per_exchange
         self._round = functools.cache(lambda steps: plan_round(program, blocks.storage, steps))
 
-    def single_steps(self, at: EvaluatorAt, arrays: Arrays) -> Callable[[Arrays, Array], Arrays]:
-        """For a loop of the caller's own: (arrays, the step's number) -> arrays."""
-        return functools.partial(_Rounds(self._round(1), self._blocks, at, arrays), steps=1)
+    def single_steps(self, at: EvaluatorAt, arrays: Arrays) -> Rounds:
+        """For a loop of the caller's own."""
+        return Rounds(self._round(1), self._blocks, at, arrays, self._program.history)
 
     def advance(self, at: EvaluatorAt, arrays: Arrays, first: Array, steps: Array) -> Arrays:
         """The arrays `steps` steps after step `first`."""
         plan = self._round(self._steps_per_exchange)
         arrays = at(first).exchange(plan.opening, arrays, self._program.now)
-        run = _Rounds(plan, self._blocks, at, arrays)
+        run = Rounds(plan, self._blocks, at, arrays, self._program.history)
 
         def one_round(count: Array, arrays: Arrays) -> Arrays:
             done = count * plan.steps
@@ -51,30 +48,24 @@ class TimeLoop:
         def two_rounds(count: Array, arrays: Arrays) -> Arrays:
             return one_round(2 * count + 1, one_round(2 * count, arrays))
 
-        done, rounds, regions = (
-            jnp.zeros_like(steps),
-            -(-steps // plan.steps),
-            self._trimmable(plan),
-        )
-        arrays |= {name: trimmed(kernel, arrays[name]) for name, kernel in regions.items()}
-        if regions and not plan.messages:
+        arrays, done, rounds = run.enter(arrays), jnp.zeros_like(steps), -(-steps // plan.steps)
+        if run.trims and not plan.messages:
             # Over two rounds, XLA lets an array and its replacement trade buffers, with no copy.
             arrays, done = lax.fori_loop(done, rounds // 2, two_rounds, arrays), rounds // 2 * 2
-        arrays = lax.fori_loop(done, rounds, one_round, arrays)
-        return arrays | {name: untrimmed(kernel, arrays[name]) for name, kernel in regions.items()}
-
-    def _trimmable(self, plan: Round) -> dict[str, Kernel]:
-        if self._backend.name != "xla" or plan.steps > 1:
-            return {}
-        found = trimmable([each for work in plan.works for each in work.sweep.passes])
-        return {name: kernel for name, kernel in found.items() if name in self._program.history}
+        return run.leave(lax.fori_loop(done, rounds, one_round, arrays))
 
 
-class _Rounds:
-    """Runs one round. What is the same in all of them is computed once, here."""
+class Rounds:
+    """Runs one round, between `enter` and `leave`. What is the same in all is computed once."""
 
-    def __init__(self, plan: Round, blocks: Blocks, at: EvaluatorAt, arrays: Arrays) -> None:
-        self._plan, self._evaluator_at = plan, at
+    def __init__(
+        self, plan: Round, blocks: Blocks, at: EvaluatorAt, arrays: Arrays, history: Sequence[str]
+    ) -> None:
+        self._plan, self._evaluator_at, evaluator = plan, at, at(jnp.int32(0))
+        self.trims: dict[str, Kernel] = {}
+        if evaluator.backend.name == "xla" and plan.steps == 1:
+            found = trimmable([each for work in plan.works for each in work.sweep.passes])
+            self.trims = {name: found[name] for name in history if name in found}
         self._boxes = {
             work: jnp.stack([blocks.look_up(*each) for each in enumerate(work.boxes)], axis=2)
             for work in plan.works
@@ -82,12 +73,18 @@ class _Rounds:
         changing = {names.STEP, *(name for work in plan.works for name in work.sweep.written)}
         parts = {name: node for work in plan.works for name, node in work.before.items()}
         self._steady = {
-            name: at(jnp.int32(0)).everywhere(node, arrays)
+            name: evaluator.everywhere(node, arrays)
             for name, node in parts.items()
             if changing.isdisjoint(reads([node]))
         }
 
-    def __call__(self, arrays: Arrays, first: Array, steps: Array | int) -> Arrays:
+    def enter(self, arrays: Arrays) -> Arrays:
+        return arrays | {name: trimmed(each, arrays[name]) for name, each in self.trims.items()}
+
+    def leave(self, arrays: Arrays) -> Arrays:
+        return arrays | {name: untrimmed(each, arrays[name]) for name, each in self.trims.items()}
+
+    def __call__(self, arrays: Arrays, first: Array, steps: Array | int = 1) -> Arrays:
         for part in self._plan.parts:
             if isinstance(part, Plan):
                 arrays = self._evaluator_at(first).exchange(part, arrays, _NO_TIME)

@@ -25,7 +25,7 @@ from ..model.stepping import field_of
 from ..stencil import names
 from ..stencil.inputs import array_name
 from .layers import repadded, whole, with_harmless_slack
-from .loop import TimeLoop
+from .loop import Rounds, TimeLoop
 from .reverse import checkpointed_scan
 from .state import State
 
@@ -44,7 +44,7 @@ class Stepper:
         self._dtype, self._dt = np.dtype(model.dtype), model.time.dt
         self._declared_inputs = list(model.inputs)
         pace = steps_per_exchange(model, blocks.storage.decomposition, backend.name)
-        self._loop = TimeLoop(self._program, blocks, backend, pace)
+        self._loop = TimeLoop(self._program, blocks, pace)
 
     def start(self, given: Arrays, parameters: Arrays, inputs: Arrays) -> State:
         """The state at step 0. `given` holds blocks that replace fields' initial values."""
@@ -102,8 +102,10 @@ class Stepper:
 
             arrays, first = self._sample(state, self._working_arrays(state), state.step)
             series = {name: jnp.broadcast_to(v, (rows, *v.shape)) for name, v in first.items()}
-            arrays, series = lax.fori_loop(jnp.int32(0), steps, step, (arrays, series))
-            return _Result(self._after(state, arrays, steps), shared=series)
+            arrays, series = lax.fori_loop(
+                jnp.int32(0), steps, step, (take_step.enter(arrays), series)
+            )
+            return _Result(self._after(state, take_step.leave(arrays), steps), shared=series)
 
         state, _, series = self._on_blocks(on_block, state, jnp.asarray(steps, jnp.int32))
         return state, series or {}
@@ -122,12 +124,12 @@ class Stepper:
                 arrays = take_step(self._working_arrays(state, changing), number)
                 return {name: arrays[name] for name in carried}, sample(arrays, number + 1)
 
-            arrays = state.fields | state.history
+            arrays = take_step.enter(state.fields | state.history)
             numbers = state.step + jnp.arange(steps, dtype=state.step.dtype)
             last, later = checkpointed_scan(step, {n: arrays[n] for n in carried}, numbers)
             first = sample(arrays, state.step)
             series = {name: jnp.concatenate([first[name][None], later[name]]) for name in first}
-            return _Result(self._after(state, arrays | last, steps), shared=series)
+            return _Result(self._after(state, take_step.leave(arrays | last), steps), shared=series)
 
         state, _, series = self._on_blocks(on_block, state)
         return state, series or {}
@@ -204,7 +206,7 @@ class Stepper:
         arrays = state.fields | state.history | (newer or {})
         return arrays | {name: arrays[field_of(name)] for name in self._program.scratch}
 
-    def _single_steps(self, state: State) -> Callable[[Arrays, Array], Arrays]:
+    def _single_steps(self, state: State) -> Rounds:
         return self._loop.single_steps(functools.partial(self._evaluator, state), state.fields)
 
     def _sample(self, state: State, arrays: Arrays, number: Array) -> tuple[Arrays, Arrays]:

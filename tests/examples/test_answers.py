@@ -42,11 +42,11 @@ def test_the_munk_gyre_has_the_exact_transport():
 
 
 def test_the_acoustic_trace_has_the_exact_extremes():
-    trace = run("acoustic")[1]["trace"][:, 0]
+    trace = run("acoustic", {"time.end": 0.2})[1]["trace"][:, 0]
     assert (trace.min(), trace.max()) == pytest.approx((-2.129e-2, 3.418e-2), rel=0.01)
     assert (trace.argmin(), trace.argmax()) == pytest.approx((698, 744), abs=1)
     # Without the sponge, two echoes arrive together at 0.16 s.
-    assert abs(run("acoustic", {"time.end": 0.2})[1]["trace"][1300:]).max() < 0.05 * trace.max()
+    assert abs(trace[1300:]).max() < 0.05 * trace.max()
 
 
 def test_the_yee_cavity_rings_at_the_frequency_of_the_scheme():
@@ -58,7 +58,7 @@ def test_the_yee_cavity_rings_at_the_frequency_of_the_scheme():
 
 def test_heat_converges_to_the_manufactured_solution():
     errors = []
-    for count in (8, 16):
+    for count in (9, 18):
         z, y, x = np.meshgrid(*[(np.arange(count) + 0.5) / count] * 3, indexing="ij")
         exact = np.sin(3 * x + 2 * y - 4) * np.exp(-z)
         errors.append(np.sqrt(np.mean((run("heat", cells("xyz", count))[0]["T"] - exact) ** 2)))

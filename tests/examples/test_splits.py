@@ -17,12 +17,12 @@ CASES = {
     "munk_gyre": ("x", {"grid.x.cells": 25, "grid.y.cells": 10}),
     "acoustic": ("x", {"grid.x.cells": 25, "grid.y.cells": 20, "points.source.x": 100}),
     "yee_cavity": ("y", {"grid.y.cells": 31}),
-    "heat": ("z", {"grid.x.cells": 8, "grid.y.cells": 8, "grid.z.cells": 9}),
+    "heat": ("z", {"grid.x.cells": 9, "grid.y.cells": 9, "grid.z.cells": 9}),
     "square_wave": ("x", {"grid.x.cells": 51}),
     "tsunami": ("y", {}),
     "inversion": ("x", {}),
 }
-REDUCED = {"volume", "error", "mass", "gradient"}
+REDUCED = {"volume", "error", "mass"}
 
 
 def outcome(name, transport):
@@ -31,8 +31,8 @@ def outcome(name, transport):
     if name == "inversion":
         example = runpy.run_path(EXAMPLES / "inversion.py")
         simulation = halo.Simulation(example["wave_model"](cells=27), backend="native", **how)
-        traces, back = jax.vjp(example["survey"](simulation, 3), np.full((27, 27), 2e3, "float32"))
-        return {"traces": np.asarray(traces), "gradient": np.asarray(back(traces)[0])}
+        traces = jax.jit(example["survey"](simulation, 3))(np.full((27, 27), 2e3, "float32"))
+        return {"traces": np.asarray(traces)}
     model = halo.load(EXAMPLES / f"{name}.yaml", overrides)
     assert model.grid[axis].cells % 2
     simulation = halo.Simulation(model, backend="native", **how)

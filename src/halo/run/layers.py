@@ -15,11 +15,15 @@ def with_harmless_slack(blocks: Blocks, array: Array, location: Location) -> Arr
     """Kernels compute on the slack too, and an infinity there would spoil a gradient."""
     storage = blocks.storage
     for axis, on_faces in enumerate(location):
-        points = storage.points(axis, on_faces)
-        if points.min() < storage.capacity[axis]:
-            last = blocks.look_up(axis, storage.start[axis] + points - 1)
-            beyond = lax.broadcasted_iota(jnp.int32, array.shape, axis) > last
-            array = jnp.where(beyond, lax.dynamic_slice_in_dim(array, last, 1, axis), array)
+        ends = storage.start[axis] + storage.points(axis, on_faces)
+        first, end = int(ends.min()), storage.start[axis] + storage.capacity[axis]
+        if first < end:
+            # Only these few layers are touched, so that the array is updated in place.
+            layers = lax.slice_in_dim(array, first - 1, end, axis=axis)
+            chosen = np.minimum(np.arange(first, end), ends[:, None] - 1) - (first - 1)
+            slack = jnp.take(layers, blocks.look_up(axis, chosen), axis, mode="clip")
+            array, slack = lax.optimization_barrier((array, slack))
+            array = lax.dynamic_update_slice_in_dim(array, slack, first, axis)
     return array
 
 

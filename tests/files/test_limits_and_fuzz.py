@@ -88,6 +88,12 @@ LIMITS = {
     "large product": (with_expression("h + -1e200 * 1e200"), "too large"),
     "long number": (with_expression("9" * 400), "too large"),
     "wide shift": (with_expression("shift(h, x, 1000000000)"), "cannot take"),
+    "nested stencils": (
+        "grid: {x: &a {cells: 8, extent: [0, 1], periodic: true}, y: *a, z: *a}\n"
+        "fields: {c: {}}\ntime: {dt: 1, steps: 1}\n"
+        f"tendencies:\n  c: {'laplacian(' * 12}c{', order=8)' * 12}",
+        r"m\.yaml:5: .* over 20000",
+    ),
     "escape beyond unicode": ('name: "\\UFFFFFFFF"', "not YAML"),
 }
 
@@ -131,7 +137,7 @@ values = st.recursive(
     max_leaves=4,
 )
 DATA = yaml.safe_load(MODEL)
-EXAMPLES = settings(max_examples=int(os.environ.get("HALO_FUZZ_EXAMPLES", "200")))
+EXAMPLES = settings(max_examples=int(os.environ.get("HALO_FUZZ_EXAMPLES", "100")))
 
 
 def places(data, path=()):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import io
 import sys
 from importlib.metadata import version
 from typing import Annotated
@@ -49,6 +50,8 @@ def _options(
 
 
 def main(arguments: list[str] | None = None) -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a name may be Greek where the locale is not
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         # Calling `app` itself would replace sys.excepthook.
         typer.main.get_command(app)(arguments, prog_name="halo")

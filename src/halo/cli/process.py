@@ -19,7 +19,7 @@ _M_MMAP_THRESHOLD = -3
 def set_up_process(dtype: str) -> None:
     # Left to itself, glibc keeps a freed block for each thread that has ever made one.
     with contextlib.suppress(OSError, AttributeError, TypeError):
-        ctypes.CDLL(None).mallopt(_M_MMAP_THRESHOLD, 2**22)
+        ctypes.CDLL(None).mallopt(_M_MMAP_THRESHOLD, 2**20)
     if dtype == "float64":
         jax.config.update("jax_enable_x64", True)
     # The ranks of an MPI job would all write one entry, and JAX does not write them atomically.

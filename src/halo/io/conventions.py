@@ -61,7 +61,8 @@ def layout_of(model: Model, times: NDArray[np.float64]) -> Layout:
         if SERIES_TIME not in fixed:
             every_step = times_at(model, np.arange(step_count(model.time) + 1))
             fixed[SERIES_TIME] = Variable((SERIES_TIME,), every_step, clock)
-        dimensions, shape = (SERIES_TIME,), fixed[SERIES_TIME].values.shape
+        dimensions: tuple[str, ...] = (SERIES_TIME,)
+        shape = fixed[SERIES_TIME].values.shape
         attributes = {"long_name": name, "comment": str(model.output.series[name])}
         if points:
             places = _point_variables(model, points)

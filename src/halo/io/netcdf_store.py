@@ -135,9 +135,9 @@ def _define(path: Path, layout: Layout) -> None:
     fixed_bytes = sum(each.values.nbytes for each in layout.fixed.values())
     fixed_bytes += sum(8 * math.prod(each.shape) for each in layout.series.values())
     is_large = max(_record_bytes(layout), fixed_bytes) >= 2**31
-    kind = "NETCDF3_64BIT_DATA" if is_large else "NETCDF3_64BIT_OFFSET"
+    kind: Any = "NETCDF3_64BIT_DATA" if is_large else "NETCDF3_64BIT_OFFSET"
     # The library does not survive a failure while it lays out a file, so it does that in memory.
-    file: Any = netCDF4.Dataset(path.name, "w", format=kind, memory=1)  # type: ignore[call-overload]
+    file: Any = netCDF4.Dataset(path.name, "w", format=kind, memory=1)
     file.setncatts(layout.attributes)
     shapes = {each.dimensions: each.values.shape for each in layout.fixed.values()}
     sizes = {name: size for key in shapes for name, size in zip(key, shapes[key], strict=True)}

@@ -93,7 +93,7 @@ class Output:
 
     def begin(self, steps: Sequence[int], manifest: Manifest | None) -> None:
         """Make room for records at these steps, after those that precede the checkpoint."""
-        earlier = self._on_first(self._store.times)[: manifest.records] if manifest else []
+        earlier = self._on_first(self._store.times)[: manifest.records] if manifest else np.empty(0)
         times = np.concatenate([earlier, times_at(self._model, steps)])
         self._layout = layout_of(self._model, times)
 

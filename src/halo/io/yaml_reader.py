@@ -113,6 +113,8 @@ def _syntax_error(error: yaml.MarkedYAMLError, text: str, file: str) -> InputErr
     remedy = "Check the indentation, and quote a value that holds `: ` or starts with a symbol."
     if "\t" in lines[number]:
         remedy = "Indent with spaces, not tabs."
+    elif lines[number].startswith("```"):
+        remedy = "Remove the lines with ```, which belong to Markdown."
     elif "single document" in (error.context or ""):
         remedy = "Keep one model in a file."
     elif "undefined alias" in (error.problem or ""):

@@ -170,7 +170,8 @@ class ZarrStore:
             array = self._array(name)
             # One chunk at a time, so that the only copy is of one chunk.
             for part in _cut_at_chunks(region, array.chunks[1:]):
-                array[(record, *part)] = values[within(part, region)]
+                place: Any = (record, *part)
+                array[place] = values[within(part, region)]
 
     def _array(self, name: str) -> zarr.Array[Any]:
         if name not in self._arrays:

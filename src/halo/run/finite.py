@@ -20,16 +20,18 @@ class Fault(NamedTuple):
     """Sorts by field, then by place, so that the least is the same on any split."""
 
     field: int
-    index: tuple[int, ...]
+    indices: tuple[int, ...]
     value: str
 
     def describe(self, model: Model, when: str) -> str:
         name, placement = list(model._program.fields.items())[self.field]
-        along = zip(model.grid.items(), placement.location, self.index, strict=True)
+        along = zip(model.grid.items(), placement.location, self.indices, strict=True)
         place = ", ".join(
             f"{axis} = {coordinates_at(line, on_faces, i):g}" for (axis, line), on_faces, i in along
         )
-        return f"{name} is not finite ({self.value}) {when}, at {place} (index {list(self.index)})"
+        return (
+            f"{name} is not finite ({self.value}) {when}, at {place} (index {list(self.indices)})"
+        )
 
 
 def own_faults(model: Model, blocks: Blocks, fields: Mapping[str, Array]) -> list[Fault]:

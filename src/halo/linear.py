@@ -1,6 +1,6 @@
 """A linear map with a transpose of our own choosing.
 
-JAX transposes a slice to a padded whole array, so a stencil's transpose is a sum of dozens of those.
+JAX transposes a slice to a padded whole array, and a stencil to a sum of dozens of those.
 """
 
 from __future__ import annotations

@@ -35,8 +35,8 @@ def differentiable(plain: RunKernel) -> RunKernel:
         def rule(primals: Any, directions: Any) -> tuple[Arrays, Arrays]:
             values, ranges = primals
             changes = {n: d for n, d in directions[0].items() if isinstance(d, Array)}
-            whole = (_untrimmed(kernel, each) for each in (values, changes))
-            slopes = _tangents(run, kernel, *whole, Box(ranges, clipped))
+            whole, changes = _untrimmed(kernel, values), _untrimmed(kernel, changes)
+            slopes = _tangents(run, kernel, whole, changes, Box(ranges, clipped))
             slopes |= {
                 n: trimmed(kernel, d) for n, d in slopes.items() if is_trimmed(kernel, values[n])
             }

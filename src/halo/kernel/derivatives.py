@@ -1,7 +1,7 @@
 """Derivatives of graphs, as graphs, so that a back end compiles them as it does any kernel.
 
 The branch that `where` does not take, a masked cell and a Dirichlet face all get a cotangent of
-zero, and zero times infinity is NaN. So where a partial derivative is not finite, it counts as zero.
+zero, and zero times infinity is NaN. So a partial derivative that is not finite counts as zero.
 """
 
 from __future__ import annotations
@@ -111,7 +111,7 @@ class _Slopes:
             return constant(partial)
         for node in in_order([partial], skip=self._can_overflow):
             inherited = any(self._can_overflow[operand] for operand in node.operands)
-            self._can_overflow[node] = inherited or _is_singular(node)
+            self._can_overflow[node] = inherited or is_singular(node)
         if not self._can_overflow[partial]:
             return partial
         return apply("where", apply("less", apply("abs", partial), math.inf), partial, 0)
@@ -123,7 +123,7 @@ def _smooth_operands(node: Node) -> Sequence[Node]:
     return node.operands if node.kind == "shift" or node.kind in _PARTIALS else ()
 
 
-def _is_singular(node: Node) -> bool:
+def is_singular(node: Node) -> bool:
     """Whether it can be infinite or NaN though its operands are finite."""
     if node.kind == "read":
         return node.detail.startswith(MAY_HAVE_GAPS)

@@ -5,11 +5,13 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
+from ..errors import InputError
 from .graph import Node, Offset, along_axes_of, in_order, moved
 
 _FREE = {"constant", "read", "shift", "negative"}
 SLOW = {"divide", "sqrt", "power", "exp", "log", "sin", "cos", "tan", "tanh", "erf"}
 SLOW_COST = 10
+MOST_NEIGHBOURS = 20_000
 
 
 @dataclass(frozen=True)
@@ -44,6 +46,11 @@ def reaches(roots: Iterable[Node], ndim: int) -> dict[Node, Reach]:
     needed: dict[Node, set[Offset]] = {root: {(0,) * ndim} for root in roots}
     for node in reversed(in_order(roots)):
         at = needed[node]
+        if len(at) > MOST_NEIGHBOURS:
+            raise InputError(
+                f"these stencils are nested so deeply that a point reads over {MOST_NEIGHBOURS} others",
+                "Keep a part in a field of its own, and compute that under updates.",
+            )
         if node.kind == "shift":
             at = {moved(offset, node.detail) for offset in at}
         for operand in node.operands:

@@ -1,8 +1,8 @@
 """A sweep: the passes of a step that need no message, repeated in one call.
 
-Each pass has a static region. When a sweep runs, it is also given `boxes`: for each repeat, pass and
-axis, the range within that region that this block computes. That is how one program serves blocks of
-any size, with or without walls, and how a deep halo shrinks from one repeat to the next.
+Each pass has a static region. When a sweep runs, it is also given `boxes`: for each repeat, pass
+and axis, the range within that region that this block computes. That is how one program serves
+blocks of any size, with or without walls, and how a deep halo shrinks from one repeat to the next.
 """
 
 from __future__ import annotations
@@ -59,7 +59,7 @@ class Sweep:
 
     @cached_property
     def arguments(self) -> dict[str, frozenset[int]]:
-        """All that it writes, then all that it only reads, with the axes along which each varies."""
+        """What it writes, then what it only reads, with the axes along which each varies."""
         read = reads(root for each in self.passes for root in each.roots)
         written = dict.fromkeys(self.written, frozenset(range(len(self.shape))))
         return written | {name: node.axes for name, node in read.items() if name not in written}

@@ -26,7 +26,7 @@ Layers = NDArray[np.int64]
 
 class Depth(NamedTuple):
     axes: frozenset[int]
-    """Those whose ghosts are filled once, at the start. The others' are filled before each stage."""
+    """Those whose ghosts are filled once, at the start, and not before each stage."""
     margins: list[list[Layers]]
     """What each stage of each repeat computes beyond the block."""
     ghosts: dict[str, Layers]

@@ -77,7 +77,7 @@ def _require_possible(program: Program, split: Decomposition, steps: int) -> Non
 
 
 def _computed_before(program: Program) -> list[tuple[set[str], int]]:
-    """For each value that sweeps do not compute, what it reads and along how many axes it varies."""
+    """For each value that no sweep computes, what it reads and how many axes it has."""
     evolving = {name for stage in program.step for name in (*stage.outputs, *stage.halos)}
     roots = [root for stage in program.step for root in stage.outputs.values()]
     return [(set(reads([node])), len(node.axes)) for node in hoisted(roots, evolving)[1].values()]

@@ -41,13 +41,11 @@ def call_in_place(
     return _kernel.bind(*arguments, target=target, outputs=outputs, scratch=scratch)[:outputs]
 
 
-@_kernel.def_impl
 def _eagerly(*arguments: Array, **settings: Any) -> Any:
     with jax.disable_jit(False):
         return jax.jit(lambda *arrays: _kernel.bind(*arrays, **settings))(*arguments)
 
 
-@_kernel.def_abstract_eval
 def _results(*arguments: Any, target: str, outputs: int, scratch: int) -> list[Any]:
     return [*arguments[:outputs], jax.core.ShapedArray((scratch + 1,), arguments[0].dtype)]
 
@@ -70,5 +68,7 @@ def _batch(arguments: Sequence[Array], axes: Sequence[int | None], **settings: A
     return _kernel.bind(*stacked, **settings), [*[0] * settings["outputs"], None]
 
 
+_kernel.def_impl(_eagerly)
+_kernel.def_abstract_eval(_results)
 mlir.register_lowering(_kernel, _lower, platform="cpu")
 batching.primitive_batchers[_kernel] = _batch

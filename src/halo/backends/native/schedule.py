@@ -2,8 +2,8 @@
 
 An array is a sequence of rows: its last axis. The kernel is one loop over the rows, around one loop
 over a row's vectors, and it writes its outputs in place. An intermediate that several points need
-is computed once, at its *head*, the furthest point ahead that is needed. Points behind the head come
-from registers if they are in the same row, and else from a ring of earlier rows.
+is computed once, at its *head*, the furthest point ahead that is needed. Points behind the head
+come from registers if they are in the same row, and else from a ring of earlier rows.
 
     row - 1     ring  ring  ring
     row         kept  kept  HEAD  ->

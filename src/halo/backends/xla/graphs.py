@@ -20,7 +20,7 @@ from .levels import Item, Span, span_of
 
 
 class Layers(NamedTuple):
-    count: int
+    number: int
     shape: tuple[int, ...]
     """Of one layer."""
     first: Mapping[str, int]
@@ -70,7 +70,7 @@ def evaluate(
 def _window(layers: Layers, node: Node, array: Array, span: Span, first: int) -> Array:
     if not node.axes:
         return array
-    count, first, within = layers.count + span.extra, first + span.offset[0], span.offset[1:]
+    count, first, within = layers.number + span.extra, first + span.offset[0], span.offset[1:]
     if len(node.axes) < array.ndim or not any(within):
         array = _rows(array, first, count) if 0 in node.axes else array
         for axis, step in enumerate(within, start=1):

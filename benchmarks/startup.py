@@ -60,10 +60,8 @@ def main():
         for caches, (seconds, peak), base in zip(
             ("cold", "warm"), cold_and_warm(shape), own, strict=True
         ):
-            grid = f"{shape[0]}x{shape[1]}"
-            print(
-                f"{grid:12}{caches:8}{seconds:10.1f} s{peak / MIB:8.0f} MiB{(peak - base) / state:24.2f}"
-            )
+            grid, ratio = f"{shape[0]}x{shape[1]}", (peak - base) / state
+            print(f"{grid:12}{caches:8}{seconds:10.1f} s{peak / MIB:8.0f} MiB{ratio:24.2f}")
 
 
 if __name__ == "__main__":

@@ -15,9 +15,10 @@ import numpy as np
 import pytest
 from support.command import HALO
 from support.command import halo as command
-from support.short_runs import COUNTER, model, read, run
+from support.short_runs import COUNTER, contents, model, read, run
 
 import halo
+from halo.run.runner import Runner
 
 RING = """\
 name: ring
@@ -90,6 +91,15 @@ def test_a_signal_saves_and_stops(number, options):
     said = f"stopped by {number.name}, with a checkpoint of step {saved_step('out.zarr')}."
     assert (log.count(said), "Traceback" in log) == (1, False), log
     check_that_it_goes_on("out.zarr")
+
+
+def test_ctrl_c_during_the_start_up_spares_the_earlier_output(monkeypatch):
+    run(COUNTER, "out.zarr")
+    before, handler, start = contents(), signal.getsignal(signal.SIGINT), Runner.start
+    monkeypatch.setattr(Runner, "start", lambda r: signal.raise_signal(signal.SIGINT) or start(r))
+    with pytest.raises(KeyboardInterrupt):
+        run(COUNTER, "out.zarr", overwrite=True, time__steps=1)
+    assert (contents(), signal.getsignal(signal.SIGINT)) == (before, handler)
 
 
 @pytest.mark.parametrize("path", ["out.zarr", "out.nc"])

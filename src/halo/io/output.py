@@ -6,16 +6,20 @@ Every process calls every method, and they succeed or fail together.
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable, Mapping, Sequence
+import os
+import re
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 from jax import Array
+from numpy.typing import NDArray
 
 from ..errors import InputError
 from ..exchange.blocks import Blocks
 from ..model.model import Model
+from ..model.settings import step_count
 from .checkpoint import Checkpoints, Manifest, shares_of
 from .collective import on_first, together
 from .conventions import Layout, layout_of, times_at
@@ -28,6 +32,28 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 _REPLACE = "Choose another path, or replace it with --overwrite (overwrite=True)."
+_MOST_TIMES = 10**8  # readers load a time axis whole
+
+
+def output_path(model: Model, chosen: str | os.PathLike[str] | None) -> Path:
+    text = os.fspath(chosen or model.output.path or f"{model.name}.zarr")
+    if re.search(r"^\w+://|[\0\ud800-\udc7f]", text):
+        raise InputError(f"cannot write {text!r}", "Give a path on this machine's file system.")
+    return Path(os.path.expanduser(text))
+
+
+def require_bounded_output(model: Model) -> None:
+    steps, output = step_count(model.time), model.output
+    for key, count in (
+        ("series", steps * bool(output.series)),
+        ("every", steps // (output.every or 2**31)),
+    ):
+        if count > _MOST_TIMES:
+            raise InputError(
+                f"this would record {count:,} times, and the most is {_MOST_TIMES:,}",
+                "Record less, or split the work into several runs.",
+                path=("output", key),
+            )
 
 
 class Output:
@@ -91,7 +117,7 @@ class Output:
                 "Put them back, or start again with --overwrite (overwrite=True).",
             )
 
-    def begin(self, steps: Sequence[int], manifest: Manifest | None) -> None:
+    def begin(self, steps: NDArray[np.int64], manifest: Manifest | None) -> None:
         """Make room for records at these steps, after those that precede the checkpoint."""
         earlier = self._on_first(self._store.times)[: manifest.records] if manifest else np.empty(0)
         times = np.concatenate([earlier, times_at(self._model, steps)])
@@ -99,7 +125,7 @@ class Output:
 
         def prepare() -> None:
             if manifest:
-                kept = manifest.records + (steps[0] == manifest.step)
+                kept = manifest.records + int(steps[0] == manifest.step)
                 self._store.extend(self._layout, kept, manifest.step + 1)
             else:
                 self._folder.drop_checkpoint()

@@ -68,7 +68,8 @@ class ZarrStore:
         group = zarr.open_group(self._path, mode="r+", zarr_format=_FORMAT, use_consolidated=False)
         group.attrs.put(layout.attributes)
         for name, variable in layout.fixed.items():
-            chunks = (_SAMPLES_PER_CHUNK,) * variable.values.ndim
+            length = min(max(variable.values.size, _SAMPLES_PER_CHUNK), SLAB_POINTS)
+            chunks = (length,) * variable.values.ndim
             array = _create(group, name, variable, variable.values.dtype, chunks)
             array[...] = variable.values
         for name, pending in layout.records.items():

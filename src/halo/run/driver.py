@@ -7,15 +7,17 @@ import math
 import os
 import signal
 import time
-from collections import deque
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
 
 from ..errors import InputError, RunError
 from ..io.checkpoint import Manifest
 from ..io.conventions import times_at
 from ..io.identity import changes_since, identity_of
-from ..io.output import Output
+from ..io.output import Output, output_path, require_bounded_output
 from ..model.model import Model
 from ..model.outline import outline
 from ..model.settings import step_count
@@ -49,7 +51,9 @@ def run_model(
     model, blocks = simulation.model, simulation._blocks
     if overwrite and resume:
         raise InputError("a run cannot both overwrite and resume", "Choose one.")
-    path = Path(os.path.expanduser(output or model.output.path or f"{model.name}.zarr"))
+    path = output_path(model, output)
+    with model._source.blame():
+        require_bounded_output(model)
     options = {"the output": str(path), "overwrite": str(overwrite), "resume": str(resume)}
     require_agreement(blocks.transport, options, "have different options")
     store = Output(path, model, blocks)
@@ -65,11 +69,11 @@ def run_model(
     return path
 
 
-def record_steps(model: Model, first: int = 0) -> list[int]:
+def record_steps(model: Model, first: int) -> NDArray[np.int64]:
     """Step 0, every multiple of `every`, and the last step, once each. None before `first`."""
     last = step_count(model.time)
     every = model.output.every or last + 1
-    return [*range(-(-first // every) * every, last, every), last]
+    return np.append(np.arange(-(-first // every) * every, last, every), last)
 
 
 class _Verdict(NamedTuple):
@@ -94,7 +98,7 @@ class _Run:
         self._request, self._saved = request, manifest
         self._runner = Runner(simulation)
         self._last = step_count(self._model.time)
-        self._due = deque(record_steps(self._model, manifest.step if manifest else 0))
+        self._due = record_steps(self._model, manifest.step if manifest else 0)
         self._records = manifest.records if manifest else 0
         self._steps_per_call, self._replay_seconds = 1, 0.0
         self._snapshot: tuple[int, Loader] | None = None
@@ -104,23 +108,27 @@ class _Run:
     def run(self) -> int:
         """Returns the signal that stopped the run, or 0."""
         runner, every = self._runner, self._model.checkpoint.every
-        verdict = self._begin()
+        verdict, series = self._prepare()
+        if verdict.signal:
+            self._progress.say("stopped before the first step. Nothing was changed.")
+            return verdict.signal
+        self._begin(series)
         while True:
             records_before = self._records
             if runner.step == self._due[0]:
                 self._output.write_record(self._records, runner.recorded())
                 self._records += 1
-                self._due.popleft()
-            is_over = not self._due or verdict.signal
+                self._due = self._due[1:]
+            is_over = not self._due.size or verdict.signal
             if is_over or (every and runner.step and runner.step % every == 0):
                 self._save(records_before)
             if is_over:
                 break
             to_checkpoint = every - runner.step % every if every else self._last
             verdict = self._advance(
-                min(self._steps_per_call, self._due[0] - runner.step, to_checkpoint)
+                min(self._steps_per_call, int(self._due[0]) - runner.step, to_checkpoint)
             )
-        if self._due:
+        if self._due.size:
             self._progress.say(
                 f"stopped by {signal.Signals(verdict.signal).name}, with a checkpoint of step "
                 f"{runner.step}. Go on with --resume (resume=True)."
@@ -134,7 +142,7 @@ class _Run:
         split = " x ".join(map(str, self._simulation.blocks.values()))
         return f"{self._simulation.backend}, {self._simulation.transport}, blocks {split}"
 
-    def _begin(self) -> _Verdict:
+    def _prepare(self) -> tuple[_Verdict, dict[str, NDArray[Any]]]:
         """Earlier output stays as it is until the state is made and the step is compiled."""
         self._go_back()
         series = self._runner.advance(0)
@@ -143,12 +151,14 @@ class _Run:
                 f"{verdict.fault.describe(self._model, f'at step {self._runner.step}')}\n"
                 "  Check its initial value and its walls."
             )
-        self._output.begin(list(self._due), self._saved)
+        return verdict, series
+
+    def _begin(self, series: dict[str, NDArray[Any]]) -> None:
+        self._output.begin(self._due, self._saved)
         self._output.write_series(self._runner.step, series)
         if self._saved and (changes := changes_since(self._model, self._saved)):
             self._progress.say(f"the model has changed since the checkpoint: {changes}")
         self._progress.begin(self._runner.step, self._setup, resumed=bool(self._saved))
-        return verdict
 
     def _go_back(self) -> None:
         """To the last snapshot or checkpoint, or else to the start."""

@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from . import testing
     from .domain.domain import Domain
     from .run.simulation import Simulation
+    from .sparse.operator import SparseOperator
 
 __all__ = [
     "Axis",
@@ -42,6 +43,7 @@ __all__ = [
     "Run",
     "RunError",
     "Simulation",
+    "SparseOperator",
     "Time",
     "load",
     "open_output",
@@ -54,7 +56,11 @@ __all__ = [
 _guard_if_in_job()  # under mpiexec, a failure on this rank must not leave the others waiting
 
 # These import JAX, which takes a second that `halo plan` and a mistyped model need not wait.
-_ON_DEMAND = {"Domain": ".domain.domain", "Simulation": ".run.simulation"}
+_ON_DEMAND = {
+    "Domain": ".domain.domain",
+    "Simulation": ".run.simulation",
+    "SparseOperator": ".sparse.operator",
+}
 
 
 def __getattr__(name: str) -> Any:

@@ -1,0 +1,1 @@
+"""Sparse matrices: halos with irregular neighbours, on the same transports."""

@@ -1,0 +1,83 @@
+"""Shares out a matrix's rows and columns among blocks."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import scipy.sparse
+from scipy.sparse.csgraph import reverse_cuthill_mckee
+
+from ..declare.validation import Count, validate
+from ..errors import InputError, under
+from ..exchange.decomposition import Table
+from .matrix import Entries
+from .ownership import Ownership, checked_indices
+
+# Below this, a block spends longer waiting for its neighbours than computing.
+_WORTHWHILE_ENTRIES = 200_000
+_MOST_BLOCKS = 2**20
+
+
+def partition_matrix(
+    matrix: Entries, blocks: int | None, partition: Any, reorder: bool, offered: Callable[[], range]
+) -> tuple[Ownership, Ownership]:
+    """For the rows and the columns. A square matrix's are one, so products can be chained."""
+    with under("blocks"):
+        blocks = None if blocks is None else validate(Count, blocks)
+    with under("partition"):
+        owners = None if partition is None else _owners(matrix.shape, partition, blocks)
+    if blocks is None and owners:
+        blocks = max(offered()[0], *(int(each.max(initial=0)) + 1 for each in owners))
+    elif blocks is None:
+        totals = offered()
+        blocks = max(totals[0], min(totals[-1], len(matrix.values) // _WORTHWHILE_ENTRIES))
+
+    orders = _banded_orders(matrix) if reorder else [np.arange(size) for size in matrix.shape]
+    if owners:
+        owned = [_by_owner(*pair, blocks) for pair in zip(orders, owners, strict=True)]
+    else:
+        owned = [np.array_split(order, blocks) for order in orders]
+    rows = Ownership(owned[0], matrix.shape[0])
+    if matrix.shape[0] == matrix.shape[1]:
+        return rows, rows
+    # Its length alone must tell which of the two a scattered vector belongs to.
+    alike = max(1, *map(len, owned[1])) == rows.capacity
+    return rows, Ownership(owned[1], matrix.shape[1], rows.capacity + 1 if alike else 1)
+
+
+def _owners(shape: tuple[int, int], partition: Any, blocks: int | None) -> list[Table]:
+    paired = isinstance(partition, tuple | list) and len(partition) == 2 and np.ndim(partition[0])
+    if not paired and shape[0] != shape[1]:
+        raise InputError(
+            f"a matrix of shape {shape} needs owners for its rows and for its columns",
+            "Pass a pair of arrays.",
+        )
+    owners, pair = [], partition if paired else (partition, partition)
+    for name, given, size in zip(("row", "column"), pair, shape, strict=True):
+        owners.append(checked_indices(f"the list of {name} owners", given, blocks or _MOST_BLOCKS))
+        if len(given) != size:
+            raise InputError(
+                f"got {len(given)} owners for {size} {name}s", f"Give the block of each {name}."
+            )
+    if shape[0] == shape[1] and not np.array_equal(*owners):
+        raise InputError("a square matrix's rows and columns have the same owners", "Pass one.")
+    return owners
+
+
+def _by_owner(order: Table, owners: Table, blocks: int) -> list[Table]:
+    grouped = order[np.argsort(owners[order], kind="stable")]
+    return np.split(grouped, np.bincount(owners, minlength=blocks).cumsum()[:-1])
+
+
+def _banded_orders(matrix: Entries) -> list[Table]:
+    """By reverse Cuthill-McKee. Unless the matrix is square, rows and columns are both nodes."""
+    height, width = matrix.shape
+    if not len(matrix.values):
+        return [np.arange(height), np.arange(width)]
+    first = 0 if height == width else height
+    edges = np.ones(len(matrix.values), bool), (matrix.rows, first + matrix.columns)
+    graph = scipy.sparse.csr_array(edges, shape=(first + width,) * 2)
+    order = reverse_cuthill_mckee(graph + graph.T, symmetric_mode=True).astype(np.int64)
+    return [order[order < height], order[order >= first] - first]

@@ -1,0 +1,138 @@
+"""Everything about a split matrix but its values: who owns what, the plan, and the programs."""
+
+from __future__ import annotations
+
+import functools
+import zlib
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+from numpy.typing import NDArray
+
+from ..errors import InputError
+from ..exchange.transport import Transport
+from . import native_product, xla_product
+from .executor import execute, take
+from .matrix import Entries
+from .ownership import Ownership
+from .plan import NOWHERE, IndexPlan, plan_indices
+from .slots import Slots
+from .vectors import Vectors
+
+_LOCAL = {"native": native_product, "xla": xla_product}
+Tables = dict[str, Array]
+
+
+class Arrays(NamedTuple):
+    """Each is per block."""
+
+    values: Array
+    tables: Tables
+    origins: Tables
+    """Which of the matrix's entries goes to which lane of `values`."""
+
+
+class Pattern:
+    def __init__(
+        self,
+        transport: Transport,
+        backend: str,
+        rows: Ownership,
+        columns: Ownership,
+        plan: IndexPlan,
+        entries: int,
+    ) -> None:
+        self.transport, self.backend, self.plan, self.entries = transport, backend, plan, entries
+        self.rows = Vectors(transport, rows)
+        self.columns = self.rows if columns is rows else Vectors(transport, columns)
+        self.multiply = jax.jit(self._multiply, static_argnums=3)
+        self.lay_out = jax.jit(self._lay_out)
+
+    def _multiply(self, tables: Tables, values: Array, vector: Array, transposed: bool) -> Array:
+        on_block = self._transposed_product if transposed else self._product
+        vector = vector.astype(jnp.result_type(values.dtype, vector.dtype))
+        mapped = self.transport.map(lambda arrays, _: (on_block(*arrays), None))
+        return mapped((tables, values, vector), None)[0]
+
+    def _product(self, tables: Tables, values: Array, vector: Array) -> Array:
+        buffer = execute(self.plan, self.transport, tables["picks"], vector)
+        height = self.rows.owned.capacity
+        return _LOCAL[self.backend].product(tables, values, vector, buffer, height)
+
+    def _transposed_product(self, tables: Tables, values: Array, vector: Array) -> Array:
+        like = jax.ShapeDtypeStruct((*vector.shape[:-1], self.columns.owned.capacity), vector.dtype)
+        product = functools.partial(self._product, tables, values)
+        return jax.linear_transpose(product, like)(vector)[0]
+
+    def _lay_out(self, like: Array, origins: Tables, entries: Array) -> Array:
+        def on_block(arrays: tuple[Array, Tables], entries: Array) -> tuple[Array, None]:
+            like, origins = arrays
+            values = jnp.zeros(like.shape, entries.dtype)
+            if self.entries:
+                values = values.at[origins["lane"]].add(
+                    take(entries, origins["entry"]), mode="drop"
+                )
+            return values, None
+
+        return self.transport.map(on_block)((like, origins), entries)[0]
+
+
+def distribute(
+    matrix: Entries, transport: Transport, backend: str, rows: Ownership, columns: Ownership
+) -> tuple[Pattern, Arrays]:
+    """Each process lays out its own blocks, and learns from the others only what they read."""
+    given = (matrix.rows, matrix.columns, rows.places, columns.places)
+    if len(set(transport.allgather(tuple(zlib.crc32(each.tobytes()) for each in given)))) > 1:
+        raise InputError(
+            "the processes were given different patterns or partitions",
+            "Pass the whole matrix on each, and seed anything random.",
+        )
+    ranks = transport.fetch(transport.place(lambda _: np.zeros(1, np.int32)))
+    owners, local_rows = np.divmod(rows.places[matrix.rows], rows.capacity)
+    entries = {rank: np.flatnonzero(owners == rank) for rank in ranks}
+    slots = {
+        rank: Slots(rank, rows.capacity, local_rows[chosen], matrix.columns[chosen], columns)
+        for rank, chosen in entries.items()
+    }
+    reads = _from_all(transport, {rank: each.reads for rank, each in slots.items()})
+    plan = plan_indices(columns, reads)
+
+    tables, origins, values = {}, {}, {}
+    for rank, each in slots.items():
+        indices = each.columns(plan.arrivals[rank])
+        tables[rank] = _LOCAL[backend].tables(each, indices, columns.capacity)
+        tables[rank]["picks"] = plan.picks[rank]
+        origins[rank] = {"entry": entries[rank], "lane": each.lane_of_entry}
+        values[rank] = {"values": np.zeros(indices.size, matrix.values.dtype)}
+        np.add.at(values[rank]["values"], each.lane_of_entry, matrix.values[entries[rank]])
+    arrays = Arrays(
+        _place(transport, values)["values"], _place(transport, tables), _place(transport, origins)
+    )
+    return Pattern(transport, backend, rows, columns, plan, len(matrix.values)), arrays
+
+
+def _from_all(transport: Transport, by_rank: Mapping[int, Any]) -> list[Any]:
+    merged = {rank: value for part in transport.allgather(by_rank) for rank, value in part.items()}
+    return [merged[rank] for rank in range(len(merged))]
+
+
+def _place(transport: Transport, by_rank: Mapping[int, Mapping[str, NDArray[Any]]]) -> Tables:
+    """Each named array, padded to its length in the fullest block."""
+    own = {rank: {name: len(a) for name, a in arrays.items()} for rank, arrays in by_rank.items()}
+    lengths = _from_all(transport, own)
+    longest = {name: max(1, *(each[name] for each in lengths)) for name in lengths[0]}
+    if max(longest.values()) >= NOWHERE:
+        raise InputError("a block of the matrix needs 2**31 places or more", "Use more blocks.")
+
+    def padded(name: str, rank: int) -> NDArray[Any]:
+        array = by_rank[rank][name]
+        is_index = array.dtype.kind == "i"
+        block = np.full(longest[name], NOWHERE * is_index, np.int32 if is_index else array.dtype)
+        block[: len(array)] = array
+        return block
+
+    return {name: transport.place(functools.partial(padded, name)) for name in longest}

@@ -3,6 +3,7 @@
 import functools
 import math
 
+import jax
 import numpy as np
 import pytest
 from support.small_models import fields_after, line, simulate
@@ -62,14 +63,16 @@ def test_sample_inject_and_integral_are_of_second_order():
 X = np.arange(-2.0, 3)
 POINTWISE = {
     "-x**2 + 2**x / 4 - (x + 3)**1.5": -(X**2) + 2**X / 4 - (X + 3) ** 1.5,
-    "(x < 0) + 2*(x <= 0) + 4*(x == 1) + 8*(x != 2) + 16*(x > 1) + 32*(x >= 1)": [11, 11, 10, 44, 48],
+    "(x < 0) + 2*(x <= 0) + 4*(x == 1)": [3, 3, 2, 4, 0],
+    "(x != 2) + 2*(x > 1) + 4*(x >= 1)": [1, 1, 1, 5, 6],
     "(x and 3) + 2*(x > 1 or x < -1) + 4*(not x) + 8*(-2 < x < 1)": [3, 9, 12, 1, 3],
     "min(x, 1, -x/2) + 10*max(x, 0)": [-2, -1, 0, 9.5, 19],
     "abs(x) + 10*sign(x) + sqrt(x + 2)": abs(X) + 10 * np.sign(X) + np.sqrt(X + 2),
     "exp(x) + log(x + 3) + erf(x)": np.exp(X) + np.log(X + 3) + np.vectorize(math.erf)(X),
-    "sin(x) + 2*cos(x) + tan(x) + tanh(pi*x)": np.sin(X) + 2 * np.cos(X) + np.tan(X) + np.tanh(np.pi * X),
+    "sin(x) + 2*cos(x)": np.sin(X) + 2 * np.cos(X),
+    "tan(x) + tanh(pi*x)": np.tan(X) + np.tanh(np.pi * X),
     "where(x, 1/x, dx + dt)": [-0.5, -1, 2, 1, 0.5],
-}  # fmt: skip
+}
 
 
 @pytest.mark.parametrize("backend", ["native", "xla"])
@@ -113,3 +116,12 @@ def test_noise_is_standard_normal_and_the_same_on_any_split():
         pytest.approx([0, 1, 0, 0, 0], abs=0.08)
     )
     assert np.mean(abs(a) > 2) == pytest.approx(0.0455, abs=0.012)
+
+
+def test_vmap_over_a_seed_gives_an_ensemble():
+    simulation = simulate({"x": line(3)}, {"a": {"initial": "noise(seed)"}}, parameters={"seed": 0})
+
+    def member(seed):
+        return simulation.evaluate("a", simulation.initial_state(parameters={"seed": seed}))
+
+    np.testing.assert_allclose(jax.vmap(member)(np.arange(2.0)), [member(0), member(1)], 1e-14)

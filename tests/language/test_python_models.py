@@ -1,6 +1,7 @@
 """Models from Python objects, and the way back to a file."""
 
 import dataclasses
+import pickle
 from pathlib import Path
 
 import numpy as np
@@ -90,7 +91,7 @@ def test_a_field_needs_exactly_one_name():
 def test_a_saved_model_loads_as_it_was(path):
     model = halo.load(path)
     halo.save(model, "copy.yaml")
-    assert halo.load("copy.yaml") == model
+    assert halo.load("copy.yaml") == model == pickle.loads(pickle.dumps(model))
 
 
 def test_arrays_are_saved_beside_the_model_and_nothing_is_replaced_unasked():

@@ -4,7 +4,7 @@ import re
 
 import numpy as np
 import pytest
-from support.small_models import line, model_of
+from support.small_models import line, model_of, simulate
 
 import halo
 
@@ -88,3 +88,18 @@ def test_a_tendency_is_refused(tendency, words):
 )
 def test_a_model_is_refused(sections, words):
     assert_refused(words, **sections)
+
+
+def test_a_simulation_refuses_what_it_would_misread():
+    whole, split = (simulate({"x": line(4)}, {"h": {}}, blocks) for blocks in (1, 2))
+    state = split.initial_state()
+    for mistake, words in [
+        (lambda: whole.gather(state), "another split"),
+        (lambda: split.advance((state, {}), 1), "not a state"),
+        (lambda: split.advance(state, 1.5), "whole number"),
+        (lambda: split.advance(state, 1, {"k": 1}), "no parameter 'k'"),
+        (lambda: split.initial_state({"h": np.ones(4, complex)}), "real numbers"),
+        (lambda: split.evaluate("sum(hh)", state), "Did you mean 'h'"),
+    ]:
+        with pytest.raises(halo.InputError, match=words):
+            mistake()

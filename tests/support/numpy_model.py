@@ -297,8 +297,8 @@ class Names(dict):
             self[f"d{name}"] = oracle.spacing[axis]
         for name, points in oracle.model.get("points", {}).items():
             self[name] = list(zip(*(points[axis] for axis in oracle.names), strict=True))
-        for name in ("sum", "mean", "amin", "amax"):
-            self[name] = lambda a, f=getattr(np, name): f(oracle.own_values(a))
+        for name, f in {"sum": np.sum, "mean": np.mean, "amin": np.min, "amax": np.max}.items():
+            self[name] = lambda a, f=f: f(oracle.own_values(a))
 
     def __missing__(self, name):
         oracle, t = self.oracle, self["t"]

@@ -11,13 +11,13 @@ from pydantic import PlainValidator
 from ..errors import InputError, under
 from .boundary import SIDES, Boundary, Dirichlet, Neumann, Robin, Walls, resolve_walls
 from .data import Data, as_data, is_array
-from .expression import Unnamed
+from .expression import Expression, Unnamed
 from .grid import Grid, Location, parse_location
 from .validation import Declaration, Name, Text, declaration, validate
 
 
 def _parse_at(at: Any) -> str | tuple[str, ...]:
-    return at if isinstance(at, str) else validate(tuple[Name, ...], at)
+    return validate(Text if isinstance(at, str | Expression) else tuple[Name, ...], at)
 
 
 def _parse_initial(initial: Any) -> str | Data:

@@ -37,7 +37,8 @@ def sample(
         groups[operand.operands[0] if operand.kind == "shift" else operand] |= chosen
     for operand, chosen in groups.items():
         node, taps = _unshifted(operand, len(indices))
-        at, values = [(along + by)[chosen] for along, by in zip(local, shifts, strict=True)], {}
+        at = [(along + by)[chosen] for along, by in zip(local, shifts, strict=True)]
+        values: dict[Node, Array] = {}
         for leaf, names in taps.items():
             rows = _tapped(leaf_value(leaf), leaf, at, np.array(list(names)))
             values |= dict(zip(names.values(), rows, strict=True))

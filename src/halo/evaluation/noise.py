@@ -25,5 +25,6 @@ def uniform(blocks: Blocks, which: Uniform, seed: Array | None, dtype: Any) -> A
         indices = storage.global_indices(axis)
         wrapped = indices % line.cells if line.periodic else indices
         words.append(blocks.profile(axis, wrapped.astype(np.uint32)))
-    bits = threefry2x32_p.bind(*(jnp.broadcast_to(word, storage.shape) for word in words))
+    # Stacked, so that vmap batches all of them or none: the hash fails on a mixture.
+    bits = threefry2x32_p.bind(*jnp.stack([jnp.broadcast_to(w, storage.shape) for w in words]))
     return ((bits[which.stream] >> (32 - _BITS)).astype(dtype) + 0.5) / 2**_BITS

@@ -12,10 +12,9 @@ from ..declare.validation import validate
 from ..errors import InputError, KeyPath, suggest
 from ..model.model import Model
 from ..model.source import Source
-from .model_text import model_text as model_text
 from .yaml_reader import MAX_BYTES, decode, read_yaml
 
-_RIVALS: dict[KeyPath, KeyPath] = {
+_RIVALS: dict[KeyPath, tuple[str, str]] = {
     ("time", "steps"): ("time", "end"),
     ("time", "end"): ("time", "steps"),
 }

@@ -114,8 +114,8 @@ def _chosen(declared: Any) -> dict[str, Any]:
     """The members that are not at their defaults."""
     chosen = {}
     for field in dataclasses.fields(declared):
-        has_factory = field.default_factory is not dataclasses.MISSING
-        default = field.default_factory() if has_factory else field.default  # type: ignore[misc]
+        factory = field.default_factory
+        default = field.default if factory is dataclasses.MISSING else factory()
         if getattr(declared, field.name) != default:
             chosen[field.name] = getattr(declared, field.name)
     return chosen

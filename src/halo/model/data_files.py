@@ -59,7 +59,7 @@ def opened(data: Data) -> Iterator[Opened]:
             yield _named(data, _open(data, stack))
         except InputError:
             raise
-        except (OSError, ValueError, RuntimeError, EOFError) as error:
+        except (OSError, ValueError, RuntimeError, EOFError, KeyError, TypeError) as error:
             reason = getattr(error, "strerror", None) or str(error).partition("\n")[0]
             raise InputError(
                 f"cannot read {data.file or 'the array'}: {reason}",

@@ -11,6 +11,7 @@ from ..declare.field import Placement, place, refuse_own_rules
 from ..declare.grid import Location
 from ..errors import InputError, suggest, under
 from ..kernel.graph import Node, apply, constant, read, reads, substitute
+from ..kernel.reach import reaches
 from ..stencil import names
 from ..stencil.operand import centres
 from ..stencil.points import PointSet
@@ -79,7 +80,10 @@ class Equations:
         """The graph of an expression for the points of `name`."""
         with under(*path):
             node = self.scope.lower(text, target.location, name)
-        return self._checked(node, target, ".".join(map(str, path)) or name)
+        node = self._checked(node, target, ".".join(map(str, path)))
+        with under(*path):
+            reaches([node], len(self.grid))  # refuses stencils that nest too deeply
+        return node
 
     def lower_each(self, equations: Mapping[str, str], *path: str | int) -> dict[str, Node]:
         for name in equations:

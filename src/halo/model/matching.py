@@ -141,7 +141,7 @@ class Matcher:
         }
         lengths |= {name: {count} for name, count in self.points.items()}
         lengths["time"] = {step_count(self.time) + 1}
-        spaces = [(name,) for name in self.points]
+        spaces: list[tuple[str, ...]] = [(name,) for name in self.points]
         for count in range(len(self.grid) + 1):
             spaces += itertools.combinations(self.grid, count)
         fitting = [
@@ -190,7 +190,7 @@ class Matcher:
         """The records from the start on, and their times since then. No times if one is enough."""
         if length == 1:
             return np.arange(1), np.empty(0)
-        times = np.arange(length) * self.time.dt
+        times: NDArray[np.float64] = np.arange(length, dtype=np.float64) * self.time.dt
         if dim in source.coordinates:
             times = record_times(source.coordinates[dim], self.time) - self.time.start
         order = np.argsort(times)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 from ..declare.data import Input, Points
 from ..declare.expression import Names
@@ -70,6 +70,14 @@ class Model(Declaration):
         self._refuse_clashes_in_output()
         object.__setattr__(self, "_program", Program(self))
         object.__setattr__(self, "_source", Source())
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Graphs cannot be copied, since equal nodes must stay one object."""
+        return {key: value for key, value in vars(self).items() if key != "_program"}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        object.__setattr__(self, "_program", Program(self))
 
     def __repr__(self) -> str:
         return as_text(self._title, model_rows(self))

@@ -144,7 +144,8 @@ class Program:
         return make_stage(self.grid, self.placements, time, _at_time(outputs, time))
 
     def _query(self, texts: Mapping[str, str], prefix: str = "") -> Query:
-        values, locations, shapes = {}, {}, {}
+        values, locations = {}, {}
+        shapes: dict[str, tuple[int, ...]] = {}
         for name, text in texts.items():
             values[name], target = self._equations.lower_anywhere(text, prefix + name)
             operand = self.scope.operand(text)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+from collections.abc import Callable
 from dataclasses import replace
 from typing import TypeVar
 
@@ -45,10 +46,11 @@ class Marcher:
             if not sampled:
                 return self._looped(state, steps, None)
             # In powers of two, so that one compiled loop serves many lengths.
-            *changed, series = self._looped(state, steps, 1 << max(int(steps) - 1, 63).bit_length())
-            return *changed, {name: samples[: steps + 1] for name, samples in series.items()}
+            capacity = 1 << max(int(steps) - 1, 63).bit_length()
+            fields, history, step, series = self._looped(state, steps, capacity)
+            return fields, history, step, {n: samples[: steps + 1] for n, samples in series.items()}
 
-        march = looped
+        march: Callable[[State], Changes] = looped
         if isinstance(steps, int) and any(map(is_traced, jax.tree.leaves(state))):
             march = with_derivatives_of(lambda state: self._scanned(state, steps, sampled), looped)
         fields, history, step, series = awaited(march(state))

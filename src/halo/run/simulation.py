@@ -59,7 +59,7 @@ class Simulation:
     ) -> None:
         if not isinstance(model, Model):
             raise InputError(f"{model!r} is not a model", "Pass halo.load(path) or a halo.Model.")
-        if model.dtype == "float64" and not jax.config.jax_enable_x64:
+        if model.dtype == "float64" and jax.dtypes.canonicalize_dtype(np.float64) != np.float64:
             raise InputError(
                 "the model is float64, and JAX would silently compute it in float32",
                 'Call jax.config.update("jax_enable_x64", True) first, or set JAX_ENABLE_X64=1.',
@@ -81,8 +81,7 @@ class Simulation:
         self._evaluation = functools.lru_cache(maxsize=256)(self._compile_evaluation)
         loaded = load_inputs(model, self._blocks, model._program.inputs)
         self._inputs = {name: each.array for name, each in loaded.items()}
-        with jax.core.eval_context():  # a simulation may be made under jit
-            refuse_needed_gaps(model, self._blocks, loaded, self._first_step)
+        refuse_needed_gaps(model, self._blocks, loaded, self._first_step)
 
     def __repr__(self) -> str:
         return (
@@ -134,13 +133,13 @@ class Simulation:
 
     def evaluate(self, expression: Any, state: State, parameters: Parameters = None) -> Array:
         """A number, a value for each point of a set, or a whole array. The same on every rank."""
-        _require_state(state)
+        self._require_state(state)
         state = replace(state, parameters=state.parameters | self._checked(parameters))
         return awaited(self._evaluation(self._text(expression))(state))
 
     def gather(self, state: State) -> dict[str, NDArray[Any]]:
         """Each field as a whole NumPy array, on every process."""
-        _require_state(state)
+        self._require_state(state)
         if any(map(is_traced, state.fields.values())):
             raise InputError(
                 "gather gives NumPy arrays, so it cannot be under jit, grad or vmap",
@@ -150,6 +149,18 @@ class Simulation:
             name: self._blocks.gather(state.fields[name], placement.location)
             for name, placement in self.model._program.fields.items()
         }
+
+    def _require_state(self, state: object) -> None:
+        if not isinstance(state, State):
+            raise InputError(
+                f"a {type(state).__name__} is not a state",
+                "Pass what initial_state or advance returns. record returns (state, series).",
+            )
+        if state.layout != self._stepper.layout:
+            raise InputError(
+                "this state belongs to a simulation with other arrays, or another split or back end",
+                "Move its fields over with initial_state(fields=other.gather(state)).",
+            )
 
     def _text(self, expression: Any) -> str:
         return self.model._names.fill(validate(Text, expression))
@@ -164,6 +175,8 @@ class Simulation:
             every = [np.arange(count) for count in shape_at(program.grid, location)]
             whole = matched.read_at_start(every, self.model.dtype)
         array = whole if isinstance(whole, Array) else np.asarray(whole)
+        if array.dtype.kind in "cOSUMm":
+            raise InputError(f"the array for {name} is of type {array.dtype}", "Give real numbers.")
         if array.ndim > len(self.model.grid):
             raise InputError(
                 f"the array for {name} has shape {array.shape}, with more dimensions than the grid",
@@ -171,18 +184,18 @@ class Simulation:
             )
         if is_traced(array):  # a copy, since shard_map refuses a tangent that is still NumPy's
             return self._blocks.scatter(name, jnp.array(array, self.model.dtype), location)
-        with jax.core.eval_context():
+        with jax.ensure_compile_time_eval():
             return self._blocks.scatter(name, np.asarray(array, self.model.dtype), location)
 
     def _with(self, state: State, parameters: Parameters) -> State:
-        _require_state(state)
+        self._require_state(state)
         values, program = self._checked(parameters), self.model._program
         if program.read_by_steady_walls.isdisjoint(values):
             return replace(state, parameters=state.parameters | values)
         return self._reparameterise(state, values)
 
     def _whole_steps(self, state: State, steps: Any) -> int:
-        _require_state(state)
+        self._require_state(state)
         count = steps.item() if getattr(steps, "shape", None) == () else steps
         if not isinstance(count, numbers.Integral) or not 0 <= int(count) < 2**31:
             raise InputError(f"cannot advance {steps!r} steps", "Give a whole number, 0 or more.")
@@ -234,11 +247,3 @@ class Simulation:
             inputs = {name: each.array for name, each in loaded.items()}
         compiled = jax.jit(functools.partial(self._stepper.evaluate, query=query, blocks=blocks))
         return lambda state: compiled(state if inputs is None else replace(state, inputs=inputs))
-
-
-def _require_state(state: object) -> None:
-    if not isinstance(state, State):
-        raise InputError(
-            f"a {type(state).__name__} is not a state",
-            "Pass what initial_state or advance returns. record returns (state, series).",
-        )

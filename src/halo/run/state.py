@@ -18,6 +18,8 @@ class State:
     parameters: dict[str, Array]
     step: Array
     inputs: dict[str, Array] = field(default_factory=dict)
+    layout: str = field(default="", metadata={"static": True})
+    """What the arrays are and how they are stored, so that no other simulation misreads them."""
 
     def __repr__(self) -> str:
         return f"State(step={self.step}, fields={list(self.fields)})"

@@ -43,6 +43,9 @@ class Stepper:
         self._program, self._blocks, self._backend = model._program, blocks, backend
         self._dtype, self._dt = np.dtype(model.dtype), model.time.dt
         self._declared_inputs = list(model.inputs)
+        places = {name: each.location for name, each in self._program.fields.items()}
+        arrays = (places, self._program.history, self._declared_inputs, model.dtype)
+        self.layout = repr((arrays, type(blocks.transport).__name__, blocks.storage))
         pace = steps_per_exchange(model, blocks.storage.decomposition, backend.name)
         self._loop = TimeLoop(self._program, blocks, pace)
 
@@ -62,7 +65,8 @@ class Stepper:
             return _Result(self._settled(replace(state, fields=arrays, history=history)))
 
         state = self._on_blocks(on_block, State(given, {}, parameters, jnp.int32(0), inputs)).state
-        return replace(state, inputs={name: inputs[name] for name in self._declared_inputs})
+        inputs = {name: inputs[name] for name in self._declared_inputs}
+        return replace(state, inputs=inputs, layout=self.layout)
 
     def reparameterise(self, state: State, parameters: Arrays) -> State:
         """The state with new parameters, which the walls of constant fields may read."""

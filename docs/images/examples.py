@@ -1,0 +1,185 @@
+"""Runs the examples in full, prints the figures of docs/examples.md and draws its pictures.
+
+python docs/images/examples.py [NAME ...]
+"""
+
+import re
+import resource
+import runpy
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+import jax
+import matplotlib.pyplot as plt
+import numpy as np
+import xarray as xr
+from PIL import Image
+
+import halo
+
+HERE = Path(__file__).resolve().parent
+EXAMPLES = HERE.parents[1] / "examples"
+
+
+def run(name, overrides=None):
+    with tempfile.TemporaryDirectory() as folder:
+        simulation = halo.Simulation(halo.load(EXAMPLES / f"{name}.yaml", overrides))
+        return simulation.run(Path(folder, "out.zarr"), progress=False).load()
+
+
+def panels(count=2):
+    return plt.subplots(1, count, figsize=(9, 3.4), layout="constrained")[1]
+
+
+def show(axes, data, title, unit="", scale=1, **style):
+    y, x = (data[dim] / scale for dim in data.dims)
+    limit = float(abs(data).max())
+    style = {"cmap": "RdBu_r", "vmin": -limit, "vmax": limit} | style
+    plt.colorbar(axes.pcolormesh(x, y, data, **style))
+    axes.set(title=title, xlabel=f"x{unit}", ylabel=f"y{unit}", aspect="equal")
+
+
+def convergence(axes, name, grid, counts):
+    runs = [run(name, {f"grid.{a}.cells": n for a in grid}) for n in counts]
+    errors = np.array([each.error[-1] for each in runs])
+    print(name, counts, "errors", errors, "orders", np.log2(errors[:-1] / errors[1:]))
+    axes.loglog(counts, errors, "o-", label="halo")
+    axes.loglog(counts, 2 * errors[0] * (counts[0] / np.array(counts)) ** 2, "k:", label="order 2")
+    axes.set(title="RMS error at the end", xlabel="cells along each axis")
+    axes.set_xticks(counts, counts)
+    axes.set_xticks([], minor=True)
+    axes.legend()
+    return runs[-1]
+
+
+def kelvin_wave():
+    left, right = panels()
+    finest = convergence(right, "kelvin_wave", "xy", [25, 50, 100, 200])
+    show(left, finest.eta[-1], "eta after one period (m)", " (km)", 1e3)
+
+
+def munk_gyre():
+    left, right = panels()
+    for condition, exact in (("free_slip", 38.391), ("no_slip", 32.215)):
+        v = run("munk_gyre", {"fields.v.boundary.x": condition}).v[-1]
+        transport = (v.cumsum("x") * 5e3 * 5000 / 1e6).assign_coords(x=v.x + 2.5e3)
+        peak = transport.max("y_f")
+        print("munk_gyre", condition, float(peak.max()), "Sv at", float(peak.idxmax()), "m")
+        right.plot(peak.x / 1e3, peak, label=condition)
+        right.axhline(exact, color="k", ls=":", lw=1)
+    show(left, transport, "transport with no slip (Sv)", " (km)", 1e3, cmap="Blues", vmin=0)
+    left.contour(transport.x / 1e3, transport.y_f / 1e3, transport, colors="k", linewidths=0.5)
+    right.set(title="mid-basin transport, and exact peaks (Sv)", xlabel="x (km)")
+    right.legend(loc="center right")
+
+
+def acoustic():
+    left, right = panels()
+    result = run("acoustic")
+    trace = result.trace[:, 0]
+    print("acoustic", *(float(f()) for f in (trace.min, trace.idxmin, trace.max, trace.idxmax)))
+    show(left, result.p[6], "p at 60 ms", " (m)")
+    left.plot(70, 70, "k*", 130, 130, "kv")
+    right.plot(trace.series_time * 1e3, trace, label="halo")
+    right.plot([69.8, 74.4], [-2.129e-2, 3.418e-2], "k+", ms=10, label="exact extremes")
+    right.set(title="trace at the receiver", xlabel="t (ms)")
+    right.legend()
+
+
+def yee_cavity():
+    left, right = panels()
+    result = run("yee_cavity")
+    signal = result.signal.values[:, 0]
+    cosine = signal[1:-1] @ (signal[:-2] + signal[2:]) / (2 * signal[1:-1] @ signal[1:-1])
+    print("yee_cavity", f"{64 * np.arccos(cosine):.11f}")
+    show(left, result.Ez[-1], "Ez at t = 4")
+    right.plot(result.series_time, signal)
+    right.set(title="Ez at the centre", xlabel="t")
+
+
+def heat():
+    left, right = panels()
+    finest = convergence(right, "heat", "xyz", [8, 16, 32])
+    show(left, finest["T"][-1, 0], "T beside the bottom wall at t = 1")
+
+
+def square_wave():
+    axes = panels(1)
+    result = run("square_wave")
+    extremes = float(result.lowest.min()), float(result.highest.max())
+    ringing = float(result.fifth_order[-1].max())
+    print("square_wave", np.ptp(result.mass.values) / 0.3, extremes, ringing)
+    axes.plot(result.x, result.by_weno[0], "k:", label="exact")
+    for name in ("first_order", "fifth_order", "by_weno"):
+        axes.plot(result.x, result[name][-1], label=name)
+    axes.set(title="after one lap", xlabel="x")
+    axes.legend()
+
+
+def tsunami():
+    left, right = panels()
+    result = run("tsunami")
+    print("tsunami", np.ptp(result.volume.values) / float(result.volume[0]))
+    sea = xr.load_dataset(EXAMPLES / "tsunami_bathymetry.nc").elevation < 0
+    left.set_facecolor("0.6")
+    show(left, result.eta[10].where(sea), "eta after 50 minutes (m)", " (km)", 1e3)
+    for n, name in enumerate(["Barkley Sound", "Neah Bay", "Victoria"]):
+        left.plot(result.gauges_x[n] / 1e3, result.gauges_y[n] / 1e3, "o", mec="k")
+        right.plot(result.series_time / 60, result.sea_level[:, n], label=name)
+    right.set(title="sea level at the gauges (m)", xlabel="t (minutes)")
+    right.legend()
+
+
+def inversion():
+    *maps, right = panels(3)
+    example = runpy.run_path(EXAMPLES / "inversion.py")
+    model = example["wave_model"]()
+    truth, found, misfits = example["invert"](halo.Simulation(model))
+    print("inversion", misfits[0] / misfits[-1], found.max(), truth.max())
+    for axes, velocity, title in zip(maps, (truth, found), ("true", "recovered"), strict=True):
+        image = axes.imshow(velocity, origin="lower", extent=[-500, 500] * 2, vmin=2000, vmax=2150)
+        axes.plot(model.points["ring"]["x"], model.points["ring"]["y"], "w.")
+        axes.set(title=f"{title} velocity (m/s)", xlabel="x (m)")
+    plt.colorbar(image, shrink=0.7)
+    right.semilogy(np.divide(misfits, misfits[0]), "o-")
+    right.set(title="relative misfit", xlabel="iteration")
+
+
+def tutorial():
+    page = (HERE.parent / "tutorial.md").read_text()
+    with tempfile.TemporaryDirectory() as folder:
+        for text in re.findall(r"```yaml\n(# pond.yaml\n.*?)```", page, re.DOTALL)[-1:]:
+            Path(folder, "pond.yaml").write_text(text)
+        for command in (["run", "pond.yaml"], ["plot", "pond.zarr", "--output", "pond.png"]):
+            subprocess.run([sys.executable, "-m", "halo", *command], cwd=folder, check=True)
+        save(Image.open(Path(folder, "pond.png")), "tutorial")
+
+
+def jet_gradient():
+    """No picture. Run it alone, since it prints the peak memory of the process."""
+    simulation = halo.Simulation(halo.load(EXAMPLES / "shallow_water.yaml"))
+
+    def energy(h):
+        state = simulation.advance(simulation.initial_state({"h": h}), 2000)
+        return simulation.evaluate("mean(v**2)", state)
+
+    gradient = jax.jit(jax.grad(energy))(simulation.evaluate("h", simulation.initial_state()))
+    assert np.isfinite(gradient).all()
+    print("jet_gradient", resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6, "GB")
+
+
+def save(image, name):
+    image.convert("RGB").quantize(128).save(HERE / f"{name}.png", optimize=True)
+
+
+if __name__ == "__main__":
+    jax.config.update("jax_enable_x64", True)
+    every = [kelvin_wave, munk_gyre, acoustic, yee_cavity, heat, square_wave, tsunami, inversion]
+    for name in sys.argv[1:] or [each.__name__ for each in (*every, tutorial)]:
+        globals()[name]()
+        if plt.get_fignums():
+            plt.gcf().canvas.draw()
+            save(Image.fromarray(np.asarray(plt.gcf().canvas.buffer_rgba())), name)
+            plt.close("all")

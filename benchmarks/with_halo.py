@@ -19,10 +19,11 @@ class Halo:
             model, transport=transport, backend=backend, blocks=int(blocks)
         )
         self.state = self.simulation.initial_state()
+        self._advance = jax.jit(self.simulation.advance, donate_argnums=0)  # as `halo run` does
         self._gradient = jax.jit(jax.grad(self._energy, (0, 1)), static_argnums=2)
 
     def advance(self, steps: int) -> None:
-        self.state = self.simulation.advance(self.state, steps)
+        self.state = jax.block_until_ready(self._advance(self.state, steps))
 
     def save(self, path: str) -> None:
         fields = self.simulation.gather(self.state)

@@ -22,11 +22,11 @@ from .room import with_room
 _OPERATION = 0.01
 _BYTE_FROM_MEMORY = 0.05
 _CALL = 1e3
-_MESSAGES_ALONG_AN_AXIS = 3e4
+_MESSAGES_ALONG_AN_AXIS = 1e5
 _CACHE_BYTES = 4e6
 _CANDIDATES = (2, 4, 8, 16)
 _WORTHWHILE = 0.96
-_DEEPEST = 1 / 8  # of a block, so that halos stay a small part of the memory
+_HALOS_IN_A_BLOCK = 5  # more than this, so that they stay a small part of the memory
 
 
 def steps_per_exchange(model: Model, split: Decomposition, backend: str) -> int:
@@ -40,7 +40,7 @@ def steps_per_exchange(model: Model, split: Decomposition, backend: str) -> int:
     best, itemsize = 1, np.dtype(model.dtype).itemsize
     for steps in _CANDIDATES:
         deepest = _depth(program, split, steps).deepest(len(split.counts)).max(axis=1)
-        if all(deepest <= [_DEEPEST * sizes.min() for sizes in split.sizes]):
+        if all(deepest < [max(1, sizes.min() // _HALOS_IN_A_BLOCK) for sizes in split.sizes]):
             cost, to_beat = (_cost(program, split, each, itemsize) for each in (steps, best))
             best = steps if cost < _WORTHWHILE * to_beat else best
     return best

@@ -20,8 +20,8 @@ from ...kernel.sweep import Fill, Pass, written_by
 
 Swap = tuple[str, str]
 
-_BAND_BYTES = 96 * 1024
-_TILE_BYTES = 512 * 1024
+_BAND_BYTES = 2**20
+_TILE_BYTES = 2**20
 EVERYTHING = 2**30
 
 

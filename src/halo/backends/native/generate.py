@@ -18,6 +18,7 @@ from .schedule import Schedule
 from .statements import block
 from .wavefront import Swap, plan_front, without_renames
 
+_SHARED_FILES = ("vectors.c", "wavefront.c", "entry.c", "handler.c")
 _SIGNATURE = "(real *const *arrays, real *scratch"
 
 
@@ -77,7 +78,7 @@ def generate(sweep: Sweep, dtype: np.dtype[np.floating], lanes: int) -> Source:
         f"static const long LAG[] = {_listed(along.per_repeat for along in front.lags)};",
         f"static const char STACKED[] = {_listed(int(n in sweep.stacked) for n in numbers)};",
         f"static const int VIEW[][ARRAYS] = {_listed(map(_listed, views))};",
-        *(files.joinpath(name).read_text() for name in ("vectors.c", "wavefront.c", "handler.c")),
+        *(files.joinpath(name).read_text() for name in _SHARED_FILES),
         *functions,
         *block("static const Pass PASS[PASSES] =", table),
     ]

@@ -113,11 +113,12 @@ def test_each_dtype_has_one_buffer_and_an_even_split_has_static_slices():
     assert not re.search(r"= dynamic_slice", program)
 
 
-def test_an_exchange_needs_no_temporary_of_a_field_s_size():
-    domain = halo.Domain(channel(300, 400), FIELDS, transport="serial", blocks=1)
-    state = dict.fromkeys(FIELDS, jax.ShapeDtypeStruct((302, 402), np.float32))
+@pytest.mark.parametrize(("names", "width"), [("huv", 1), ("v", {"x": (1, 0)})])
+def test_an_exchange_needs_no_temporary_of_a_field_s_size(names, width):
+    domain = halo.Domain(channel(300, 400), FIELDS, width, transport="serial", blocks=1)
+    state = dict.fromkeys(names, jax.ShapeDtypeStruct(domain.layout("v").block_shape, np.float32))
     compiled = jax.jit(domain.exchange, donate_argnums=0).lower(state).compile()
-    assert compiled.memory_analysis().temp_size_in_bytes < 302 * 402 * 4 / 10
+    assert compiled.memory_analysis().temp_size_in_bytes < 300 * 400 * 4 / 10
 
 
 def test_ghosts_have_the_same_bits_on_any_split():

@@ -57,6 +57,9 @@ class _Exchange:
         one flat buffer makes every write depend on every read, and leaves nothing to fuse.
         """
         for group in _by_dtype(writes, lambda write: write.values):
+            if len(group) == 1:  # a buffer with one reader is fused away, so write a point again
+                (only,) = group
+                group.append(only._replace(values=only.values[(slice(1),) * only.values.ndim]))
             names = list(dict.fromkeys(write.strip.array for write in group))
             strips = [write.values for write in group]
             flat, held = lax.optimization_barrier((_pack(strips), [self.arrays[n] for n in names]))

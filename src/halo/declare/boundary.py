@@ -130,7 +130,7 @@ def _parse_sides(spec: Any) -> Condition | dict[str, Condition]:
     return sides
 
 
-Boundary = dict[str, Annotated[Any, PlainValidator(_parse_sides)]]
+Boundary = dict[Text, Annotated[Any, PlainValidator(_parse_sides)]]
 
 
 def resolve_walls(grid: Grid, location: Location, boundary: Boundary) -> Walls:

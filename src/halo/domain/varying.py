@@ -43,11 +43,12 @@ def _through(equation: Any, given: list[bool]) -> bool | list[bool]:
         body, first = settings["body_jaxpr"], settings["body_nconsts"]
         return _loop(body, given[settings["cond_nconsts"] :], first, len(equation.outvars))
     if name == "scan":
-        if "num_carry" not in settings:
-            return _loop(inner[0], given, 0, 0)
-        return _loop(inner[0], given, settings["num_consts"], settings["num_carry"])
-    counts = [(len(each.invars), len(each.outvars)) for each in inner]
-    is_call = counts == [(len(given), len(equation.outvars))]
+        counts = [settings.get("num_consts", 0), settings.get("num_carry", 0)]
+        if "ft_in" in settings:  # as in JAX 0.12
+            counts = [len(group) for group in settings["ft_in"].unpack()[:2]]
+        return _loop(inner[0], given, *counts)
+    signatures = [(len(each.invars), len(each.outvars)) for each in inner]
+    is_call = signatures == [(len(given), len(equation.outvars))]
     return is_call and varying_results(inner[0], given)
 
 

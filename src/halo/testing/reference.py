@@ -155,7 +155,9 @@ class _Wall:
     def _store(self, points: int, values: Any) -> None:
         if self.layers.dtype.kind in "iu":
             values = np.rint(values).astype(np.int64)
-        self.layers[self.edge + self.outwards * points] = np.asarray(values).astype(self.layers.dtype)
+        self.layers[self.edge + self.outwards * points] = np.asarray(values).astype(
+            self.layers.dtype
+        )
 
     def set_face(self) -> None:
         if self.on_faces and isinstance(self.rule, Dirichlet):
@@ -183,7 +185,9 @@ class _Wall:
     def _from_function(self, layer: int, mirrored: int, distance: float) -> NDArray[Any]:
         def thick(values: Any) -> Any:
             missing = max(0, len(self.along) - np.ndim(values))
-            return np.expand_dims(np.reshape(values, (1,) * missing + np.shape(values)), self.dimension)
+            return np.expand_dims(
+                np.reshape(values, (1,) * missing + np.shape(values)), self.dimension
+            )
 
         def inside(points: int) -> NDArray[Any]:
             return thick(self.layers[self.edge - self.outwards * points])

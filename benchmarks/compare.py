@@ -20,7 +20,10 @@ from workloads import WORKLOADS, Workload
 CHECKED_STEPS = 6
 SLOW = ("xla", "hand-written")
 DEVITO_ON_TWO_CORES = {
-    "Devito, OpenMP": (0, {"DEVITO_LANGUAGE": "openmp", "OMP_NUM_THREADS": "2", "OMP_PROC_BIND": "true"}),
+    "Devito, OpenMP": (
+        0,
+        {"DEVITO_LANGUAGE": "openmp", "OMP_NUM_THREADS": "2", "OMP_PROC_BIND": "true"},
+    ),
     "Devito, MPI": (2, {"DEVITO_MPI": "diag2"}),
 }
 
@@ -42,7 +45,9 @@ def start_contenders(name: str, cores: int, python: str, folder: str) -> dict[st
     next(iter(contenders.values())).call("save", start)
     settings = {"spacing": [axis.spacing for axis in model.grid.axes], **model.parameters}
     settings |= {"dt": model.time.dt, "epsilon": model.time.epsilon}
-    for title, (ranks, environment) in ({"Devito": (0, {})} if cores == 1 else DEVITO_ON_TWO_CORES).items():
+    for title, (ranks, environment) in (
+        {"Devito": (0, {})} if cores == 1 else DEVITO_ON_TWO_CORES
+    ).items():
         contenders[title] = Contender(
             "with_devito.py",
             [name, start, json.dumps(settings)],
@@ -103,7 +108,8 @@ def measure(name: str, cores: int, python: str, turns: int) -> dict[str, Any]:
     for title, seconds in times.items():
         by_hand = spread(times["hand-written"] / seconds, 1) if "hand-written" in times else ""
         print(
-            f"| {workload.title} | {cores} | {title} | {np.median(seconds) * 1e9 / workload.cells:.2f}"
+            f"| {workload.title} | {cores} | {title}"
+            f" | {np.median(seconds) * 1e9 / workload.cells:.2f}"
             f" | {spread(times[peer] / seconds)} | {by_hand} | {limit / np.median(seconds):.0%} |",
             flush=True,
         )
@@ -122,7 +128,10 @@ def main() -> None:
     counts = [cores for cores in arguments.cores if cores <= len(os.sched_getaffinity(0))]
     for cores in counts:
         print(f"Memory bandwidth on {cores} core(s): {memory_bandwidth(cores) / 1e9:.0f} GB/s")
-    print("\n| workload | cores | contender | ns a cell | against Devito | against hand-written | of bandwidth |")
+    print(
+        "\n| workload | cores | contender | ns a cell | against Devito "
+        "| against hand-written | of bandwidth |"
+    )
     print("| --- " * 7 + "|")
     results = [
         measure(name, cores, arguments.devito, arguments.turns)

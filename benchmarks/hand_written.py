@@ -1,4 +1,4 @@
-"""The jet as it is usually written in JAX: padded arrays, `.at[].set`, every intermediate exchanged.
+"""The jet as it is often written in JAX: padded arrays, `.at[].set`, every intermediate exchanged.
 
 Index [j, i] is cell (j - 1, i - 1), or its south or west face. x is periodic and y has walls.
 """

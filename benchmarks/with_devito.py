@@ -42,7 +42,9 @@ class Devito:
 
     def _tried(self, equations: list[Any], options: dict[str, Any], flag: str, form: str) -> Any:
         name = f"Width{flag[-3:]}".replace("-", "")  # the cache does not tell flags apart
-        operator = Operator(equations, subs=self.grid.spacing_map, opt=("advanced", options), name=name)
+        operator = Operator(
+            equations, subs=self.grid.spacing_map, opt=("advanced", options), name=name
+        )
         operator._compiler.cflags.append(flag)
         steps, best = max(4, self.workload.steps // 32), None
         for blocks in _block_shapes(operator, self.grid.shape_local):
@@ -56,7 +58,9 @@ class Devito:
         return best
 
     def _evolving(self, name: str, time_order: int = 1, space_order: int = 2) -> Any:
-        field = TimeFunction(name=name, grid=self.grid, time_order=time_order, space_order=space_order)
+        field = TimeFunction(
+            name=name, grid=self.grid, time_order=time_order, space_order=space_order
+        )
         return self.fields.setdefault(name, field)
 
     def _in_place(self, name: str) -> Any:
@@ -74,7 +78,9 @@ class Devito:
     def jet(self) -> dict[str, list[Any]]:
         rows, dy = self.workload.shape[0], self.settings["spacing"][0]
         y = self.grid.dimensions[0]
-        self.coriolis = Function(name="f", grid=self.grid, dimensions=[y], shape=[rows], space_order=2)
+        self.coriolis = Function(
+            name="f", grid=self.grid, dimensions=[y], shape=[rows], space_order=2
+        )
         self.coriolis.data[:] = self.settings["f0"] + self.settings["beta"] * dy * np.arange(rows)
         self.history = [self._in_place(f"{name}_last") for name in "huv"]
         ahead = 1.5 + self.settings["epsilon"]
@@ -108,8 +114,12 @@ class Devito:
         turn_u, turn_v = q * (flux_y + at(flux_y, 0, -1)), q * (flux_x + at(flux_x, -1, 0))
         slopes = [
             (flux_x - at(flux_x, 0, 1)) / dx + (flux_y - at(flux_y, 1, 0)) / dy,
-            (at(bernoulli, 0, -1) - bernoulli) / dx + (turn_u + at(turn_u, 1, 0)) / 4 + nu * u.laplace,
-            (at(bernoulli, -1, 0) - bernoulli) / dy - (turn_v + at(turn_v, 0, 1)) / 4 + nu * v.laplace,
+            (at(bernoulli, 0, -1) - bernoulli) / dx
+            + (turn_u + at(turn_u, 1, 0)) / 4
+            + nu * u.laplace,
+            (at(bernoulli, -1, 0) - bernoulli) / dy
+            - (turn_v + at(turn_v, 0, 1)) / 4
+            + nu * v.laplace,
         ]
         ahead, behind = self.weights
         for field, last, slope in zip((h, u, v), self.history, slopes, strict=True):

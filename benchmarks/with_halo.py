@@ -56,7 +56,9 @@ class Halo:
         from halo.exchange.plan import Plan
 
         blocks, pace = self.simulation._blocks, self.steps_per_exchange()
-        (plan,) = (p for p in self.simulation._stepper._loop._round(pace).parts if isinstance(p, Plan))
+        (plan,) = (
+            p for p in self.simulation._stepper._loop._round(pace).parts if isinstance(p, Plan)
+        )
 
         def on_block(arrays: Any, steps: jax.Array) -> Any:
             def once(_: Any, arrays: Any) -> Any:

@@ -105,7 +105,7 @@ def test_a_round_of_several_steps_sends_one_pair_of_messages():
 
 
 def test_a_halo_wider_than_a_block_is_refused():
-    with pytest.raises(halo.InputError, match="halo of 14 along y.* 14 cells"):
+    with pytest.raises(halo.InputError, match=r"halo of 14 along y.* 14 cells"):
         simulation("jet", 14, transport="shard_map", blocks={"y": 2})
 
 

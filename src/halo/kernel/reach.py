@@ -48,7 +48,8 @@ def reaches(roots: Iterable[Node], ndim: int) -> dict[Node, Reach]:
         at = needed[node]
         if len(at) > MOST_NEIGHBOURS:
             raise InputError(
-                f"these stencils are nested so deeply that a point reads over {MOST_NEIGHBOURS} others",
+                f"these stencils are nested so deeply that a point reads over {MOST_NEIGHBOURS} "
+                "others",
                 "Keep a part in a field of its own, and compute that under updates.",
             )
         if node.kind == "shift":

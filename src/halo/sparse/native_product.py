@@ -26,7 +26,9 @@ from ..exchange.decomposition import Table
 from .plan import NOWHERE
 from .slots import LANES, Slots
 
-_TABLES = ("groups", "slots", "offsets")
+STACKABLE = ("groups", "slots", "offsets")
+_TABLES = (*STACKABLE, "stacks")
+_WIDEST_BYTES = 32  # wider registers take longer to fill lane by lane
 _FACTORS = {"values": ("values",), "columns": ("vector", "buffer"), "rows": ("rows",)}
 _RUN, _NEAR, _FAR = range(3)
 
@@ -41,7 +43,8 @@ def tables(slots: Slots, columns: Table, width: int) -> dict[str, NDArray[Any]]:
     masks = np.packbits(used, axis=1, bitorder="little").view("<u2")[:, 0]
 
     listed, is_far = offsets[kinds != _RUN], kinds[kinds != _RUN] == _FAR
-    halves = np.stack([listed.astype(np.uint16), (listed >> 16).astype(np.uint16)], axis=1)
+    halves = listed.view(np.uint16).reshape(-1, 2, LANES)
+    halves[~is_far, 0] = listed[~is_far].astype(np.uint16)
     rows = np.concatenate([np.arange(slots.short_groups) * LANES, slots.long_rows])
     return {
         "groups": np.stack([rows, 2 * slots.widths + slots.buffered], axis=1).ravel(),
@@ -53,6 +56,7 @@ def tables(slots: Slots, columns: Table, width: int) -> dict[str, NDArray[Any]]:
 def product(
     tables: Mapping[str, Array], values: Array, vector: Array, buffer: Array, height: int
 ) -> Array:
+    """`tables["stacks"]` is the Stacks of product.c."""
     if jnp.iscomplexobj(vector):
         parts = jnp.stack([vector.real, vector.imag]), jnp.stack([buffer.real, buffer.imag])
         a, b = product(tables, values.real, *parts, height)
@@ -86,11 +90,13 @@ def _target(by: str, dtype: np.dtype[Any], vector_bytes: int) -> str:
     real, integer = ("float", "int32_t") if dtype == np.float32 else ("double", "int64_t")
     settings = {f"BY_{by.upper()}": 1, "REAL": real, "INTEGER": integer, "BYTES": vector_bytes}
     defined = "".join(f"#define {name} {value}\n" for name, value in settings.items())
-    return register(defined + resources.files(__package__).joinpath("product.c").read_text())
+    files = resources.files("halo")
+    parts = (files / "backends" / "native" / "entry.c", files / "sparse" / "product.c")
+    return register("\n".join([defined, *(part.read_text() for part in parts)]))
 
 
 def _lower(context: Any, *operands: Any, by: str, lengths: Any) -> Any:
-    target = _target(by, context.avals_out[0].dtype, compiler.vector_bytes())
+    target = _target(by, context.avals_out[0].dtype, min(compiler.vector_bytes(), _WIDEST_BYTES))
     return jax.ffi.ffi_lowering(target)(context, *operands)
 
 

@@ -150,8 +150,7 @@ class SparseOperator:
                 f"the vector has {side.owned.size} entries, and the matrix has shape {self.shape}",
                 "Did you mean operator.T?",
             )
-        values, tables, _ = self._arrays
-        return _awaited(self._pattern.multiply(tables, values, vector, self._transposed))
+        return _awaited(self._pattern.multiply(self._arrays, vector, self._transposed))
 
     def __rmatmul__(self, vector: Array) -> Array:
         return self.T @ vector

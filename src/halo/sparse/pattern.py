@@ -49,14 +49,31 @@ class Pattern:
         self.transport, self.backend, self.plan, self.entries = transport, backend, plan, entries
         self.rows = Vectors(transport, rows)
         self.columns = self.rows if columns is rows else Vectors(transport, columns)
-        self.multiply = jax.jit(self._multiply, static_argnums=3)
         self.lay_out = jax.jit(self._lay_out)
+        self._compiled = jax.jit(self._multiply, static_argnums=3)
 
-    def _multiply(self, tables: Tables, values: Array, vector: Array, transposed: bool) -> Array:
-        on_block = self._transposed_product if transposed else self._product
-        vector = vector.astype(jnp.result_type(values.dtype, vector.dtype))
-        mapped = self.transport.map(lambda arrays, _: (on_block(*arrays), None))
-        return mapped((tables, values, vector), None)[0]
+    def multiply(self, arrays: Arrays, vector: Array, transposed: bool) -> Array:
+        own, stacked = {**arrays.tables, "values": arrays.values}, {}
+        # What a jitted function closes over becomes one constant, and each device would copy its
+        # share out of that at every call. So the C product gets it whole, and finds the share.
+        if self.backend == "native" and isinstance(vector, jax.core.Tracer) and _is_staging():
+            for names in (native_product.STACKABLE, ("values",)):
+                if all(_is_on_several_local_devices(own[name]) for name in names):
+                    stacked |= {name: np.asarray(own.pop(name)) for name in names}
+        return self._compiled(own, stacked, vector, transposed)
+
+    def _multiply(self, own: Tables, stacked: Tables, vector: Array, transposed: bool) -> Array:
+        product = self._transposed_product if transposed else self._product
+        counts = [self.rows.owned.blocks if name in stacked else 1 for name in ("slots", "values")]
+
+        def on_block(per_block: tuple[Tables, Array], stacked: Tables) -> tuple[Array, None]:
+            own, vector = per_block
+            stacks = jnp.array([self.transport.rank() if stacked else 0, *counts], jnp.int32)
+            tables = own | stacked | {"stacks": stacks}
+            values = tables.pop("values")
+            return product(tables, values, vector.astype(jnp.result_type(values.dtype, vector))), None
+
+        return self.transport.map(on_block)((own, vector), stacked)[0]
 
     def _product(self, tables: Tables, values: Array, vector: Array) -> Array:
         buffer = execute(self.plan, self.transport, tables["picks"], vector)
@@ -79,6 +96,16 @@ class Pattern:
             return values, None
 
         return self.transport.map(on_block)((like, origins), entries)[0]
+
+
+def _is_staging() -> bool:
+    """Whether operations are being recorded to be compiled, as under jit or scan."""
+    return isinstance(jax.lax.iota(np.int32, 1), jax.core.Tracer)
+
+
+def _is_on_several_local_devices(array: Any) -> bool:
+    concrete = isinstance(array, Array) and not isinstance(array, jax.core.Tracer)
+    return concrete and array.is_fully_addressable and len(array.devices()) > 1
 
 
 def distribute(

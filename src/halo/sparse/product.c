@@ -1,12 +1,11 @@
 /* One block's sparse product (BY_ROWS), its transpose (BY_COLUMNS), or its gradient by the entries
    (BY_VALUES). slots.py explains the layout. REAL, an INTEGER as wide, and a register's BYTES are
-   defined before this text. */
+   defined before this text, and entry.c precedes it too. */
 #include <stdint.h>
 #include <string.h>
 
-#include "xla/ffi/api/c_api.h"
-
 enum { LANES = 16, WIDE = BYTES / sizeof(REAL), PARTS = LANES / WIDE, FULL = 0xFFFF };
+enum { AHEAD = 32 * LANES }; /* the CPU's own prefetching falls behind */
 typedef REAL real;
 typedef real Part __attribute__((vector_size(BYTES), aligned(sizeof(real)), may_alias));
 typedef INTEGER Bits __attribute__((vector_size(BYTES)));
@@ -16,11 +15,14 @@ typedef struct { Part part[PARTS]; } __attribute__((may_alias)) Lanes;
 #define EACH(n, count) _Pragma("GCC unroll 16") for (int n = 0; n < count; n++)
 #define LANE(lanes, n) (lanes).part[(n) / WIDE][(n) % WIDE]
 
-/* A slot's columns follow on from its base, or lie at 16 offsets from it. Far offsets need 32 bits,
-   and come as 16 low halves, then 16 high halves. So a slot's kind times 16 is what it uses up. */
+/* A slot's columns follow on from its base, or lie at 16 offsets from it. Near offsets have 16 bits
+   and far ones 32, so a slot takes its kind times 16 places in the table of offsets. */
+typedef uint32_t Far __attribute__((aligned(2), may_alias));
 enum { RUN, NEAR, FAR };
 typedef struct { int32_t base, kind_and_mask; } Slot;
 typedef struct { int32_t row, width_and_source; } Group;
+/* How many blocks' tables and values are given end to end: this block's alone, or all. */
+typedef struct { int32_t rank, tables, values; } Stacks;
 
 typedef struct {
   const Group *groups;
@@ -30,7 +32,7 @@ typedef struct {
 } Arrays;
 
 INLINE long offset(const uint16_t *offsets, int kind, int n) {
-  return kind == FAR ? offsets[n] | (long)offsets[LANES + n] << 16 : offsets[n];
+  return kind == FAR ? ((const Far *)offsets)[n] : offsets[n];
 }
 
 /* An unused lane holds zero, but zero times infinity is not zero. */
@@ -51,7 +53,7 @@ INLINE Lanes gather(const real *from, const uint16_t *offsets, int kind, int mas
   } else {
     EACH(n, LANES) LANE(lanes, n) = from[offset(offsets, FAR, n)];
   }
-  return masked(lanes, mask);
+  return mask == FULL ? lanes : masked(lanes, mask);
 }
 
 INLINE void add_to(real *to, const uint16_t *offsets, int kind, int mask, Lanes lanes) {
@@ -92,6 +94,9 @@ INLINE Lanes visit(Arrays *at, Group group, Lanes rows) {
 #else
     *values = masked(times(rows, gather(source + slot.base, at->offsets, kind, mask)), mask);
 #endif
+    __builtin_prefetch(at->values + AHEAD);
+    if (sizeof(real) > 4) __builtin_prefetch(at->values + AHEAD + LANES / 2);
+    if (kind != RUN) __builtin_prefetch(at->offsets + AHEAD);
     at->values += LANES;
     at->offsets += kind * LANES;
   }
@@ -143,37 +148,41 @@ static void *part(const XLA_FFI_Buffer *array, size_t size, const XLA_FFI_Buffer
 }
 
 XLA_FFI_Error *halo_kernel(XLA_FFI_CallFrame *frame) {
-  XLA_FFI_Extension_Base *extension = frame->extension_start;
-  if (extension && extension->type == XLA_FFI_Extension_Metadata) {
-    XLA_FFI_Metadata *metadata = ((XLA_FFI_Metadata_Extension *)extension)->metadata;
-    metadata->api_version.major_version = XLA_FFI_API_MAJOR;
-    metadata->api_version.minor_version = XLA_FFI_API_MINOR;
-    metadata->traits = 0;
-    return NULL;
-  }
+  if (answered_metadata(frame)) return NULL;
 
   XLA_FFI_Buffer **in = (XLA_FFI_Buffer **)frame->args.args;
   XLA_FFI_Buffer **out = (XLA_FFI_Buffer **)frame->rets.rets;
 #if BY_ROWS
-  const XLA_FFI_Buffer *values = in[3], *vector = in[4], *buffer = in[5], *rows = out[0];
+  const XLA_FFI_Buffer *values = in[4], *vector = in[5], *buffer = in[6], *rows = out[0];
 #elif BY_COLUMNS
-  const XLA_FFI_Buffer *values = in[3], *vector = out[0], *buffer = out[1], *rows = in[4];
+  const XLA_FFI_Buffer *values = in[4], *vector = out[0], *buffer = out[1], *rows = in[5];
 #else
-  const XLA_FFI_Buffer *values = out[0], *vector = in[3], *buffer = in[4], *rows = in[5];
+  const XLA_FFI_Buffer *values = out[0], *vector = in[4], *buffer = in[5], *rows = in[6];
 #endif
 
   long members = 1;
   for (long d = 0; d < out[0]->rank - 1; d++) members *= out[0]->dims[d];
+  const unsigned long mode = get_mode();
+  set_mode(mode | FLUSH_DENORMALS);
   for (long m = 0; m < members; m++) {
-#define PART(array, type) part(array, sizeof(type), out[0], m)
+#define PART(array, type) ((type *)part(array, sizeof(type), out[0], m))
+#define OWN(array, type, blocks) PART(array, type) + length(array) / blocks * (stacks.rank % blocks)
 #if !BY_ROWS
     for (int n = 0; n < frame->rets.size; n++)
       memset(PART(out[n], real), 0, length(out[n]) * sizeof(real));
 #endif
-    const Arrays arrays = {PART(in[0], int32_t), PART(in[1], int32_t), PART(in[2], uint16_t),
-                           PART(values, real),   PART(vector, real),   PART(buffer, real),
-                           PART(rows, real)};
-    run(arrays, length(in[0]) / 2, length(rows));
+    const Stacks stacks = *(Stacks *)PART(in[3], int32_t);
+    const Arrays arrays = {
+        .groups = (Group *)(OWN(in[0], int32_t, stacks.tables)),
+        .slots = (Slot *)(OWN(in[1], int32_t, stacks.tables)),
+        .offsets = OWN(in[2], uint16_t, stacks.tables),
+        .values = OWN(values, real, stacks.values),
+        .vector = PART(vector, real),
+        .buffer = PART(buffer, real),
+        .rows = PART(rows, real),
+    };
+    run(arrays, length(in[0]) / stacks.tables / 2, length(rows));
   }
+  set_mode(mode);
   return NULL;
 }

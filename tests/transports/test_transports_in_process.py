@@ -29,4 +29,5 @@ def test_every_transformation_passes_through_walls_and_reductions(transport):
 
 
 def test_it_conforms_and_passes_drawn_cases(transport):
-    testing.check_transport(transport, {"y": 2, "x": 3}, examples=1)
+    # tests/testing draws its cases on the serial transport.
+    testing.check_transport(transport, {"y": 2, "x": 3}, examples=int(transport != "serial"))

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import functools
-import math
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
@@ -13,6 +12,7 @@ import numpy as np
 from jax import Array, lax
 
 from ..declare.boundary import LOW, Keep
+from ..strips import pack, unpack
 from .blocks import Blocks
 from .plan import Copy, Message, Operation, Plan, Strip, WallFill
 from .walls import Value, wall_layers
@@ -62,9 +62,9 @@ class _Exchange:
                 group.append(only._replace(values=only.values[(slice(1),) * only.values.ndim]))
             names = list(dict.fromkeys(write.strip.array for write in group))
             strips = [write.values for write in group]
-            flat, held = lax.optimization_barrier((_pack(strips), [self.arrays[n] for n in names]))
+            flat, held = lax.optimization_barrier((pack(strips), [self.arrays[n] for n in names]))
             self.arrays.update(zip(names, held, strict=True))
-            for write, values in zip(group, _unpack(flat, strips), strict=True):
+            for write, values in zip(group, unpack(flat, strips), strict=True):
                 array = self.arrays[write.strip.array]
                 corner = _corner(array, write.strip, write.at)
                 self.arrays[write.strip.array] = lax.dynamic_update_slice(
@@ -78,8 +78,8 @@ class _Exchange:
         axis, look_up = message.axis, self.blocks.look_up
         for parcels in _by_dtype(message.parcels, lambda parcel: self.arrays[parcel.strip.array]):
             sent = [self._read(parcel.strip, look_up(axis, parcel.read_at)) for parcel in parcels]
-            received = self.blocks.transport.permute(_pack(sent), message.sources)
-            for parcel, values in zip(parcels, _unpack(received, sent), strict=True):
+            received = self.blocks.transport.permute(pack(sent), message.sources)
+            for parcel, values in zip(parcels, unpack(received, sent), strict=True):
                 at = look_up(axis, parcel.write_at)
                 if not self.blocks.storage.grid.axes[axis].periodic:
                     at_wall = self._touches_wall(axis, message.side)
@@ -134,15 +134,3 @@ def _by_dtype(items: Sequence[Any], array_of: Callable[[Any], Array]) -> list[li
     for item in items:
         groups[array_of(item).dtype].append(item)
     return list(groups.values())
-
-
-def _pack(strips: Sequence[Array]) -> Array:
-    return jnp.concatenate([strip.ravel() for strip in strips])
-
-
-def _unpack(flat: Array, like: Sequence[Array]) -> Iterator[Array]:
-    start = 0
-    for strip in like:
-        size = math.prod(strip.shape)
-        yield lax.slice(flat, (start,), (start + size,)).reshape(strip.shape)
-        start += size

@@ -47,6 +47,10 @@ class Case:
             parameters=self.parameters,
         )
 
+    def variety(self) -> tuple[Any, str]:
+        """Its split, which near copies share, and all of it but the time and the seed."""
+        return (self.grid.names, self.blocks), repr(dataclasses.replace(self, t=0.0, seed=0))
+
     def __repr__(self) -> str:
         lines = (f"    {name}={_source(value)},\n" for name, value in _chosen(self).items())
         return f"halo.testing.Case(\n{''.join(lines)})"

@@ -10,7 +10,7 @@ import contextlib
 import io
 import pickle
 from collections.abc import Callable, Collection, Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import hypothesis
@@ -31,7 +31,7 @@ _MOST_SKIPPED = 6
 
 @dataclass
 class _Failure:
-    case: Case
+    case: Any
     property: int
     message: str
 
@@ -64,16 +64,41 @@ def check(
     if not isinstance(like, Domain | Case | None):
         remedy = "Pass a halo.Domain or a Case. For a model, call check_model."
         raise InputError(f"cannot check a {type(like).__name__}", remedy)
+    transport = transport or ("serial" if like is None else as_case(like).transport)
+    strategy = cases(like, transport=transport, dtypes=dtypes, min_blocks=min_blocks)
+    return search(
+        strategy,
+        transport,
+        properties,
+        examples=examples,
+        seed=seed,
+        shrinks=shrinks,
+        on_case=on_case,
+        like=like,
+    )
+
+
+def search(
+    strategy: Any,
+    transport: str | type[Transport],
+    properties: Sequence[Callable[[Any], None]],
+    *,
+    examples: int,
+    seed: int,
+    shrinks: int = 100,
+    on_case: Callable[[Any], None] | None = None,
+    like: Any = None,
+) -> int:
+    """As `check`, for any kind of case that has `variety` and prints as the Python to make it."""
     with under("examples"):
         examples = validate(Count, examples)
-    transport = transport or ("serial" if like is None else as_case(like).transport)
     kind = load_transport(transport) if isinstance(transport, str) else transport
     team = _Team(kind({"x": block_totals(transport)[0]}), properties, [transport, like])
     if team.leads:
-        search = _Search(team, examples, shrinks, on_case)
+        leader = _Search(team, examples, shrinks, on_case)
         try:
-            search.run(cases(like, transport=transport, dtypes=dtypes, min_blocks=min_blocks), seed)
-            outcome = search.report()
+            leader.run(strategy, seed)
+            outcome = leader.report()
         except Exception as error:  # the others must hear of it too
             outcome = error
         team.announce(("end", outcome))
@@ -114,7 +139,7 @@ class _Team:
                 self.judge(*message[1:])
         return message[1]
 
-    def judge(self, case: Case, which: Sequence[int]) -> tuple[int, str] | None:
+    def judge(self, case: Any, which: Sequence[int]) -> tuple[int, str] | None:
         """The first of these properties that fails on any process, and how."""
         for number in which:
             complaint: Any = None
@@ -146,7 +171,7 @@ def _callables(value: Any) -> list[Any]:
 
 class _Search:
     def __init__(
-        self, team: _Team, examples: int, shrinks: int, on_case: Callable[[Case], None] | None
+        self, team: _Team, examples: int, shrinks: int, on_case: Callable[[Any], None] | None
     ) -> None:
         self._team, self._examples, self._shrinks, self._on_case = team, examples, shrinks, on_case
         self._seen: set[str] = set()
@@ -169,7 +194,7 @@ class _Search:
             verbosity=Verbosity.quiet,
         )
         @hypothesis.given(strategy)
-        def attempt(case: Case) -> None:
+        def attempt(case: Any) -> None:
             if failure := self._shrink(case) if self._failure else self._explore(case):
                 self._failure = self._failures[repr(case)] = failure
                 raise _Falsified
@@ -177,9 +202,9 @@ class _Search:
         with contextlib.suppress(_Falsified, _Finished, hypothesis.errors.Unsatisfiable):
             attempt()
 
-    def _explore(self, case: Case) -> _Failure | None:
+    def _explore(self, case: Any) -> _Failure | None:
         # Hypothesis follows a case by several near copies, and each would have to be compiled.
-        split, kind = (case.grid.names, case.blocks), repr(replace(case, t=0.0, seed=0))
+        split, kind = case.variety()
         self._skipped, self._drawn = self._skipped + 1, self._drawn + 1
         if self._drawn <= min(self._examples // 2 + 2, 50):  # its first draws are all tiny
             return None
@@ -201,7 +226,7 @@ class _Search:
             raise _Finished
         return None
 
-    def _shrink(self, case: Case) -> _Failure | None:
+    def _shrink(self, case: Any) -> _Failure | None:
         assert self._failure
         key = repr(case)
         if key not in self._failures and len(self._failures) <= self._shrinks:
@@ -211,7 +236,7 @@ class _Search:
                 return failure if failure and failure.message != _TOO_NARROW else None
         return self._failures.get(key)
 
-    def _try(self, case: Case, which: Iterable[int]) -> _Failure | None:
+    def _try(self, case: Any, which: Iterable[int]) -> _Failure | None:
         found = self._team.judge(*self._team.announce(("case", case, list(which)))[1:])
         return _Failure(case, *found) if found else None
 

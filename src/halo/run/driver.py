@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import contextlib
+import ctypes
 import functools
 import math
 import os
@@ -76,6 +78,12 @@ def record_steps(model: Model, first: int) -> NDArray[np.int64]:
     return np.append(np.arange(-(-first // every) * every, last, every), last)
 
 
+def _return_freed_memory() -> None:
+    """glibc would keep what the compiler has freed, on top of the state."""
+    with contextlib.suppress(OSError, AttributeError, TypeError):
+        ctypes.CDLL(None).malloc_trim(0)
+
+
 class _Verdict(NamedTuple):
     """What all processes agree on after a call."""
 
@@ -145,7 +153,9 @@ class _Run:
     def _prepare(self) -> tuple[_Verdict, dict[str, NDArray[Any]]]:
         """Earlier output stays as it is until the state is made and the step is compiled."""
         self._go_back()
+        _return_freed_memory()
         series = self._runner.advance(0)
+        _return_freed_memory()
         if (verdict := self._judge(0.0)).fault:
             raise RunError(
                 f"{verdict.fault.describe(self._model, f'at step {self._runner.step}')}\n"

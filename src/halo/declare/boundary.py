@@ -81,7 +81,7 @@ Condition = Rule | FreeSlip | NoSlip
 Walls = tuple[tuple[Rule | None, Rule | None], ...]
 """For each axis, the rule on the low side and on the high side."""
 
-_WORDS = {"free_slip": FreeSlip, "no_slip": NoSlip}
+_WORDS: dict[str, type[FreeSlip | NoSlip]] = {"free_slip": FreeSlip, "no_slip": NoSlip}
 _VALUED = {"dirichlet": Dirichlet, "neumann": Neumann, "robin": Robin}
 _FORMS = "{dirichlet: value}, {neumann: value}, {robin: {a, b, value}}, free_slip or no_slip"
 

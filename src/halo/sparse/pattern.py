@@ -71,7 +71,9 @@ class Pattern:
             stacks = jnp.array([self.transport.rank() if stacked else 0, *counts], jnp.int32)
             tables = own | stacked | {"stacks": stacks}
             values = tables.pop("values")
-            return product(tables, values, vector.astype(jnp.result_type(values.dtype, vector))), None
+            return product(
+                tables, values, vector.astype(jnp.result_type(values.dtype, vector))
+            ), None
 
         return self.transport.map(on_block)((own, vector), stacked)[0]
 

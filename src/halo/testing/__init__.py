@@ -15,15 +15,25 @@ from .properties import (
 )
 from .reference import oracle
 from .runner import check
+from .sparse_properties import (
+    check_sparse,
+    differentiates_like_scipy,
+    multiplies_like_scipy,
+    reads_only_its_pattern,
+)
+from .sparse_strategies import SparseCase, sparse_cases, sparse_patterns
 from .strategies import cases, conditions, fields, grids, splits, widths
 
 __all__ = [
     "Case",
+    "SparseCase",
     "cases",
     "check",
     "check_model",
+    "check_sparse",
     "check_transport",
     "conditions",
+    "differentiates_like_scipy",
     "equals_oracle",
     "fields",
     "grids",
@@ -32,9 +42,13 @@ __all__ = [
     "is_idempotent",
     "is_independent_of_split",
     "leaves_owned_untouched",
+    "multiplies_like_scipy",
     "oracle",
     "passes_dot_product_test",
+    "reads_only_its_pattern",
     "reduces_like_numpy",
+    "sparse_cases",
+    "sparse_patterns",
     "splits",
     "steps_agree",
     "widths",

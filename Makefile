@@ -27,8 +27,19 @@ lint: $(READY)
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-bench: $(READY)
-	$(BIN)/python benchmarks/jet.py
+bench: $(READY) .tools/devito/.ready
+	$(BIN)/python benchmarks/compare.py --devito .tools/devito/bin/python --json .tools/ratios.json
+	$(BIN)/python benchmarks/chart.py .tools/ratios.json .tools/performance.png
+	$(BIN)/python benchmarks/scaling.py
+	$(BIN)/python benchmarks/startup.py
+	$(BIN)/python benchmarks/estimate.py
+	$(BIN)/python benchmarks/sparse.py
+
+# Devito caps NumPy's version, so it has an environment of its own.
+.tools/devito/.ready: | $(UV)
+	$(UV) venv --clear --python $(PYTHON) .tools/devito
+	$(UV) pip install --python .tools/devito devito==4.8.23 mpi4py==4.1.2 mpich==5.0.2
+	touch $@
 
 $(READY): pyproject.toml | $(UV)
 	$(UV) sync --python $(PYTHON)

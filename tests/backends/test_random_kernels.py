@@ -8,7 +8,11 @@ import numpy as np
 import pytest
 
 from halo.backends.choice import NATIVE, XLA
+from halo.backends.native import call
+from halo.backends.native.generate import Source
+from halo.backends.native.schedule import Schedule
 from halo.kernel.graph import Kernel, apply, read, shift
+from halo.kernel.sweep import sweep_of
 
 REACH = 6
 SMOOTH = {
@@ -118,3 +122,13 @@ def test_narrower_vectors_give_the_same_values(flags, monkeypatch):
         kernel, values, expected = draw(20, ndim, np.float64)
         for name, result in NATIVE.run(kernel, values).items():
             np.testing.assert_allclose(result, expected[name], rtol=1e-12, atol=1e-12)
+
+
+@pytest.mark.parametrize("ndim", [1, 2, 3])
+def test_whole_vectors_stay_within_the_padded_arrays(ndim, monkeypatch):
+    compiled = []
+    monkeypatch.setattr(call, "generate", lambda sweep, *_: compiled.append(sweep) or Source("", 0))
+    monkeypatch.setattr(call, "register", str)
+    for seed in range(40):
+        call._compile.__wrapped__(sweep_of(draw(seed, ndim, np.float32)[0]), np.dtype("f"), 16)
+    assert {Schedule(sweep.passes[0], 16).overrun for sweep in compiled} == {(0, 0)}

@@ -98,4 +98,6 @@ def _missing_room(passes: Sequence[Pass], lanes: int) -> tuple[int, int]:
     overruns = [Schedule(each, lanes).overrun for each in passes if isinstance(each, Kernel)]
     layer = math.prod(passes[0].shape[1:])
     low, high = (-(-max(side) // layer) for side in zip((0, 0), *overruns, strict=True))
+    if len(passes[0].shape) == 1:  # or the vectors would move, and overrun further
+        low += -low % lanes
     return low, high

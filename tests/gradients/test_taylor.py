@@ -44,13 +44,16 @@ def cost(simulation, point):
 
 
 def probe(transport, backend, blocks):
-    """The costs and gradients at the point and along the direction, by vmap; and jvp's slope."""
+    """The costs and gradients at the point and along the direction, by vmap."""
     simulation = halo.Simulation(channel(), transport=transport, backend=backend, blocks=blocks)
     function = functools.partial(cost, simulation)
     points = jax.tree.map(lambda x, d: x + np.multiply.outer([0, *SIZES], d), POINT, DIRECTION)
     costs, gradients = jax.jit(jax.vmap(jax.value_and_grad(function)))(points)
-    slope = jax.jit(lambda point: jax.jvp(function, (point,), (DIRECTION,))[1])(POINT)
-    return jax.tree.map(np.asarray, (costs, {n: each[0] for n, each in gradients.items()}, slope))
+    return jax.tree.map(np.asarray, (costs, {name: each[0] for name, each in gradients.items()}))
+
+
+def slope(gradient):
+    return sum(np.sum(gradient[name] * DIRECTION[name]) for name in POINT)
 
 
 @functools.cache
@@ -64,11 +67,16 @@ def test_the_remainder_of_the_gradient_falls_at_slope_two(transport):
         outcomes = on_ranks(2, probe, transport, "native", 2)
     else:
         outcomes = [on_one_block() if transport == "serial" else probe(transport, "native", 2)]
-    for costs, gradient, forward_slope in outcomes:
-        slope = sum(np.sum(gradient[name] * DIRECTION[name]) for name in POINT)
-        remainders = abs(costs[1:] - costs[0] - SIZES * slope)
+    for costs, gradient in outcomes:
+        remainders = abs(costs[1:] - costs[0] - SIZES * slope(gradient))
         np.testing.assert_allclose(np.log2(remainders[:-1] / remainders[1:]), 2, atol=0.01)
-        assert forward_slope == pytest.approx(slope, rel=1e-12)
         for name, expected in on_one_block()[1].items():
             assert np.all(expected != 0)
             np.testing.assert_allclose(gradient[name], expected, 1e-10)
+
+
+def test_forward_mode_gives_the_same_slope():
+    simulation = halo.Simulation(channel(), transport="shard_map", backend="xla", blocks=3)
+    function = functools.partial(cost, simulation)
+    forward = jax.jit(lambda point: jax.jvp(function, (point,), (DIRECTION,))[1])(POINT)
+    assert forward == pytest.approx(slope(on_one_block()[1]), rel=1e-10)

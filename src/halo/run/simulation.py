@@ -158,7 +158,7 @@ class Simulation:
             )
         if state.layout != self._stepper.layout:
             raise InputError(
-                "this state belongs to a simulation with other arrays, or another split or back end",
+                "this state belongs to a simulation with other arrays, another split or back end",
                 "Move its fields over with initial_state(fields=other.gather(state)).",
             )
 

@@ -53,7 +53,7 @@ def test_objects_give_the_model_that_text_does():
     h = halo.Field(initial=ops.exp(-x))
     u = halo.Field(at="u", boundary={"x": halo.Dirichlet(ops.sin(ops.t))})
     old = halo.Field(initial=h, mask=x > 1)
-    flux = halo.Definition(ops.avg(h, x) * u, boundary={"x": halo.NoSlip()})
+    flux = halo.Definition(ops.avg(h, x) * u, boundary={x: halo.NoSlip()})
     from_objects = model_of(
         grid,
         {"h": h, "u": u, "old": old},

@@ -9,7 +9,7 @@ from support import EXAMPLES, compiled_loop
 
 import halo
 
-NY, NX = 181, 361  # uneven on every split, and large enough to tell a strip from a field
+NY, NX = 721, 1441  # uneven on every split, and large enough to tell a deep halo from a field
 
 
 def copies(transport, y, x):
@@ -19,8 +19,8 @@ def copies(transport, y, x):
     state = jax.eval_shape(simulation.initial_state)
     loops = compiled_loop.loops(jax.jit(simulation.advance).lower(state, 10).compile().as_text())
     assert loops
-    half_a_block = NY // y * (NX // x) // 2
-    return [line for loop in loops for line in compiled_loop.large_results(loop, half_a_block)]
+    a_block = NY // y * (NX // x)
+    return [line for loop in loops for line in compiled_loop.large_results(loop, a_block)]
 
 
 @pytest.mark.parametrize(("transport", "y", "x"), [("serial", 1, 1), ("shard_map", 2, 3)])

@@ -58,7 +58,7 @@ def test_the_interval_may_change(path):
 def test_inputs_serve_a_second_run_of_the_same_simulation():
     grid, rate = halo.Grid(x=halo.Axis(3, (0, 3))), np.array([1.0, 2.0, 3.0])
     fields, equations = {"c": halo.Field(initial=rate)}, {"tendencies": {"c": "rate"}}
-    for steps in (1, 2):
+    for steps in (1, 3):
         fed = halo.Model(grid, fields, halo.Time(1, steps), inputs={"rate": rate}, **equations)
         simulation = halo.Simulation(fed, transport="serial")
         for path in ("a.zarr", "b.zarr"):

@@ -23,7 +23,7 @@ def set_up_process(dtype: str) -> None:
     if dtype == "float64":
         jax.config.update("jax_enable_x64", True)
     # The ranks of an MPI job would all write one entry, and JAX does not write them atomically.
-    if launcher_rank() is None and not jax.config.jax_compilation_cache_dir:
+    if launcher_rank() is None and not jax.config.values["jax_compilation_cache_dir"]:
         cache = os.environ.get("HALO_CACHE_DIR") or platformdirs.user_cache_dir("halo")
         jax.config.update("jax_compilation_cache_dir", str(Path(cache, "xla").absolute()))
         jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)

@@ -80,7 +80,7 @@ class _Loader(yaml.BaseLoader):
         super().__init__(text)
         self._file, self._depth, self._nodes = file, 0, 0
 
-    def compose_node(self, parent: yaml.Node | None, index: int) -> yaml.Node | None:
+    def compose_node(self, parent: Any, index: Any) -> Any:
         self._depth, self._nodes = self._depth + 1, self._nodes + 1
         if fault := _beyond_limits(self._depth - 1, self._nodes, 0):
             raise _at(self._file, self.peek_event().start_mark.line + 1, *fault)

@@ -59,7 +59,7 @@ class WithC(WithScipy):
 
     def __init__(self, file, cores):
         super().__init__(file, cores)
-        os.environ["OMP_NUM_THREADS"] = cores
+        os.environ.update(OMP_NUM_THREADS=cores, OMP_PROC_BIND="true")
         real = "float" if self.x.dtype == np.float32 else "double"
         flags = ["-O3", "-march=native", "-fopenmp", "-shared", "-fPIC", f"-Dreal={real}"]
         with tempfile.TemporaryDirectory() as folder:

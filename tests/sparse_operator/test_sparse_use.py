@@ -132,6 +132,7 @@ WIDE, SQUARE = scipy.sparse.eye_array(5, 6), scipy.sparse.eye_array(3)
         (SQUARE, {"partition": [0, 1, 2], "blocks": 2}, "has 2 at position 2"),
         (SQUARE, {"partition": [0.0, 1.0, 1.0]}, "list of integers"),
         (SQUARE, {"partition": ([0, 0, 1], [0, 1, 1])}, "the same owners"),
+        (SQUARE, {"partition": [[0], [1, 2], []]}, "ragged"),
         (WIDE, {"partition": [0] * 5}, "a pair of arrays"),
     ],
 )
@@ -150,6 +151,7 @@ def test_a_wrong_matrix_or_split_is_refused(matrix, settings, message):
         (lambda a: a @ jnp.ones(4), "a scattered one's ends in"),
         (lambda a: a @ a.scatter(np.ones(5)), "Did you mean operator.T"),
         (lambda a: a.dot(a.scatter(np.ones(5)), a.scatter(np.ones(6))), "5 and 6 entries"),
+        (lambda a: a.dot(*(a.scatter(np.ones((n, 5))) for n in (2, 3))), "leading dimensions"),
         (lambda a: a.with_entries(np.ones(6)), "the matrix has 5"),
         (lambda a: jax.jit(a.gather)(a.scatter(np.ones(5))), "cannot run under jit"),
     ],

@@ -142,6 +142,13 @@ class SparseOperator:
                 f"the vectors have {side.owned.size} and {self._side_of(b).owned.size} entries",
                 "Pass two of one length.",
             )
+        try:
+            np.broadcast_shapes(a.shape, b.shape)
+        except ValueError:
+            raise InputError(
+                f"the vectors have leading dimensions {a.shape[:-1]} and {b.shape[:-1]}",
+                "Make them broadcast against each other.",
+            ) from None
         return _awaited(side.dot(a, b))
 
     def __matmul__(self, vector: Array) -> Array:

@@ -35,7 +35,10 @@ class Ownership:
 
 def checked_indices(what: str, given: ArrayLike, limit: int) -> Table:
     """A list of whole numbers from 0 to below `limit`."""
-    indices = np.asarray(given)
+    try:
+        indices = np.asarray(given)
+    except ValueError:
+        raise InputError(f"{what} is ragged", "Give a flat list of integers.") from None
     if indices.ndim != 1 or (indices.size and indices.dtype.kind not in "iu"):
         raise InputError(
             f"{what} has shape {indices.shape} and dtype {indices.dtype}",

@@ -61,7 +61,7 @@ def _owners(shape: tuple[int, int], partition: Any, blocks: int | None) -> list[
             raise InputError(
                 f"got {len(given)} owners for {size} {name}s", f"Give the block of each {name}."
             )
-    if shape[0] == shape[1] and not np.array_equal(*owners):
+    if shape[0] == shape[1] and not np.array_equal(owners[0], owners[1]):
         raise InputError("a square matrix's rows and columns have the same owners", "Pass one.")
     return owners
 

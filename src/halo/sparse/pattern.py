@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import logging
 import zlib
 from collections.abc import Mapping
 from typing import Any, NamedTuple
@@ -49,14 +50,20 @@ class Pattern:
         self.transport, self.backend, self.plan, self.entries = transport, backend, plan, entries
         self.rows = Vectors(transport, rows)
         self.columns = self.rows if columns is rows else Vectors(transport, columns)
+        self._caveat = getattr(transport, "caveat", None)
         self.lay_out = jax.jit(self._lay_out)
         self._compiled = jax.jit(self._multiply, static_argnums=3)
 
     def multiply(self, arrays: Arrays, vector: Array, transposed: bool) -> Array:
-        own, stacked = {**arrays.tables, "values": arrays.values}, {}
+        own = {**arrays.tables, "values": arrays.values}
+        stacked: dict[str, NDArray[Any]] = {}
+        staged = isinstance(vector, jax.core.Tracer) and _is_staging()
+        if staged and self._caveat:
+            logging.getLogger("halo").warning("halo: %s", self._caveat)
+            self._caveat = None
         # What a jitted function closes over becomes one constant, and each device would copy its
         # share out of that at every call. So the C product gets it whole, and finds the share.
-        if self.backend == "native" and isinstance(vector, jax.core.Tracer) and _is_staging():
+        if staged and self.backend == "native":
             for names in (native_product.STACKABLE, ("values",)):
                 if all(_is_on_several_local_devices(own[name]) for name in names):
                     stacked |= {name: np.asarray(own.pop(name)) for name in names}
@@ -71,9 +78,8 @@ class Pattern:
             stacks = jnp.array([self.transport.rank() if stacked else 0, *counts], jnp.int32)
             tables = own | stacked | {"stacks": stacks}
             values = tables.pop("values")
-            return product(
-                tables, values, vector.astype(jnp.result_type(values.dtype, vector))
-            ), None
+            dtype = jnp.result_type(values.dtype, vector)
+            return product(tables, values, vector.astype(dtype)), None
 
         return self.transport.map(on_block)((own, vector), stacked)[0]
 

@@ -52,12 +52,12 @@ def with_derivatives_of(
         # What does not move stays out, or each step would carry a derivative of zeros for it.
         moving = {
             n: direction
-            for n, direction in enumerate(tree.flatten_up_to(directions[0]))
+            for n, direction in enumerate(jax.tree.leaves(directions[0]))
             if not isinstance(direction, SymbolicZero) and direction.dtype != jax.dtypes.float0
         }
 
         def of_moving(moved: dict[int, Array]) -> Any:
-            return twin(tree.unflatten(moved.get(n, value) for n, value in enumerate(values)))
+            return twin(jax.tree.unflatten(tree, [moved.get(*each) for each in enumerate(values)]))
 
         return jax.jvp(of_moving, ({n: values[n] for n in moving},), (moving,))
 

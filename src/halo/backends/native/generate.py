@@ -55,9 +55,9 @@ def generate(sweep: Sweep, dtype: np.dtype[np.floating], lanes: int) -> Source:
 
     views = [list(numbers.values())]
     for own in filter(None, swaps):
-        views.append(view := list(views[-1]))
+        views.append(order := list(views[-1]))
         for a, b in own:
-            view[numbers[a]], view[numbers[b]] = view[numbers[b]], view[numbers[a]]
+            order[numbers[a]], order[numbers[b]] = order[numbers[b]], order[numbers[a]]
 
     constants = {
         "AXES": len(shape),

@@ -24,7 +24,8 @@ def checkpointed_scan(
     if segments < 2:
         return lax.scan(step, carry, xs)
 
-    segment = jax.checkpoint(lambda carry, xs: lax.scan(step, carry, xs), prevent_cse=False)
+    # Over two steps, XLA lets an array and its replacement trade buffers, with no copy.
+    segment = jax.checkpoint(lambda *given: lax.scan(step, *given, unroll=2), prevent_cse=False)
     carry, ys = lax.scan(segment, carry, xs[: segments * length].reshape(segments, length))
     ys = jax.tree.map(lambda y: y.reshape(-1, *y.shape[2:]), ys)
     if left_over:

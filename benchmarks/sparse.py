@@ -56,8 +56,10 @@ def measure(file, cores, turns, transport, backend):
             for style in contender.call("styles"):
                 contender.call("check", style)
                 count = SECONDS_A_TURN / (contender.seconds(style, 4) / 4)
+                # The last contender has emptied the cache, and its threads may still be spinning.
+                calls["warm-up", name, style] = (contender, style, max(1, round(count / 2)))
                 calls[name, style] = (contender, style, max(2, round(count)))
-        return take_turns(calls, turns)
+        return {key: t for key, t in take_turns(calls, turns).items() if "warm-up" not in key}
     finally:
         for contender in contenders.values():
             contender.close()
@@ -73,7 +75,7 @@ def report(name, times):
     print("| --- " * (2 + len(TARGETS)) + "|")
     for style, title in STYLES.items():
         own = times["halo", style]
-        ratios = " | ".join(spread(best[rival] / own, 1) for rival in TARGETS)
+        ratios = " | ".join(spread(best[rival] / own) for rival in TARGETS)
         print(f"| {title} | {1e3 * np.median(own):.2f} | {ratios} |")
     rivals = " | ".join(f"{1e3 * np.median(each):.2f}" for each in best.values())
     print(f"| the rival's ms | | {rivals} |")

@@ -68,7 +68,8 @@ class MpiTransport:
         return type(cls.__name__, (cls,), {"_ranks": processes})
 
     def rank(self) -> Array:
-        return jnp.int32(self.process)
+        # Hidden from XLA, which would drop a wall's message and then copy arrays to order its read.
+        return lax.optimization_barrier(jnp.int32(self.process))
 
     def permute(self, buffer: Array, sources: NDArray[Any]) -> Array:
         takers = np.flatnonzero(sources == self.process)

@@ -61,8 +61,12 @@ class Swap(LinearMap):
         short = jnp.issubdtype(x.dtype, jnp.floating) and x.dtype.itemsize < 4
         bits = x.view(f"uint{8 * x.dtype.itemsize}") if short else x
         received = mpi4jax.sendrecv(bits, bits, source, dest, comm=self.group.comm)
-        # From PROC_NULL comes uninitialised memory.
-        return received.view(x.dtype) if self.source >= 0 else jnp.zeros_like(x)
+        if self.source >= 0:
+            return received.view(x.dtype)
+        # From PROC_NULL comes uninitialised memory. The zeros must still seem to depend on it,
+        # or no write would wait for the strip that is sent, and XLA would copy the whole array.
+        never = jax.lax.optimization_barrier(jnp.bool_(False))
+        return jnp.where(never, received.view(x.dtype), jnp.zeros_like(x))
 
     def transpose(self, cotangent: Array) -> Array:
         return Swap(self.group, source=self.dest, dest=self.source)(cotangent)

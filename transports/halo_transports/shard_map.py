@@ -115,7 +115,8 @@ class ShardMapTransport:
             return None
         return (
             "JAX started with too few threads, so 32 un-awaited calls of a jitted step can hang. "
-            f"Make the domain before using JAX, set {_THREADS}={2 * len(local)}, or use lax.scan."
+            "Make the domain or operator before using JAX, "
+            f"set {_THREADS}={2 * len(local)}, or use lax.scan."
         )
 
     def rank(self) -> Array:

@@ -33,7 +33,7 @@ bench: $(READY) .tools/devito/.ready
 	$(BIN)/python benchmarks/scaling.py
 	$(BIN)/python benchmarks/startup.py
 	$(BIN)/python benchmarks/estimate.py
-	$(BIN)/python benchmarks/sparse.py
+	$(BIN)/python benchmarks/sparse_product.py
 
 # Devito caps NumPy's version, so it has an environment of its own.
 .tools/devito/.ready: | $(UV)

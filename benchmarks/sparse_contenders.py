@@ -1,4 +1,4 @@
-"""The contenders of sparse.py. Each of their styles is a method that repeats x = A x."""
+"""The contenders of sparse_product.py. Each of their styles is a method that repeats x = A x."""
 
 import ctypes
 import functools

@@ -54,6 +54,23 @@ def test_second_derivatives_pass_through_any_number_of_steps():
     assert jax.jit(jax.hessian(last))(1.0) == 37 * 36
 
 
+def test_second_derivatives_pass_through_compiled_kernels():
+    simulation = simulate(
+        {"x": line(5, periodic=True)},
+        {"c": {"initial": "x"}},
+        blocks=2,
+        backend="native",
+        parameters={"k": 1},
+        updates=[{"c": "k * shift(c, x, 1)"}],
+    )
+    state = simulation.initial_state()
+
+    def total(k):
+        return simulation.evaluate("c", simulation.advance(state, 3, {"k": k})).sum()
+
+    assert jax.jit(jax.hessian(total))(2.0) == 6 * 2 * 12.5
+
+
 def test_a_gradient_through_2000_steps_of_the_jet_fits_in_2_gb():
     simulation = halo.Simulation(halo.load(EXAMPLES / "shallow_water.yaml"), transport="serial")
     start = jax.eval_shape(simulation.initial_state)

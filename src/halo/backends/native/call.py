@@ -6,9 +6,7 @@ import functools
 import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
-from typing import Any
 
-import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
@@ -29,32 +27,14 @@ from .schedule import Schedule
 def run_sweep(
     sweep: Sweep, values: Mapping[str, Array], boxes: ArrayLike, repeats: ArrayLike
 ) -> Arrays:
-    @jax.custom_jvp
-    def call(values: Arrays, boxes: Array, repeats: Array) -> Arrays:
-        return _call(sweep, values, boxes, repeats)
-
-    def rule(primals: Any, directions: Any) -> Any:
-        values, *counts = primals
-        changes = {n: d for n, d in directions[0].items() if isinstance(d, Array)}
-
-        def stepwise(moved: Arrays) -> Arrays:
-            return run_stepwise(_run_kernel, sweep, values | moved, *counts)
-
-        return jax.jvp(stepwise, [{name: values[name] for name in changes}], [changes])
-
-    call.defjvp(rule, symbolic_zeros=True)
-    counts = jnp.asarray(boxes, jnp.int32), jnp.asarray(repeats, jnp.int32)
-    return call({name: values[name] for name in sweep.arguments}, *counts)
+    dtype = np.dtype(values[sweep.written[0]].dtype)
+    call = _compile(sweep, dtype, compiler.vector_bytes() // dtype.itemsize)
+    return call(values, jnp.asarray(boxes, jnp.int32), jnp.asarray(repeats, jnp.int32))
 
 
 @differentiable
 def _run_kernel(kernel: Kernel, values: Mapping[str, Array], box: Box) -> Arrays:
-    return _call(sweep_of(kernel), values, box.ranges[None, None], jnp.int32(1))
-
-
-def _call(sweep: Sweep, values: Mapping[str, Array], boxes: Array, repeats: Array) -> Arrays:
-    dtype = np.dtype(values[sweep.written[0]].dtype)
-    return _compile(sweep, dtype, compiler.vector_bytes() // dtype.itemsize)(values, boxes, repeats)
+    return run_sweep(sweep_of(kernel), values, box.ranges[None, None], 1)
 
 
 def check_compiler() -> None:
@@ -69,8 +49,12 @@ def _compile(sweep: Sweep, dtype: np.dtype[np.floating], lanes: int) -> Callable
     # Whole vectors overrun a tight array, which then costs a padded copy. A model's have room.
     low, high = _missing_room(passes, lanes)
     shape = (low + sweep.shape[0] + high, *sweep.shape[1:])
-    roomy = tuple(replace(p, shape=shape, start=(low + p.start[0], *p.start[1:])) for p in passes)
-    tuned = replace(sweep, passes=roomy)
+
+    def with_room(passes: Sequence[Pass]) -> Sweep:
+        roomy = (replace(p, shape=shape, start=(low + p.start[0], *p.start[1:])) for p in passes)
+        return replace(sweep, passes=tuple(roomy))
+
+    tuned = with_room(passes)
     source = generate(tuned, dtype, lanes)
     target = register(source.text)
 
@@ -81,11 +65,17 @@ def _compile(sweep: Sweep, dtype: np.dtype[np.floating], lanes: int) -> Callable
         widths[-len(shape)] = (low, high)
         return jnp.pad(array, widths)
 
+    def twin(*arguments: Array) -> list[Array]:
+        *arrays, boxes, repeats = arguments
+        values = dict(zip(tuned.arguments, arrays, strict=True))
+        results = run_stepwise(_run_kernel, with_room(sweep.passes), values, boxes, repeats)
+        return [results[name] for name in tuned.written]
+
     def call(values: Mapping[str, Array], boxes: Array, repeats: Array) -> Arrays:
         arrays = [padded(values[name], axes) for name, axes in tuned.arguments.items()]
         boxes = boxes.at[:, :, 0].add(low) if low else boxes
         results = call_in_place(
-            target, [*arrays, boxes, repeats], len(tuned.written), source.scratch
+            target, [*arrays, boxes, repeats], len(tuned.written), source.scratch, twin
         )
         kept = slice(low, low + sweep.shape[0])
         return {name: result[kept] for name, result in zip(tuned.written, results, strict=True)}

@@ -8,16 +8,18 @@ from __future__ import annotations
 
 import ctypes
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import jax
 import jax.numpy as jnp
 from jax import Array
 from jax.extend.core import Primitive
-from jax.interpreters import batching, mlir
+from jax.interpreters import ad, batching, mlir
 
 from . import compiler
+
+Twin = Callable[..., list[Array]]
 
 _libraries: dict[str, ctypes.CDLL] = {}  # XLA holds pointers into them
 _kernel = Primitive("halo_kernel")
@@ -35,10 +37,15 @@ def register(source: str) -> str:
 
 
 def call_in_place(
-    target: str, arguments: Sequence[Array], outputs: int, scratch: int
+    target: str, arguments: Sequence[Array], outputs: int, scratch: int, twin: Twin
 ) -> Sequence[Array]:
-    """The first `outputs` arguments, updated. The call also gets `scratch` elements to work in."""
-    return _kernel.bind(*arguments, target=target, outputs=outputs, scratch=scratch)[:outputs]
+    """The first `outputs` arguments, updated. The call also gets `scratch` elements to work in.
+
+    `twin` computes the same in a way that has derivatives. A custom_jvp would not do: reverse
+    mode through a scan drops its rule, which a second derivative needs.
+    """
+    results = _kernel.bind(*arguments, target=target, outputs=outputs, scratch=scratch, twin=twin)
+    return results[:outputs]
 
 
 def _eagerly(*arguments: Array, **settings: Any) -> Any:
@@ -46,16 +53,28 @@ def _eagerly(*arguments: Array, **settings: Any) -> Any:
         return jax.jit(lambda *arrays: _kernel.bind(*arrays, **settings))(*arguments)
 
 
-def _results(*arguments: Any, target: str, outputs: int, scratch: int) -> list[Any]:
+def _results(*arguments: Any, outputs: int, scratch: int, **_: Any) -> list[Any]:
     return [*arguments[:outputs], jax.core.ShapedArray((scratch + 1,), arguments[0].dtype)]
 
 
-def _lower(context: Any, *operands: Any, target: str, outputs: int, scratch: int) -> Any:
+def _lower(context: Any, *operands: Any, target: str, outputs: int, **_: Any) -> Any:
     return jax.ffi.ffi_lowering(
         target,
         skip_ffi_layout_processing=True,
         operand_output_aliases={n: n for n in range(outputs)},
     )(context, *operands)
+
+
+def _tangents(
+    arguments: Sequence[Array], changes: Sequence[Any], *, twin: Twin, **settings: Any
+) -> Any:
+    def of_moving(moved: dict[int, Array]) -> list[Array]:
+        return twin(*(dict(enumerate(arguments)) | moved).values())
+
+    moving = {n: each for n, each in enumerate(changes) if type(each) is not ad.Zero}
+    results, slopes = jax.jvp(of_moving, [{n: arguments[n] for n in moving}], [moving])
+    scratch = _results(*arguments, **settings)[-1]
+    return [*results, jnp.zeros(scratch.shape, scratch.dtype)], [*slopes, ad.Zero(scratch)]
 
 
 def _batch(arguments: Sequence[Array], axes: Sequence[int | None], **settings: Any) -> Any:
@@ -65,10 +84,12 @@ def _batch(arguments: Sequence[Array], axes: Sequence[int | None], **settings: A
         jnp.broadcast_to(a, (size, *a.shape)) if axis is None else jnp.moveaxis(a, axis, 0)
         for a, axis in pairs
     ]
+    settings["twin"] = jax.vmap(settings["twin"])
     return _kernel.bind(*stacked, **settings), [*[0] * settings["outputs"], None]
 
 
 _kernel.def_impl(_eagerly)
 _kernel.def_abstract_eval(_results)
 mlir.register_lowering(_kernel, _lower, platform="cpu")
+ad.primitive_jvps[_kernel] = _tangents
 batching.primitive_batchers[_kernel] = _batch

@@ -1,12 +1,14 @@
 """What a domain accepts, what it returns, and what it refuses."""
 
 import sys
+from types import SimpleNamespace
 from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
+import xarray
 from numpy.testing import assert_allclose, assert_array_equal
 from support import EXAMPLES, numpy_jet
 from support.command import halo_process
@@ -79,6 +81,23 @@ def test_spmd_takes_any_pytree_and_keeps_counts_and_names_static(domain, state):
     assert domain.gather({"h": new.h})["h"][2, 4] == 14.5
 
 
+def test_the_first_argument_is_per_block_by_name_too(domain, state):
+    total = domain.spmd(lambda state, domain, f: f(domain.sum("h", state["h"])))
+    assert total(f=jnp.negative, state=state, domain=domain) == -105
+
+
+def test_a_second_domain_works_inside_if_it_is_split_alike_or_not_at_all(domain, state):
+    def count(other):
+        return other.sum("h", jnp.ones(other.layout("h").block_shape))
+
+    assert domain.spmd(lambda: (count(make(None, {"x": 2})), count(make(blocks=1))))() == (15, 15)
+
+
+def test_integers_too_large_for_jax_are_refused(domain):
+    with jax.enable_x64(False), pytest.raises(halo.InputError, match="do not fit in int32"):
+        domain.scatter({"h": np.full((3, 5), 2**40)})
+
+
 def test_an_array_along_a_wall_may_be_complex_and_have_leading_dimensions():
     values = np.arange(10).reshape(2, 5) * (1 + 2j)
     fields = {"a": halo.Field(boundary={"y": halo.Dirichlet("g * y + g")})}
@@ -123,7 +142,18 @@ def local_in_a_loop(domain, state):
     return jax.lax.scan(shift, (0.0, 0.0), length=2)[0][0]
 
 
+class Settings:
+    gravity = 9.8
+
+
 REFUSALS = {
+    "holds a Settings": lambda d, s: d.spmd(lambda s, _: s)(s, Settings()),
+    "holds a SimpleNamespace": lambda d, s: d.spmd(lambda s, _: s)(s, SimpleNamespace()),
+    "blocks x=4, and the spmd around": traced(lambda *_: make(blocks={"x": 4}).owned("h")),
+    "masked points": lambda d, s: d.scatter({"h": np.ma.masked_equal(np.eye(3, 5), 1)}),
+    r"end in \(y, x\)": lambda d, s: d.scatter(
+        {"h": xarray.DataArray(np.eye(3, 5), dims=("x", "y"))}
+    ),
     "no field 'hh'.*\n.*'h'": lambda d, s: d.exchange({"hh": s["h"]}),
     "arrays by field name": lambda d, s: d.exchange(s["h"]),
     r"shape \(3, 5\), and a scattered": lambda d, s: d.exchange({"h": np.zeros((3, 5))}),

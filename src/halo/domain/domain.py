@@ -30,7 +30,8 @@ from ..stencil import names
 from .boundary_values import BoundaryValues
 from .connect import connect, connect_to_mesh
 from .layout import Layout, layout_of
-from .spmd import Mapper, MarkingTransport, inside_spmd
+from .spmd import Mapper, MarkingTransport, enclosing_split
+from .wholes import require_faithful
 from .widths import WidthRequest, parse_widths, storage_for
 
 Parameters = Mapping[str, Any]
@@ -96,7 +97,9 @@ class Domain:
         storage = storage_for(connection.decomposition, widths, self._placements.values())
         marking: Any = MarkingTransport(connection.transport)
         self._blocks = Blocks(storage, marking)
-        self._mapper = Mapper(connection.transport, storage.shape)
+        cuts = ",".join(f"{axis}={count}" for axis, count in self.blocks.items() if count > 1)
+        split = f"{self.transport} with blocks {cuts or 1}"
+        self._mapper = Mapper(connection.transport, storage.shape, split)
         self._mapped = functools.cache(self._mapper.spmd)
         self._plan(self._placements)  # refuses blocks that are too narrow for their walls
 
@@ -130,9 +133,11 @@ class Domain:
     def scatter(self, arrays: Mapping[str, ArrayLike]) -> dict[str, Array]:
         """Whole arrays, which every process holds, as blocks. Their ghosts await an exchange."""
         self._require_outside("scatter")
+        for name in self._names_in(arrays):
+            require_faithful(name, arrays[name], self.grid)
         return {
             name: self._blocks.scatter(name, arrays[name], self._placement(name).location)
-            for name in self._names_in(arrays)
+            for name in arrays
         }
 
     def gather(
@@ -241,7 +246,15 @@ class Domain:
                     "Use the mesh that the domain was given, with all of its axes.",
                 )
             return True
-        return inside_spmd()
+        around = enclosing_split()
+        # One serial block talks to no other, so each block may hold a whole domain of that kind.
+        stands_alone = self.transport == "serial" and max(self.blocks.values()) == 1
+        if around and around != self._mapper.split and not stands_alone:
+            raise InputError(
+                f"this domain is on {self._mapper.split}, and the spmd around it on {around}",
+                "Give both domains the same transport and blocks.",
+            )
+        return bool(around)
 
     def _run(self, on_block: Callable[..., Any], *arguments: Any) -> Any:
         return (on_block if self._inside() else self._mapped(on_block))(*arguments)

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable
+import inspect
+from collections.abc import Callable, Hashable
 from typing import Any
 
 import jax
@@ -18,7 +19,7 @@ from ..exchange.transport import Reduction, Transport
 from .varying import SHARED, VARIES, varying_results
 
 # JAX's own kind of context: a jitted helper that is called inside and outside is traced twice.
-_tracing_a_block = jax.make_user_context(False)
+_tracing_a_block = jax.make_user_context("")
 _MARK = "halo_spmd"
 
 
@@ -51,12 +52,13 @@ class MarkingTransport:
         return _shared_p.bind(self._transport.allreduce(value, reduction))
 
 
-def inside_spmd() -> bool:
+def enclosing_split() -> str:
+    """The split that the spmd around the caller runs on. Empty if there is none."""
     if _tracing_a_block.value:
-        return True
+        return _tracing_a_block.value
     # JAX runs a custom derivative rule later, with the metadata of the call that it belongs to.
     (probe,) = jax.make_jaxpr(_one_operation)().eqns
-    return _MARK in (probe.ctx.xla_metadata or ())
+    return (probe.ctx.xla_metadata or {}).get(_MARK, "")
 
 
 def _one_operation() -> Array:
@@ -64,8 +66,9 @@ def _one_operation() -> Array:
 
 
 class Mapper:
-    def __init__(self, transport: Transport, block_shape: tuple[int, ...]) -> None:
+    def __init__(self, transport: Transport, block_shape: tuple[int, ...], split: str) -> None:
         self._transport, self._block, self._ndim = transport, block_shape, len(block_shape)
+        self.split = split
 
     @functools.cached_property
     def _outer_shape(self) -> tuple[int, ...]:
@@ -84,6 +87,9 @@ class Mapper:
         compiled = jax.jit(functools.partial(self._call, function), static_argnums=0)
 
         def on_every_block(*arguments: Any, **keywords: Any) -> Any:
+            if keywords and not arguments:  # the first argument is per block by name too
+                bound = inspect.signature(function).bind(**keywords)
+                arguments, keywords = bound.args, bound.kwargs
             first = jax.tree.leaves_with_path(arguments[:1] and arguments[0])
             for path, leaf in first:
                 if np.ndim(leaf):
@@ -94,6 +100,8 @@ class Mapper:
             # Counts, flags and names stay Python values, as a loop or a branch may need them.
             shared = {n: leaf for n, leaf in others.items() if _is_data(leaf)}
             fixed = tuple((n, type(leaf), leaf) for n, leaf in others.items() if n not in shared)
+            for _, _, leaf in fixed:
+                _require_unchanging(leaf)
             return _awaited(compiled((tree, fixed), per_block, shared))
 
         return on_every_block
@@ -108,7 +116,7 @@ class Mapper:
             return function(*arguments, **keywords)
 
         def on_block(per_block: Any, shared: Any) -> tuple[Any, Any]:
-            with _tracing_a_block(True), set_xla_metadata(**{_MARK: True}):
+            with _tracing_a_block(self.split), set_xla_metadata(**{_MARK: self.split}):
                 traced, shapes = jax.make_jaxpr(on_leaves, return_shape=True)(per_block, shared)
             result_trees.append(jax.tree.structure(shapes))
             self._refuse_varying(traced, shapes, [True] * len(per_block) + [False] * len(shared))
@@ -141,6 +149,23 @@ class Mapper:
 
 def _is_data(leaf: Any) -> bool:
     return isinstance(leaf, Array | np.ndarray | np.generic | float | complex)
+
+
+def _require_unchanging(leaf: Any) -> None:
+    """What is not traced is compiled in, and known again only by its hash."""
+    kind = type(leaf)
+    try:
+        may_change = hash(leaf) == object.__hash__(leaf) and hasattr(leaf, "__dict__")
+    except TypeError:
+        may_change = True
+    is_code = inspect.isroutine(leaf) or isinstance(leaf, type | functools.partial)
+    is_ours = kind.__module__.startswith("halo.") and isinstance(leaf, Hashable)
+    if may_change and not (is_code or is_ours or hasattr(leaf, "__wrapped__")):
+        raise InputError(
+            f"an argument holds a {kind.__name__}, and spmd would not notice a change to it",
+            "Pass a dict, a NamedTuple or another pytree. "
+            "For a method, wrap the bound one, as in domain.spmd(model.step).",
+        )
 
 
 def _awaited(results: Any) -> Any:

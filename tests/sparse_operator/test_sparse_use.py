@@ -80,6 +80,21 @@ def test_reordering_cuts_the_halo():
         assert ghosts(matrix, reorder=True) <= 60
 
 
+def test_a_vector_in_another_order_is_refused():
+    shuffle, x = np.random.default_rng(5).permutation(16), np.arange(16.0)
+    stiffness, mass = five_point(4)[shuffle][:, shuffle], scipy.sparse.diags_array(x)
+
+    def operators(**split):
+        return [halo.SparseOperator(each, blocks=2, **split) for each in (stiffness, mass)]
+
+    first, second = operators(reorder=True)
+    for vector in (jnp.asarray(x), second.scatter(x)):
+        with pytest.raises(halo.InputError, match="split and ordered alike"):
+            first @ vector
+    first, second = operators(partition=shuffle // 8)
+    assert_allclose(first.gather(second @ (first @ first.scatter(x))), x * (stiffness @ x))
+
+
 def test_every_format_and_kind_of_number():
     dense, x = np.array([[1, 0, 2], [0, 3, 0]]), np.array([1, 2, 3])
     formats = [f"{name}_array" for name in ("csc", "bsr", "dia", "dok", "lil")] + ["csr_matrix"]

@@ -187,7 +187,8 @@ class SparseOperator:
                 return side
         lengths = " or ".join(dict.fromkeys(str(side.length) for side in self._sides))
         raise InputError(
-            f"the vector has shape {vector.shape}, and a scattered one's ends in {lengths}", remedy
+            f"the vector has shape {vector.shape}, and a scattered one's ends in {lengths}",
+            f"{remedy} Operators share vectors only if they are split and ordered alike.",
         )
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import zlib
 from collections.abc import Callable
 from typing import Any
 
@@ -18,6 +19,7 @@ from .ownership import Ownership, checked_indices
 # Below this, a block spends longer waiting for its neighbours than computing.
 _WORTHWHILE_ENTRIES = 200_000
 _MOST_BLOCKS = 2**20
+_MOST_MARKING_SLACK = 61
 
 
 def partition_matrix(
@@ -39,12 +41,26 @@ def partition_matrix(
         owned = [_by_owner(*pair, blocks) for pair in zip(orders, owners, strict=True)]
     else:
         owned = [np.array_split(order, blocks) for order in orders]
-    rows = Ownership(owned[0], matrix.shape[0])
+    rows = Ownership(owned[0], matrix.shape[0], _capacity(owned[0]))
     if matrix.shape[0] == matrix.shape[1]:
         return rows, rows
     # Its length alone must tell which of the two a scattered vector belongs to.
-    alike = max(1, *map(len, owned[1])) == rows.capacity
-    return rows, Ownership(owned[1], matrix.shape[1], rows.capacity + 1 if alike else 1)
+    capacity = _capacity(owned[1])
+    return rows, Ownership(owned[1], matrix.shape[1], capacity + (capacity == rows.capacity))
+
+
+def _capacity(owned: list[Table]) -> int:
+    """Vectors are plain arrays, so only a length can show that one is in another order.
+
+    Anything but equal runs in the given order gets some slack, by a checksum of its own order.
+    """
+    counts, order = np.array([len(each) for each in owned]), np.concatenate(owned)
+    runs = [len(run) for run in np.array_split(order, len(owned))]
+    if np.array_equal(counts, runs) and np.array_equal(order, np.arange(len(order))):
+        return max(1, runs[0])
+    checksum = zlib.crc32(np.concatenate([counts, order]).astype("<i8").tobytes())
+    capacity = int(counts.max()) + 1 + checksum % _MOST_MARKING_SLACK
+    return capacity + (capacity == len(order))  # an MPI rank's block must not look whole
 
 
 def _owners(shape: tuple[int, int], partition: Any, blocks: int | None) -> list[Table]:

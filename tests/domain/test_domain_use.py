@@ -93,6 +93,19 @@ def test_a_second_domain_works_inside_if_it_is_split_alike_or_not_at_all(domain,
     assert domain.spmd(lambda: (count(make(None, {"x": 2})), count(make(blocks=1))))() == (15, 15)
 
 
+def test_a_constant_may_be_scattered_under_jit():
+    domain = make(transport="shard_map")
+    total = quick_jit(lambda k: domain.sum("h", k * domain.scatter({"h": np.ones((3, 5))})["h"]))
+    assert total(2.0) == 30
+
+
+def test_a_shard_map_that_the_domain_does_not_know_is_refused():
+    domain, mesh = make(transport="shard_map"), jax.make_mesh((2, 2), ("y", "x"))
+    mapped = jax.shard_map(lambda: domain.owned("h"), mesh=mesh, in_specs=(), out_specs=jax.P())
+    with pytest.raises(halo.InputError, match="Make the domain with mesh="):
+        jax.eval_shape(mapped)
+
+
 def test_integers_too_large_for_jax_are_refused(domain):
     with jax.enable_x64(False), pytest.raises(halo.InputError, match="do not fit in int32"):
         domain.scatter({"h": np.full((3, 5), 2**40)})

@@ -239,20 +239,25 @@ class Domain:
     # Wherever the caller is.
 
     def _inside(self) -> bool:
-        if self._on_mesh and (manual := jax.sharding.get_abstract_mesh().manual_axes):
-            if missing := [axis for axis in self._mesh_axes if axis and axis not in manual]:
-                raise InputError(
-                    f"this shard_map does not map the domain's mesh axis '{missing[0]}'",
-                    "Use the mesh that the domain was given, with all of its axes.",
-                )
-            return True
-        around = enclosing_split()
+        around, manual = enclosing_split(), jax.sharding.get_abstract_mesh().manual_axes
         # One serial block talks to no other, so each block may hold a whole domain of that kind.
         stands_alone = self.transport == "serial" and max(self.blocks.values()) == 1
         if around and around != self._mapper.split and not stands_alone:
             raise InputError(
                 f"this domain is on {self._mapper.split}, and the spmd around it on {around}",
                 "Give both domains the same transport and blocks.",
+            )
+        if self._on_mesh and manual:
+            if missing := [axis for axis in self._mesh_axes if axis and axis not in manual]:
+                raise InputError(
+                    f"this shard_map does not map the domain's mesh axis '{missing[0]}'",
+                    "Use the mesh that the domain was given, with all of its axes.",
+                )
+            return True
+        if manual and not around and self.transport == "shard_map":
+            raise InputError(
+                "this is inside your own shard_map, and the domain does not know its mesh",
+                "Make the domain with mesh=, in place of transport and blocks.",
             )
         return bool(around)
 

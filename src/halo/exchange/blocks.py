@@ -93,7 +93,8 @@ class Blocks:
             rows = [table[block] for table, block in zip(tables, position, strict=True)]
             return whole[(..., *np.ix_(*rows))]
 
-        return self.transport.place(block_of)
+        with jax.ensure_compile_time_eval():  # a constant may be scattered under jit
+            return self.transport.place(block_of)
 
     def _scatter_traced(self, whole: Any, location: Location) -> Array:
         shape = whole.shape[: -len(location)] + self.storage.shape

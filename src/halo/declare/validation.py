@@ -139,7 +139,7 @@ def _explain(error: pydantic.ValidationError) -> InputError:
 _NUMBER_HINTS = {
     r"[-+]?[\d.]+(,[\d.]+)+([eE][-+]?\d+)?": "Write decimals with a point, and thousands unmarked.",
     r"[-+]?[\d.]+[dD][-+]?\d+": "Write the exponent with e, as in 1e-3.",
-    r"[-+]?[\d.eE+-]+ *[^\W\d][\w /^-]*": "Leave out the units.",
+    r"[-+]?\.?\d[\d.eE+-]* *[^\W\d][\w /^-]*": "Leave out the units.",
     r".*([*/+^(]|pi).*": "Work it out, or give the expression a name under `define`.",
 }
 

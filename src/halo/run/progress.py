@@ -82,10 +82,11 @@ class Progress:
     def finish(self, setup: str, records: int, path: Path) -> None:
         steps = self._step - self._first
         rate = steps / self._stepping_seconds if steps else 0
+        millions = rate * math.prod(self._cells) / 1e6
         self.say(
             f"{steps} step{'s' * (steps != 1)} in {self._elapsed:.1f} s, "
             f"at {rate:,.{int(rate < 100)}f} steps/s "
-            f"or {rate * math.prod(self._cells) / 1e6:,.1f} million cell-steps/s ({setup}). "
+            f"or {millions:{',.1f' if millions >= 0.1 else '.2g'}} million cell-steps/s ({setup}). "
             f"{path} holds {records} record{'s' * (records > 1)}"
         )
 

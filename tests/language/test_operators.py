@@ -125,3 +125,16 @@ def test_vmap_over_a_seed_gives_an_ensemble():
         return simulation.evaluate("a", simulation.initial_state(parameters={"seed": seed}))
 
     np.testing.assert_allclose(jax.vmap(member)(np.arange(2.0)), [member(0), member(1)], 1e-14)
+
+
+def test_parameters_whose_product_is_beyond_float32_are_applied_in_turn():
+    found = fields_after(
+        1,
+        {"x": line(2)},
+        {"n": {"initial": 1e28}, "small": {}, "large": {}},
+        dtype="float32",
+        parameters={"h": 1e-23, "R": 1e16},
+        updates=[{"small": "n * h * h", "large": "1 / n * R * R * R"}],
+    )
+    np.testing.assert_allclose(found["small"], 1e-18, 1e-6)
+    np.testing.assert_allclose(found["large"], 1e20, 1e-6)

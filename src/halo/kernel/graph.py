@@ -15,6 +15,9 @@ import numpy as np
 
 Offset = tuple[int, ...]
 
+CLOCK = ("@step", "@dt")
+"""The names by which kernels read the number of the step, and its length."""
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Node:

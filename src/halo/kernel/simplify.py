@@ -12,7 +12,7 @@ from collections import Counter
 from dataclasses import replace
 from typing import NamedTuple
 
-from .graph import Kernel, Node, apply, constant, in_order, rebuild
+from .graph import CLOCK, Kernel, Node, apply, constant, in_order, reads, rebuild
 
 # Merged constants stay far from the limits of float32, which the separate ones may have respected.
 _LARGEST_FACTOR = 1e18
@@ -39,11 +39,17 @@ class _Scaled(NamedTuple):
         return self if movable else _Scaled(self.value)
 
     def times(self, uniform: Node) -> _Scaled:
+        if _has_any_size(self.scalar) and _has_any_size(uniform):
+            return _Scaled(self.value, scalar=uniform)  # their product might not fit in float32
         if uniform.kind != "constant":
             return self._replace(scalar=self.scalar * uniform)
         if 1 / _LARGEST_FACTOR < abs(self.factor * uniform.detail) < _LARGEST_FACTOR:
             return self._replace(factor=self.factor * uniform.detail)
         return _Scaled(self.value * uniform)
+
+
+def _has_any_size(scalar: Node) -> bool:
+    return any(name not in CLOCK for name in reads([scalar]))
 
 
 def simplify(kernel: Kernel) -> Kernel:

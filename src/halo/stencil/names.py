@@ -4,11 +4,10 @@ from __future__ import annotations
 
 from ..declare.grid import Grid
 from ..errors import InputError
-from ..kernel.graph import Node, read
+from ..kernel.graph import CLOCK, Node, read
 
 TIME = "@t"
-STEP = "@step"
-TIME_STEP = "@dt"
+STEP, TIME_STEP = CLOCK
 
 
 def coordinate_name(axis: int, on_faces: bool) -> str:

@@ -9,6 +9,8 @@ from support import EXAMPLES, compiled_loop
 
 import halo
 from halo.backends.native import call, wavefront
+from halo.exchange.decomposition import decompose
+from halo.model.summary import summarise
 
 MODELS = {
     "jet": (EXAMPLES / "shallow_water.yaml")
@@ -113,3 +115,12 @@ def test_a_sum_over_the_grid_takes_an_exchange_in_every_step():
     settings = {"tendencies.h": "mean(h) - h", "run.steps_per_exchange": 2}
     with pytest.raises(halo.InputError, match="reduce over the whole grid"):
         halo.Simulation(halo.load(EXAMPLES / "shallow_water.yaml", settings), transport="serial")
+
+
+@pytest.mark.parametrize(("series", "expected"), [({}, 4), ({"mass": "sum(h)"}, 1)])
+def test_the_plan_has_a_deep_exchange_only_if_the_run_makes_it(series, expected):
+    settings = {"output.series": series, "run.steps_per_exchange": 4}
+    model = halo.load(EXAMPLES / "shallow_water.yaml", settings)
+    summary = summarise(model, decompose(model.grid, {"y": 2}, [1, 1]))
+    assert summary["steps_per_exchange"] == expected
+    assert bool(summary["deep_exchange"]) == (expected > 1)

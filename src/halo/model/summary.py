@@ -24,6 +24,8 @@ def summarise(model: Model, decomposition: Decomposition) -> dict[str, Any]:
     stages = [stage for stage in program.step if stage.halos]
     step = _traffic(model, decomposition, [stage.plan(storage).messages for stage in stages])
     steps, deep = steps_per_exchange(model, decomposition, backend), None
+    if program.series:  # a run stops after every step to sample them
+        steps = 1
     if steps > 1:
         deep = _traffic(model, decomposition, [plan_round(program, storage, steps).messages])
 

@@ -25,7 +25,7 @@ def checkpointed_scan(
         return lax.scan(step, carry, xs)
 
     # Over two steps, XLA lets an array and its replacement trade buffers, with no copy.
-    segment = jax.checkpoint(lambda *given: lax.scan(step, *given, unroll=2), prevent_cse=False)
+    segment = jax.checkpoint(lambda c, xs: lax.scan(step, c, xs, unroll=2), prevent_cse=False)
     carry, ys = lax.scan(segment, carry, xs[: segments * length].reshape(segments, length))
     ys = jax.tree.map(lambda y: y.reshape(-1, *y.shape[2:]), ys)
     if left_over:

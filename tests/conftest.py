@@ -4,6 +4,7 @@ import os
 import shutil
 import tempfile
 
+import jax
 import pytest
 from hypothesis import HealthCheck, settings
 from support.jax_settings import configure_jax
@@ -14,8 +15,12 @@ settings.register_profile(
 )
 settings.load_profile("seeded")
 
+# These run for long, or check how XLA rounds, so they keep its optimiser.
+OPTIMISED = ("jet", "test_answers", "test_random", "test_transports_in_process", "test_domain")
+
 
 def pytest_configure(config):
+    os.environ["MPIR_CVAR_ENABLE_HEAVY_YIELD"] = "1"  # there are more ranks than cores
     # Workers and subprocesses inherit it: they share compiled kernels, but not the user's.
     if not hasattr(config, "workerinput"):
         os.environ["HALO_CACHE_DIR"] = cache = tempfile.mkdtemp(prefix="halo-tests-")
@@ -25,3 +30,11 @@ def pytest_configure(config):
 @pytest.fixture(autouse=True)
 def in_empty_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture(autouse=True)
+def quick_compiling(request, monkeypatch):
+    """On a few cells, XLA's optimiser takes most of the time."""
+    quick = not any(part in request.path.name for part in OPTIMISED)
+    monkeypatch.setenv("JAX_DISABLE_MOST_OPTIMIZATIONS", str(quick))
+    jax.config.update("jax_disable_most_optimizations", quick)

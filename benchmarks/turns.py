@@ -40,6 +40,7 @@ class Contender:
             server.listen()
             server.settimeout(60)
             settings = {"TURNS": address, "UCX_TLS": "self,sm", "MPIEXEC_TIMEOUT": "3600"}
+            settings["PATH"] = f"{Path(python).parent}{os.pathsep}{os.environ['PATH']}"
             self._process = subprocess.Popen(
                 command,
                 env={**os.environ, **settings, **(environment or {})},

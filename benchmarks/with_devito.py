@@ -28,7 +28,7 @@ class Devito:
         topology = ("*", *[1] * (len(shape) - 1)) if configuration["mpi"] else None
         self.grid = Grid(shape, extent, dtype=np.float32, topology=topology)
         self.fields: dict[str, Any] = {}
-        self.history: list[Any] = []
+        self.in_place: list[Any] = []
         self.first_step: dict[str, float] = {}
         forms = getattr(self, self.workload.equations)()
         self.reset()
@@ -64,7 +64,8 @@ class Devito:
         return self.fields.setdefault(name, field)
 
     def _in_place(self, name: str) -> Any:
-        return TimeFunction(name=name, grid=self.grid, space_order=2, save=Buffer(1))
+        self.in_place.append(TimeFunction(name=name, grid=self.grid, space_order=2, save=Buffer(1)))
+        return self.in_place[-1]
 
     def heat(self) -> dict[str, list[Any]]:
         T, rate = self._evolving("T"), self.settings["dt"] * self.settings["kappa"]
@@ -87,6 +88,8 @@ class Devito:
         self.weights = Constant("ahead", value=ahead), Constant("behind", value=1 - ahead)
         self.first_step = {"ahead": 1.0, "behind": 0.0}
         stored = [(), ("q",), ("q", "flux_x", "flux_y", "bernoulli")]
+        if configuration["mpi"]:
+            stored.remove(("q",))  # Devito computes other values at the cut between its ranks
         return {f"storing {', '.join(each) or 'nothing'}": self._jet(each) for each in stored}
 
     def _jet(self, stored: tuple[str, ...]) -> list[Any]:
@@ -138,8 +141,8 @@ class Devito:
             field.data_with_halo[:] = start[name].mean()
             for level in range(field.time_order + 1):
                 field.data[level] = start[name][own]
-        for last in self.history:
-            last.data[:] = 0
+        for each in self.in_place:
+            each.data_with_halo[:] = 0
 
     def advance(self, steps: int) -> None:
         if self.step == 0:

@@ -66,7 +66,8 @@ class Swap(LinearMap):
         # From PROC_NULL comes uninitialised memory. The zeros must still seem to depend on it,
         # or no write would wait for the strip that is sent, and XLA would copy the whole array.
         never = jax.lax.optimization_barrier(jnp.bool_(False))
-        return jnp.where(never, received.view(x.dtype), jnp.zeros_like(x))
+        one = received.view(x.dtype).ravel()[:1].sum().astype(x.dtype)
+        return jnp.full_like(x, jnp.where(never, one, jnp.zeros_like(one)))
 
     def transpose(self, cotangent: Array) -> Array:
         return Swap(self.group, source=self.dest, dest=self.source)(cotangent)

@@ -50,7 +50,7 @@ def main() -> None:
     parts = {"splits": splits, "sizes": sizes, "gradients": gradients}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", default=list(parts))
-    parser.add_argument("--turns", type=int, default=7)
+    parser.add_argument("--turns", type=int, default=13)
     arguments = parser.parse_args()
     print("| the jet | ratio (range) |\n| --- | --- |")
     for name in arguments.parts:

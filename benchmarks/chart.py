@@ -25,7 +25,7 @@ def main(ratios: str, picture: str) -> None:
                     [[middle - low], [high - middle]],
                 )
                 bars[name] = axes.barh(at, middle, THICKNESS, xerr=spread, color=COLOURS[name])
-        bars["Devito"] = axes.axvline(1, color="black", linestyle="--", linewidth=1)
+        bars["Devito"] = axes.axvline(1, ymax=0.88, color="black", linestyle="--", linewidth=1)
         axes.set_yticks(range(len(own)), [each["workload"] for each in own])
         axes.set(title=["one core", "two cores"][cores - 1], xlabel="speed against Devito")
         axes.set_ylim(len(own) - 0.5, -1.1)

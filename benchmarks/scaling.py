@@ -17,6 +17,11 @@ def row(what: str, ratios: object, digits: int = 2) -> None:
 def splits(turns: int, start) -> None:
     large, uneven = WORKLOADS["large"], WORKLOADS["uneven"]
     one = start("large", "native")
+    arguments = ["large", "native", "serial", 1]
+    with contextlib.closing(Contender("with_halo.py", arguments, cores=2, ranks=2)) as pair:
+        calls = {"one": (one, "advance", large.steps), "pair": (pair, "advance", large.steps)}
+        times = take_turns(calls, turns)
+    row("two independent runs' speed against one's", 2 * times["one"] / times["pair"])
     for transport in ("shard_map", "mpi4jax"):
         two, odd = (start(name, "native", transport) for name in ("large", "uneven"))
         calls = {

@@ -6,7 +6,7 @@ BIN := $(abspath $(VENV))/bin
 READY := $(VENV)/.ready
 export PATH := $(BIN):$(PATH)
 
-.PHONY: run test test-multihost test-long lint bench
+.PHONY: run test test-multihost test-long test-openmpi test-lowest lint bench
 
 run: $(READY)
 	$(BIN)/halo run examples/shallow_water.yaml --overwrite
@@ -20,6 +20,14 @@ test-multihost: $(READY)
 
 test-long: $(READY)
 	$(BIN)/python tests/testing/long_run.py
+
+# Builds an environment with Open MPI, and tests signals and launching under it.
+test-openmpi: | $(UV)
+	UV=$(UV) PYTHON=$(PYTHON) bash tests/openmpi/run.sh
+
+# Builds an environment with the lowest versions that pyproject.toml admits, for a smoke test.
+test-lowest: | $(UV)
+	UV=$(UV) PYTHON=$(PYTHON) bash tests/install/lowest.sh
 
 lint: $(READY)
 	$(BIN)/ruff check

@@ -4,22 +4,26 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from . import ops
-from .declare.boundary import Dirichlet, FreeSlip, Keep, Neumann, NoSlip, Robin
+from .boundary.condition import Keep
+from .boundary.dirichlet import Dirichlet
+from .boundary.neumann import Neumann
+from .boundary.robin import Robin
+from .boundary.slip import FreeSlip, NoSlip
 from .declare.data import Data
 from .declare.field import Definition, Field
-from .declare.grid import Axis, Grid
+from .declare.settings import Checkpoint, Output, Run, Time
 from .errors import HaloError, InputError, RunError
-from .exchange.job_exit import guard_if_in_job as _guard_if_in_job
-from .io.model_file import load
-from .io.model_text import save
-from .io.reading import open_output, xgcm_grid
-from .model.model import Model
-from .model.settings import Checkpoint, Output, Run, Time
+from .grid.axes import Axis, Grid
+from .model import Model
+from .modelfile.loading import load
+from .modelfile.saving import save
+from .output.reading import open_output, xgcm_grid
+from .parallel.job_exit import guard_if_in_job as _guard_if_in_job
 
 if TYPE_CHECKING:
     from . import testing
     from .domain.domain import Domain
-    from .run.simulation import Simulation
+    from .simulation.simulation import Simulation
     from .sparse.operator import SparseOperator
 
 __all__ = [
@@ -58,7 +62,7 @@ _guard_if_in_job()  # under mpiexec, a failure on this rank must not leave the o
 # These import JAX, which takes a second that `halo plan` and a mistyped model need not wait.
 _ON_DEMAND = {
     "Domain": ".domain.domain",
-    "Simulation": ".run.simulation",
+    "Simulation": ".simulation.simulation",
     "SparseOperator": ".sparse.operator",
 }
 

@@ -9,7 +9,7 @@ from collections.abc import Callable
 from typing import Any
 
 from .declare.expression import Expression, text_of
-from .declare.validation import check_name
+from .validation import check_name
 
 __all__ = [
     "abs", "amax", "amin", "avg", "cos", "diff", "dt", "erf", "exp", "inject", "integral",

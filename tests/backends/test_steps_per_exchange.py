@@ -9,8 +9,8 @@ from support import EXAMPLES, compiled_loop
 
 import halo
 from halo.backends.native import call, wavefront
-from halo.exchange.decomposition import decompose
-from halo.model.summary import summarise
+from halo.parallel.decomposition import decompose
+from halo.schedule.summary import summarise
 
 MODELS = {
     "jet": (EXAMPLES / "shallow_water.yaml")

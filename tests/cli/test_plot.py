@@ -11,7 +11,7 @@ from support import ROOT
 from support.command import halo as command
 from support.short_runs import COUNTER, read, run
 
-from halo.io import picture
+from halo.plot import picture
 
 
 @pytest.fixture(autouse=True)

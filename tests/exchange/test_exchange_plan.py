@@ -11,9 +11,9 @@ from hypothesis import strategies as st
 
 import halo
 from halo.declare.field import place
-from halo.exchange.decomposition import decompose
 from halo.exchange.plan import Copy, Halo, Message, plan_exchange
-from halo.exchange.storage import Storage
+from halo.parallel.decomposition import decompose
+from halo.parallel.storage import Storage
 from halo.testing.trial import quick_jit
 
 

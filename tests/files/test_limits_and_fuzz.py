@@ -11,8 +11,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import halo
-from halo.stencil.functions import FUNCTIONS
-from halo.stencil.syntax import parse
+from halo.language.functions import FUNCTIONS
+from halo.language.syntax import parse
 
 MODEL = """\
 grid:

@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 import halo
-from halo.model.outline import differing_keys, outline
-from halo.stencil.syntax import parse
+from halo.declare.outline import differing_keys, outline
+from halo.language.syntax import parse
 
 CLEAN = """\
 # Température

@@ -12,7 +12,7 @@ from support.small_models import line, model_of
 
 import halo
 from halo import ops
-from halo.stencil.functions import FUNCTIONS
+from halo.language.functions import FUNCTIONS
 
 a, b, c, x = ops.symbols("a b c x")
 

@@ -19,7 +19,7 @@ from support.command import halo as command
 from support.short_runs import COUNTER, contents, model, read, run
 
 import halo
-from halo.run.runner import Runner
+from halo.driver.runner import Runner
 
 RING = """\
 name: ring

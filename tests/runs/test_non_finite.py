@@ -8,7 +8,7 @@ from support.command import halo as command
 from support.short_runs import DOOMED, read, run
 
 import halo
-from halo.run import driver
+from halo.driver import run as driver
 
 FAULT = "c is not finite (inf) at step 7 (t = 7), at x = 8.5 (index [8])"
 

@@ -12,7 +12,7 @@ from support.ranks import QUICK_COMPILES, mpiexec, on_ranks
 from support.short_runs import COUNTER, DOOMED, WAVES, assert_same_records, model, read, run
 
 import halo
-from halo.run.runner import Runner
+from halo.driver.runner import Runner
 
 
 def outcome(function, *arguments, **options):

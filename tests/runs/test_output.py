@@ -11,7 +11,7 @@ from support.command import halo as command
 from support.short_runs import COUNTER, WAVES, contents, model, read, run
 
 import halo
-from halo.io import shares, zarr_store
+from halo.output import shares, zarr_store
 
 both_formats = pytest.mark.parametrize("path", ["out.zarr", "out.nc"])
 

@@ -14,7 +14,8 @@ from support.command import halo as command
 
 import halo
 from halo import testing
-from halo.exchange import transport, walls
+from halo.exchange import walls
+from halo.parallel import transport
 from halo.testing.models import case_for
 from halo.testing.properties import PROPERTIES
 

@@ -12,8 +12,8 @@ import halo
 from halo import testing
 from halo.domain import domain as domain_module
 from halo.exchange import walls
-from halo.exchange.blocks import Blocks
 from halo.exchange.plan import Copy, Plan
+from halo.parallel.blocks import Blocks
 from halo.testing.properties import PROPERTIES
 
 CASE = testing.Case(

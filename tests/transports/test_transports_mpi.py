@@ -8,7 +8,7 @@ from support.ranks import QUICK_COMPILES, on_ranks
 
 import halo
 from halo import testing
-from halo.exchange.transport import load_transport
+from halo.parallel.transport import load_transport
 
 
 def fails_on_the_second_rank_alone(case):

@@ -14,7 +14,7 @@ from jax import Array, lax
 from numpy.typing import NDArray
 
 from halo.errors import InputError
-from halo.exchange.transport import BlockFunction, Reduction
+from halo.parallel.transport import BlockFunction, Reduction
 
 try:
     from mpi4py import MPI

@@ -15,7 +15,7 @@ import jax
 import numpy as np
 from mpi4py import MPI
 
-from halo.exchange.job_exit import GRACE_SECONDS, Report, flush, guard, notice, say
+from halo.parallel.job_exit import GRACE_SECONDS, Report, flush, guard, notice, say
 
 _ELECTION_SECONDS = 0.5
 _SPIN_SECONDS = 1e-3

@@ -12,7 +12,7 @@ import numpy as np
 from jax import Array, lax
 from numpy.typing import NDArray
 
-from halo.exchange.transport import BlockFunction, Reduction
+from halo.parallel.transport import BlockFunction, Reduction
 
 from .serial_stack import AXIS, Across, Permute, Rank, Reduce
 

@@ -17,7 +17,7 @@ from jax.sharding import Mesh, NamedSharding, PartitionSpec
 from numpy.typing import NDArray
 
 from halo.errors import InputError
-from halo.exchange.transport import BlockFunction, Reduction, usable_cores
+from halo.parallel.transport import BlockFunction, Reduction, usable_cores
 
 T = TypeVar("T")
 _REDUCTIONS = {"sum": lax.psum, "min": lax.pmin, "max": lax.pmax}

@@ -12,11 +12,11 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
+from ..jax_support.linear import linear_map
 from ..kernel.derivatives import adjoint_kernel, tangent_kernel, unused_names
 from ..kernel.graph import Kernel, moved
 from ..kernel.reach import read_reaches
 from ..kernel.sweep import sweep_of
-from ..linear import linear_map
 from .boxes import Box
 from .xla.kernels import is_trimmed, trimmed, untrimmed
 

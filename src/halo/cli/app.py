@@ -11,7 +11,7 @@ from typing import Annotated
 import typer
 
 from ..errors import HaloError, InputError
-from ..exchange.job_exit import guard_if_in_job
+from ..parallel.job_exit import guard_if_in_job
 from .check import check
 from .doctor import doctor
 from .new import new

@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from ..errors import RunError
-from ..exchange.transport import launcher_rank
-from ..model.placing import transport_for
+from ..parallel.transport import launcher_rank
+from ..schedule.split import transport_for
 from .launch import relaunch
 from .options import ModelFile, Settings, TransportName, load_model
 

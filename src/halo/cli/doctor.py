@@ -14,7 +14,7 @@ from pathlib import Path
 
 import typer
 
-from ..exchange.transport import launcher_rank, usable_cores
+from ..parallel.transport import launcher_rank, usable_cores
 
 _PATIENCE_SECONDS = 120
 _STEPS, _CELLS = 5, 8

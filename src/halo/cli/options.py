@@ -8,11 +8,11 @@ from typing import Annotated, Any
 import typer
 
 from ..errors import InputError, under
-from ..exchange.decomposition import BlockRequest, check_request
-from ..exchange.transport import usable_cores
-from ..io.model_file import load
-from ..io.yaml_reader import read_yaml
-from ..model.model import Model
+from ..model import Model
+from ..modelfile.loading import load
+from ..modelfile.yaml_reader import read_yaml
+from ..parallel.decomposition import BlockRequest, check_request
+from ..parallel.transport import usable_cores
 
 ModelFile = Annotated[str, typer.Argument(metavar="MODEL", help="The model's YAML file.")]
 Blocks = Annotated[

@@ -10,8 +10,8 @@ from rich import box
 from rich.console import Console
 from rich.table import Table
 
-from ..model.placing import split_model
-from ..model.summary import summarise
+from ..schedule.split import split_model
+from ..schedule.summary import summarise
 from .options import Blocks, ModelFile, Settings, cores, load_model, parse_blocks
 
 _TOTALS = ("messages", "bytes", "total_messages", "total_bytes")

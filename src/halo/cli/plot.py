@@ -35,9 +35,9 @@ def plot(
     ] = None,
 ) -> None:
     """Draw a field, a series, or an animation over time."""
-    from ..io.picture import draw
-    from ..io.reading import open_output
-    from ..io.selection import default_variable, select
+    from ..output.reading import open_output
+    from ..plot.picture import draw
+    from ..plot.selection import default_variable, select
 
     with open_output(store) as dataset:
         name = field or default_variable(dataset)

@@ -11,7 +11,7 @@ from pathlib import Path
 import jax
 import platformdirs
 
-from ..exchange.transport import launcher_rank
+from ..parallel.transport import launcher_rank
 
 _M_MMAP_THRESHOLD = -3
 

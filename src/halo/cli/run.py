@@ -7,8 +7,8 @@ from typing import Annotated
 import typer
 
 from ..errors import InputError, suggest
-from ..exchange.transport import launcher_rank
-from ..model.placing import split_model, transport_for
+from ..parallel.transport import launcher_rank
+from ..schedule.split import split_model, transport_for
 from .launch import relaunch
 from .options import Blocks, ModelFile, Settings, TransportName, cores, load_model, parse_blocks
 
@@ -47,10 +47,10 @@ def run(
         relaunch(split_model(model, split, cores).size)
 
     # These are slow to import, so only once the model is known to be good.
-    from ..run.driver import run_model
-    from ..run.simulation import Simulation
+    from ..driver.run import run_model
+    from ..simulation.simulation import Simulation
     from .process import set_up_process
 
     set_up_process(model.dtype)
     simulation = Simulation(model, transport=transport, blocks=split, backend=backend)
-    run_model(simulation, output, overwrite=overwrite, resume=resume)
+    run_model(simulation._setup, output, overwrite=overwrite, resume=resume)

@@ -7,6 +7,6 @@ import json
 
 def schema() -> None:
     """Print the model file's JSON Schema, for editors."""
-    from ..io.schema import model_schema
+    from ..modelfile.schema import model_schema
 
     print(json.dumps(model_schema(), indent=2))

@@ -1,1 +1,1 @@
-"""What the user declares about space: grids, fields and boundary conditions. No JAX."""
+"""A model as the user states it. Nothing here compiles an equation or opens a file."""

@@ -12,9 +12,9 @@ import numpy as np
 from pydantic import BeforeValidator, PlainValidator
 
 from ..errors import InputError, suggest
+from ..grid.axes import Grid
+from ..validation import Declaration, Name, Number, Text, declaration, validate
 from .expression import Operators, Unnamed
-from .grid import Grid
-from .validation import Declaration, Name, Number, Text, declaration, validate
 
 model_folder = contextvars.ContextVar("model_folder", default="")
 """While a model file is being read, the folder from which its paths start."""

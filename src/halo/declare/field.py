@@ -8,12 +8,13 @@ from typing import Annotated, Any
 
 from pydantic import PlainValidator
 
-from ..errors import InputError, under
-from .boundary import SIDES, Boundary, Dirichlet, Neumann, Robin, Walls, resolve_walls
+from ..boundary.parsing import Boundary
+from ..boundary.placement import Placement, resolve_boundary
+from ..errors import under
+from ..grid.axes import Grid, parse_location
+from ..validation import Declaration, Name, Text, declaration, validate
 from .data import Data, as_data, is_array
 from .expression import Expression, Unnamed
-from .grid import Grid, Location, parse_location
-from .validation import Declaration, Name, Text, declaration, validate
 
 
 def _parse_at(at: Any) -> str | tuple[str, ...]:
@@ -59,35 +60,9 @@ Defined = Annotated[
 ]
 
 
-@dataclasses.dataclass(frozen=True)
-class Placement:
-    """A field's location and wall rules, resolved against a grid."""
-
-    location: Location
-    walls: Walls
-
-    def pins_wall_face(self, axis: int, side: int) -> bool:
-        """Whether a point lies on this wall, and the condition dictates its value."""
-        return self.location[axis] and isinstance(self.walls[axis][side], Dirichlet)
-
-    @property
-    def pins_any_wall_face(self) -> bool:
-        axes = range(len(self.location))
-        return any(self.pins_wall_face(axis, side) for axis in axes for side in SIDES)
-
-
 def place(grid: Grid, field: Field) -> Placement:
+    """Resolve a field's `at` and `boundary` against a grid."""
     with under("at"):
         location = parse_location(grid, field.at)
     with under("boundary"):
-        return Placement(location, resolve_walls(grid, location, field.boundary))
-
-
-def refuse_own_rules(walls: Walls) -> None:
-    for rule in (rule for rules in walls for rule in rules):
-        if not isinstance(rule, Dirichlet | Neumann | Robin | None):
-            raise InputError(
-                f"a model cannot use the condition {rule}",
-                "It is for a hand-written step over halo.Domain.",
-                path=("boundary",),
-            )
+        return resolve_boundary(grid, location, field.boundary)

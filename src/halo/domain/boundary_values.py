@@ -11,18 +11,20 @@ import numpy as np
 from jax import Array
 
 from ..backends.pointwise import may_overflow, operation
-from ..declare.boundary import SIDE_NAMES, SIDES, rule_values
-from ..declare.field import Placement
-from ..declare.grid import Grid, shape_at
+from ..boundary.condition import expressions_of
+from ..boundary.placement import Placement
+from ..declare.names import built_in_names
 from ..errors import InputError, under
-from ..exchange.blocks import Blocks
 from ..exchange.plan import WallFill
 from ..exchange.walls import Value, precision_of
+from ..grid.axes import Grid, shape_at
+from ..grid.topology import SIDE_NAMES, SIDES
 from ..kernel.graph import Node, in_order, reads
-from ..stencil import names
-from ..stencil.scope import Scope
-from ..stencil.syntax import parse
-from ..stencil.wall_values import lower_wall
+from ..language import names
+from ..language.scope import Scope
+from ..language.syntax import parse
+from ..language.wall_values import lower_wall
+from ..parallel.blocks import Blocks
 
 WallKey = tuple[str, int, int]
 """A field, an axis and a side."""
@@ -35,9 +37,9 @@ class BoundaryValues:
         used: set[str] = set()
         for name, axis, side in walls:
             with under("fields", name, "boundary", grid.names[axis], SIDE_NAMES[side]):
-                for text in rule_values(placements[name].walls[axis][side]).values():
+                for text in expressions_of(placements[name].rules[axis][side]).values():
                     used |= {term.name for term in parse(text).walk() if term.is_name}
-        built_in = set(names.built_in_names(grid)) - {"dt"}  # a domain has no time step
+        built_in = set(built_in_names(grid)) - {"dt"}  # a domain has no time step
         self.parameters = sorted(used - built_in - set(placements))
         locations = {
             name: each.location for name, each in placements.items() if name not in built_in

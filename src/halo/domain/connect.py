@@ -7,10 +7,10 @@ from typing import Any, NamedTuple
 
 from jax.sharding import Mesh
 
-from ..declare.grid import Grid, axis_index
 from ..errors import InputError, suggest, under
-from ..exchange.decomposition import BlockRequest, Decomposition, choose_decomposition, decompose
-from ..exchange.transport import Transport, load_transport, resolve_transport
+from ..grid.axes import Grid, axis_index
+from ..parallel.decomposition import BlockRequest, Decomposition, choose_decomposition, decompose
+from ..parallel.transport import Transport, load_transport, resolve_transport
 
 
 class Connection(NamedTuple):

@@ -16,22 +16,24 @@ from jax import Array
 from jax.sharding import Mesh
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
-from ..declare.boundary import SIDE_NAMES, SIDES, Neumann
-from ..declare.field import Field, Placement, place
-from ..declare.grid import Grid
-from ..declare.validation import Name, validate
+from ..boundary.neumann import Neumann
+from ..boundary.placement import Placement
+from ..declare.field import Field, place
 from ..errors import InputError, suggest, under
-from ..exchange.blocks import Blocks
-from ..exchange.decomposition import BlockRequest
 from ..exchange.executor import execute
 from ..exchange.plan import Halo, Plan, WallFill, plan_exchange, plan_wall_faces
-from ..exchange.transport import Reduction, Transport
-from ..stencil import names
+from ..grid.axes import Grid
+from ..grid.topology import SIDE_NAMES, SIDES
+from ..language import names
+from ..parallel.blocks import Blocks
+from ..parallel.decomposition import BlockRequest
+from ..parallel.transport import Reduction, Transport
+from ..validation import Name, validate
 from .boundary_values import BoundaryValues
 from .connect import connect, connect_to_mesh
 from .layout import Layout, layout_of
 from .spmd import Mapper, MarkingTransport, enclosing_split
-from .wholes import require_faithful
+from .whole_arrays import require_faithful
 from .widths import WidthRequest, parse_widths, storage_for
 
 Parameters = Mapping[str, Any]
@@ -272,8 +274,8 @@ class Domain:
         for name in fields:
             placement = self._placements[name]
             # A side with no ghosts needs no rule, but the room for a wall face must be harmless.
-            walls = tuple((low, high or Neumann()) for low, high in placement.walls)
-            halos[name] = Halo(replace(placement, walls=walls), storage.padding, self.corners)
+            walls = tuple((low, high or Neumann()) for low, high in placement.rules)
+            halos[name] = Halo(replace(placement, rules=walls), storage.padding, self.corners)
         return plan_exchange(storage, halos)
 
     def _given(self, t: Any, parameters: Parameters | None) -> tuple[Any, dict[str, Any]]:
@@ -323,7 +325,7 @@ class Domain:
 
     def _require_conditions(self, name: str) -> None:
         for (axis, line), rules in zip(
-            self.grid.items(), self._placements[name].walls, strict=True
+            self.grid.items(), self._placements[name].rules, strict=True
         ):
             for side in SIDES:
                 if not line.periodic and self.width[axis][side] and rules[side] is None:

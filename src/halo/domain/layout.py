@@ -10,8 +10,8 @@ import jax.numpy as jnp
 from jax import Array
 from jax.sharding import PartitionSpec
 
-from ..declare.grid import Location, describe_location, shape_at
-from ..exchange.blocks import Blocks
+from ..grid.axes import Location, describe_location, shape_at
+from ..parallel.blocks import Blocks
 
 _MOST_LISTED = 6
 

@@ -14,8 +14,8 @@ from jax import Array
 from jax.experimental.xla_metadata import set_xla_metadata
 
 from ..errors import InputError
-from ..exchange.identity import identity_primitive
-from ..exchange.transport import Reduction, Transport
+from ..jax_support.identity import identity_primitive
+from ..parallel.transport import Reduction, Transport
 from .varying import SHARED, VARIES, varying_results
 
 # JAX's own kind of context: a jitted helper that is called inside and outside is traced twice.

@@ -5,13 +5,13 @@ from __future__ import annotations
 from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
-from ..declare.boundary import HIGH, SIDE_NAMES
-from ..declare.field import Placement
-from ..declare.grid import Grid, axis_index
-from ..declare.validation import Steps, validate
+from ..boundary.placement import Placement
 from ..errors import InputError, under
-from ..exchange.decomposition import Decomposition
-from ..exchange.storage import Storage, Widths
+from ..grid.axes import Grid, axis_index
+from ..grid.topology import HIGH, SIDE_NAMES
+from ..parallel.decomposition import Decomposition
+from ..parallel.storage import Storage, Widths
+from ..validation import Steps, validate
 
 WidthRequest = int | Mapping[str, int | Sequence[int] | Mapping[str, int]]
 

@@ -1,1 +1,1 @@
-"""Who sends what to whom (plain data, no JAX), and the one executor that carries it out."""
+"""Which ghosts each block gets from where, as a plan, and the executor that follows one."""

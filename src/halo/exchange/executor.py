@@ -11,9 +11,10 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-from ..declare.boundary import LOW, Keep
-from ..strips import pack, unpack
-from .blocks import Blocks
+from ..boundary.condition import Keep
+from ..grid.topology import LOW
+from ..jax_support.strips import pack, unpack
+from ..parallel.blocks import Blocks
 from .plan import Copy, Message, Operation, Plan, Strip, WallFill
 from .walls import Value, wall_layers
 

@@ -12,11 +12,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..declare.boundary import HIGH, LOW, SIDE_NAMES, SIDES, Keep, Rule
-from ..declare.field import Placement
+from ..boundary.condition import Keep, Rule
+from ..boundary.placement import Placement
 from ..errors import InputError
-from .decomposition import Table
-from .storage import Storage, Widths
+from ..grid.topology import HIGH, LOW, SIDE_NAMES, SIDES
+from ..parallel.decomposition import Table
+from ..parallel.storage import Storage, Widths
 
 
 class NarrowBlockError(InputError):
@@ -93,7 +94,7 @@ class WallFill:
 
     @property
     def rule(self) -> Rule | None:
-        return self.placement.walls[self.strip.axis][self.side]
+        return self.placement.rules[self.strip.axis][self.side]
 
     @property
     def on_faces(self) -> bool:
@@ -221,7 +222,7 @@ class _Sweep:
             layers = widths[side]
             if side == HIGH:  # a stencil on the wall's face reaches one layer further
                 layers += self.storage.wall_face[self.axis] - on_faces
-            rule = halo.placement.walls[self.axis][side]
+            rule = halo.placement.rules[self.axis][side]
             # Kept ghosts need restoring only where the strips of an earlier axis run over them.
             kept = isinstance(rule, Keep)
             if layers <= 0 or rule is None or (kept and (side == LOW or self.axis == 0)):

@@ -10,10 +10,13 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-from ..declare.boundary import HIGH, SIDE_NAMES, Dirichlet, Neumann, Robin
-from ..declare.grid import Grid
+from ..boundary.dirichlet import Dirichlet
+from ..boundary.neumann import Neumann
+from ..boundary.robin import Robin
 from ..errors import InputError
-from .identity import identity_primitive
+from ..grid.axes import Grid
+from ..grid.topology import HIGH, SIDE_NAMES
+from ..jax_support.identity import identity_primitive
 from .plan import NarrowBlockError, Strip, WallFill
 
 Value = Any  # an array, or a Python number where the condition is a constant

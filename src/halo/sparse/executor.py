@@ -7,7 +7,7 @@ import itertools
 import jax.numpy as jnp
 from jax import Array
 
-from ..exchange.transport import Transport
+from ..parallel.transport import Transport
 from .plan import IndexPlan
 
 

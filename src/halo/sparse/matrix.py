@@ -9,7 +9,7 @@ import scipy.sparse
 from numpy.typing import NDArray
 
 from ..errors import InputError
-from ..exchange.decomposition import Table
+from ..parallel.decomposition import Table
 from .ownership import checked_indices
 
 

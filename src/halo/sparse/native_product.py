@@ -22,7 +22,7 @@ from numpy.typing import NDArray
 
 from ..backends.native import compiler
 from ..backends.native.primitive import register
-from ..exchange.decomposition import Table
+from ..parallel.decomposition import Table
 from .plan import NOWHERE
 from .slots import LANES, Slots
 

@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from ..backends.choice import choose_backend
 from ..errors import InputError, under
-from ..exchange.transport import Transport, load_transport, resolve_transport
+from ..parallel.transport import Transport, load_transport, resolve_transport
 from .matrix import read_matrix
 from .partition import partition_matrix
 from .pattern import Arrays, Pattern, distribute

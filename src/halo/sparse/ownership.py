@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ..errors import InputError
-from ..exchange.decomposition import Table
+from ..parallel.decomposition import Table
 
 
 class Ownership:

@@ -10,9 +10,9 @@ import numpy as np
 import scipy.sparse
 from scipy.sparse.csgraph import reverse_cuthill_mckee
 
-from ..declare.validation import Count, validate
 from ..errors import InputError, under
-from ..exchange.decomposition import Table
+from ..parallel.decomposition import Table
+from ..validation import Count, validate
 from .matrix import Entries
 from .ownership import Ownership, checked_indices
 

@@ -15,7 +15,7 @@ from jax import Array
 from numpy.typing import NDArray
 
 from ..errors import InputError
-from ..exchange.transport import Transport
+from ..parallel.transport import Transport
 from . import native_product, xla_product
 from .executor import execute, take
 from .matrix import Entries

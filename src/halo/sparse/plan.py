@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from scipy.optimize import linear_sum_assignment
 
 from ..errors import InputError
-from ..exchange.decomposition import Table
+from ..parallel.decomposition import Table
 from .ownership import Ownership, checked_indices
 
 NOWHERE = np.iinfo(np.int32).max

@@ -12,7 +12,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from ..exchange.decomposition import Table
+from ..parallel.decomposition import Table
 from .ownership import Ownership
 from .plan import NOWHERE
 

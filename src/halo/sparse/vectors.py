@@ -11,8 +11,8 @@ import numpy as np
 from jax import Array
 from numpy.typing import NDArray
 
-from ..exchange.reductions import reduce_owned
-from ..exchange.transport import Transport
+from ..parallel.reductions import reduce_owned
+from ..parallel.transport import Transport
 from .executor import take
 from .ownership import Ownership
 from .plan import NOWHERE

@@ -8,7 +8,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from ..exchange.decomposition import Table
+from ..parallel.decomposition import Table
 from .executor import take
 from .plan import NOWHERE
 from .slots import LANES, Slots

@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 
 from ..declare.field import Field
-from ..declare.grid import Grid
 from ..domain.domain import Domain
 from ..domain.widths import WidthRequest
-from ..exchange.transport import Transport
+from ..grid.axes import Grid
+from ..parallel.transport import Transport
 
 
 @dataclasses.dataclass(frozen=True, eq=False, repr=False)

@@ -14,7 +14,7 @@ from jax import Array, lax
 from numpy.testing import assert_allclose, assert_array_equal
 from numpy.typing import NDArray
 
-from ..exchange.transport import Transport, load_transport
+from ..parallel.transport import Transport, load_transport
 from .runner import check
 from .strategies import block_totals
 from .trial import fetch_all, quick_jit

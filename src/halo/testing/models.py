@@ -9,16 +9,16 @@ from typing import Any
 
 import numpy as np
 
-from ..declare.boundary import Keep, rule_values
+from ..boundary.condition import Keep, expressions_of
 from ..declare.field import Field
+from ..declare.names import built_in_names
 from ..errors import InputError
-from ..exchange.decomposition import decompose
 from ..exchange.plan import NarrowBlockError
-from ..model.model import Model
-from ..model.placing import transport_for
-from ..run.simulation import Simulation
-from ..stencil.names import built_in_names
-from ..stencil.syntax import parse
+from ..language.syntax import parse
+from ..model import Model, program_of
+from ..parallel.decomposition import decompose
+from ..schedule.split import transport_for
+from ..simulation.simulation import Simulation
 from .case import Case
 from .properties import Property
 from .reference import SIDES, rule_on
@@ -73,7 +73,7 @@ def case_for(model: Model, transport: str) -> Case:
 
     def condition(field: Field, axis: str, side: int) -> Any:
         rule = rule_on(field, axis, side) or Keep()  # no stencil reads a side that has none
-        texts = {role: standing_alone(text) for role, text in rule_values(rule).items()}
+        texts = {role: standing_alone(text) for role, text in expressions_of(rule).items()}
         return replace(rule, **texts)
 
     fields = {
@@ -90,7 +90,7 @@ def case_for(model: Model, transport: str) -> Case:
     return Case(
         model.grid,
         fields,
-        dict(zip(model.grid, model._program.reach, strict=True)),
+        dict(zip(model.grid, program_of(model).reach, strict=True)),
         transport=transport,
         dtypes={} if model.dtype == "float32" else dict.fromkeys(fields, model.dtype),
         t=model.time.start,
@@ -111,7 +111,7 @@ def steps_agree(model: Model) -> Property:
             sized, single = model, Simulation(model, transport="serial", blocks=1)
             start = single.gather(single.initial_state())
         try:
-            decompose(sized.grid, case.blocks, sized._program.narrowest_blocks)
+            decompose(sized.grid, case.blocks, program_of(sized).narrowest_blocks)
         except InputError as error:
             raise NarrowBlockError(error.cause, error.remedy) from None
         split = Simulation(sized, transport=case.transport, blocks=case.blocks)

@@ -14,7 +14,10 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from ..declare.boundary import Dirichlet, Keep, Neumann, Robin
+from ..boundary.condition import Keep
+from ..boundary.dirichlet import Dirichlet
+from ..boundary.neumann import Neumann
+from ..boundary.robin import Robin
 from ..declare.field import Field
 from . import reference
 from .case import Case

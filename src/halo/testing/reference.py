@@ -12,9 +12,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from ..declare.boundary import Dirichlet, FreeSlip, Keep, Neumann, NoSlip, Robin
+from ..boundary.condition import Keep
+from ..boundary.dirichlet import Dirichlet
+from ..boundary.neumann import Neumann
+from ..boundary.robin import Robin
+from ..boundary.slip import FreeSlip, NoSlip
 from ..declare.field import Field
-from ..declare.grid import Grid
+from ..grid.axes import Grid
 from .expressions import evaluate
 
 SIDES = ("low", "high")

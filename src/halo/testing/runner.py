@@ -16,11 +16,11 @@ from typing import Any
 import hypothesis
 from hypothesis import HealthCheck, Phase, Verbosity
 
-from ..declare.validation import Count, validate
 from ..domain.domain import Domain
 from ..errors import InputError, under
 from ..exchange.plan import NarrowBlockError
-from ..exchange.transport import Transport, load_transport
+from ..parallel.transport import Transport, load_transport
+from ..validation import Count, validate
 from .case import Case
 from .properties import PROPERTIES, Property
 from .strategies import as_case, block_totals, cases

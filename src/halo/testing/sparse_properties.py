@@ -10,7 +10,7 @@ import jax.numpy as jnp
 import numpy as np
 from numpy.testing import assert_array_equal
 
-from ..exchange.transport import Transport
+from ..parallel.transport import Transport
 from .runner import search
 from .sparse_strategies import SparseCase, sparse_cases
 from .trial import quick_jit

@@ -11,7 +11,7 @@ import numpy as np
 import scipy.sparse
 from hypothesis import strategies as st
 
-from ..exchange.transport import Transport
+from ..parallel.transport import Transport
 from ..sparse.operator import SparseOperator
 from .strategies import block_totals
 

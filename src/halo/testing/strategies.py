@@ -16,12 +16,16 @@ import jax.numpy as jnp
 from hypothesis import assume
 from hypothesis import strategies as st
 
-from ..declare.boundary import Dirichlet, FreeSlip, Keep, Neumann, NoSlip, Robin
+from ..boundary.condition import Keep
+from ..boundary.dirichlet import Dirichlet
+from ..boundary.neumann import Neumann
+from ..boundary.robin import Robin
+from ..boundary.slip import FreeSlip, NoSlip
 from ..declare.field import Field
-from ..declare.grid import Axis, Grid
 from ..domain.domain import Domain
 from ..errors import InputError
-from ..exchange.transport import Transport, load_transport, resolve_transport
+from ..grid.axes import Axis, Grid
+from ..parallel.transport import Transport, load_transport, resolve_transport
 from .case import Case
 from .reference import SIDES, width_pairs
 

@@ -13,7 +13,8 @@ import jax.numpy as jnp
 import numpy as np
 from numpy.typing import NDArray
 
-from ..declare.boundary import Dirichlet, Keep
+from ..boundary.condition import Keep
+from ..boundary.dirichlet import Dirichlet
 from ..errors import InputError
 from . import reference
 from .case import Case

@@ -8,10 +8,10 @@ from collections.abc import Mapping, Sequence
 import jax.numpy as jnp
 from jax import Array, lax
 
+from ...jax_support.strips import Window, read_strips, write_strips
 from ...kernel.graph import Node, in_order, moved, read
 from ...kernel.reach import read_reaches
 from ...kernel.sweep import Fill
-from ...strips import Window, read_strips, write_strips
 from ..boxes import Box
 from ..pointwise import may_overflow, operation
 

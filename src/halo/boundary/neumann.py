@@ -1,0 +1,21 @@
+"""The condition that gives a field's slope across the wall."""
+
+from __future__ import annotations
+
+from typing import ClassVar
+
+from ..kernel.graph import Node
+from ..validation import declaration
+from .condition import Formula, GhostSite, WallText, WallValues
+
+
+@declaration
+class Neumann(Formula):
+    """The field's derivative along the outward normal equals `value` on the wall."""
+
+    keyword: ClassVar[str] = "neumann"
+
+    value: WallText = "0"
+
+    def ghost(self, values: WallValues, site: GhostSite) -> Node:
+        return site.mirror + values["value"] * site.distance

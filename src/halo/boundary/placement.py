@@ -1,0 +1,98 @@
+"""A field's location and its conditions, resolved against a grid."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from ..errors import InputError, suggest, under
+from ..grid.axes import Grid, Location
+from ..grid.topology import HIGH, LOW, SIDE_NAMES, SIDES, is_wall
+from .condition import Condition, Formula, Rule
+from .parsing import Boundary
+
+Rules = tuple[tuple[Rule | None, Rule | None], ...]
+"""For each axis, the rule on the low side and on the high side."""
+
+_COMPASS = {
+    "west": ("x", LOW),
+    "east": ("x", HIGH),
+    "south": ("y", LOW),
+    "north": ("y", HIGH),
+    "bottom": ("z", LOW),
+    "top": ("z", HIGH),
+}
+
+
+@dataclass(frozen=True)
+class Placement:
+    """Where an array's values sit, and what fills its ghosts beyond each wall."""
+
+    location: Location
+    rules: Rules
+
+    @classmethod
+    def without_conditions(cls, location: Location) -> Placement:
+        return cls(location, ((None, None),) * len(location))
+
+    def walls(self) -> Iterator[tuple[int, int]]:
+        """The axis and side of each wall that has a rule, in the order in which they are filled."""
+        for axis, rules in enumerate(self.rules):
+            yield from ((axis, side) for side in SIDES if rules[side])
+
+    def pins_wall_face(self, axis: int, side: int) -> bool:
+        """Whether a point lies on this wall, and the condition dictates its value."""
+        rule = self.rules[axis][side]
+        return self.location[axis] and isinstance(rule, Formula) and rule.pins_wall_face
+
+    @property
+    def pins_any_wall_face(self) -> bool:
+        return any(self.pins_wall_face(*wall) for wall in self.walls())
+
+
+def resolve_boundary(grid: Grid, location: Location, boundary: Boundary) -> Placement:
+    """The placement of a field at `location` that declares this `boundary`."""
+    rules: dict[tuple[str, int], Rule] = {}
+    for key, spec in boundary.items():
+        with under(key):
+            axis, conditions = _sides_named_by(grid, key, spec)
+            for side, condition in conditions.items():
+                if not is_wall(grid[axis], side):
+                    raise InputError(
+                        f"{axis} is periodic, so it has no walls",
+                        "Remove this condition, or make the axis bounded.",
+                    )
+                if (axis, side) in rules:
+                    raise InputError(
+                        f"the {SIDE_NAMES[side]} side of {axis} has two conditions", "Remove one."
+                    )
+                if isinstance(condition, Condition):
+                    condition = condition.formula(location[grid.names.index(axis)])
+                rules[axis, side] = condition
+    return Placement(location, tuple((rules.get((a, LOW)), rules.get((a, HIGH))) for a in grid))
+
+
+def _sides_named_by(grid: Grid, key: str, spec: Any) -> tuple[str, dict[int, Condition | Rule]]:
+    if key in grid:
+        if isinstance(spec, dict):
+            return key, {SIDE_NAMES.index(side): condition for side, condition in spec.items()}
+        return key, dict.fromkeys(SIDES, spec)
+    compass = {word: side for word, side in _COMPASS.items() if side[0] in grid}
+    if key not in compass:
+        raise InputError(f"the grid has no axis or side '{key}'", suggest(key, [*grid, *compass]))
+    if isinstance(spec, dict):
+        raise InputError(f"{key} is one side already", "Give it a condition, without low or high.")
+    axis, side = compass[key]
+    return axis, {side: spec}
+
+
+def require_formulas(placement: Placement) -> None:
+    """Refuse the rules that only a `Domain` can follow."""
+    for axis, side in placement.walls():
+        if not isinstance(rule := placement.rules[axis][side], Formula):
+            raise InputError(
+                f"a model cannot use the condition {rule}",
+                "It is for a hand-written step over halo.Domain.",
+                path=("boundary",),
+            )

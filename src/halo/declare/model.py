@@ -1,0 +1,134 @@
+"""A model: everything that a model file says."""
+
+from __future__ import annotations
+
+import dataclasses
+from typing import TYPE_CHECKING, Literal
+
+from ..errors import InputError, under
+from ..grid.axes import Grid, describe_location, parse_location
+from ..validation import Declaration, Name, Number, Text, declaration
+from .data import Input, Points
+from .display import Rows, as_html, as_text, listed, with_units
+from .expression import Names
+from .field import Defined, Field
+from .names import built_in_names
+from .settings import Checkpoint, Output, Run, Time, step_count
+from .source import Source
+
+TOPOLOGY = "grid_topology"
+
+_MEANINGS = {
+    "parameters": "a parameter",
+    "fields": "a field",
+    "inputs": "an input",
+    "points": "a set of points",
+    "define": "a definition",
+}
+
+
+@declaration
+class ModelDeclaration(Declaration):
+    """A grid, fields and their equations, as stated. Only its keys and names are checked."""
+
+    grid: Grid
+    fields: dict[Name, Field]
+    time: Time
+    _: dataclasses.KW_ONLY
+    name: Text = "model"
+    dtype: Literal["float32", "float64"] = "float32"
+    parameters: dict[Name, Number] = dataclasses.field(default_factory=dict)
+    inputs: dict[Name, Input] = dataclasses.field(default_factory=dict)
+    points: dict[Name, Points] = dataclasses.field(default_factory=dict)
+    define: dict[Name, Defined] = dataclasses.field(default_factory=dict)
+    tendencies: dict[Name, Text] = dataclasses.field(default_factory=dict)
+    updates: tuple[dict[Name, Text], ...] = ()
+    output: Output = dataclasses.field(default_factory=Output)
+    checkpoint: Checkpoint = dataclasses.field(default_factory=Checkpoint)
+    run: Run = dataclasses.field(default_factory=Run)
+
+    if TYPE_CHECKING:
+        _names: Names = dataclasses.field(init=False)
+        _source: Source = dataclasses.field(init=False)
+
+    def __post_init__(self) -> None:
+        if not self.fields:
+            raise InputError("the model has no fields", "Declare at least one.", path=("fields",))
+        if self.tendencies and self.updates:
+            raise InputError(
+                "the model has both tendencies and updates",
+                "Keep one. As an update, a tendency is `f: f + dt * (...)`.",
+                path=("updates",),
+            )
+        object.__setattr__(self, "_names", Names(self.fields, self.inputs, self.define))
+        for section in ("fields", "define", "tendencies", "updates", "output"):
+            with under(section):
+                object.__setattr__(self, section, self._names.fill(getattr(self, section)))
+        self._refuse_clashing_names()
+        self._refuse_clashes_in_output()
+        object.__setattr__(self, "_source", Source())
+
+    def __repr__(self) -> str:
+        return as_text(self._title, model_rows(self))
+
+    def _repr_html_(self) -> str:
+        return as_html(self._title, model_rows(self))
+
+    @property
+    def _title(self) -> str:
+        return f"Model {self.name!r} ({self.dtype})"
+
+    def _refuse_clashing_names(self) -> None:
+        taken = built_in_names(self.grid)
+        for section, meaning in _MEANINGS.items():
+            for name in getattr(self, section):
+                if name in taken:
+                    cause = f"{name} is {taken[name]} already"
+                    raise InputError(cause, "Rename it.", path=(section, name))
+                taken[name] = meaning
+
+    def _refuse_clashes_in_output(self) -> None:
+        recorded = dict.fromkeys(self.fields if self.output.fields is None else self.output.fields)
+        paths = [
+            *(("grid", name) for name in self.grid),
+            *(("fields" if name in self.fields else "define", name) for name in recorded),
+            *(("points", name) for name in self.points),
+            *(("output", "series", name) for name in self.output.series),
+        ]
+        taken = {"time", "series_time", TOPOLOGY, *(f"{axis}_f" for axis in self.grid)}
+        taken |= {f"{points}_{axis}" for points in self.points for axis in self.grid}
+        for path in paths:
+            if path[-1] in taken:
+                cause = f"the output has another variable or dimension called {path[-1]}"
+                raise InputError(cause, "Rename this one.", path=path)
+            taken.add(path[-1])
+
+
+def model_rows(model: ModelDeclaration) -> Rows:
+    """The headings and lines that show a model at a glance."""
+    grid, time = model.grid, model.time
+    axes = [
+        f"{name}: {axis.cells} cells from {axis.extent[0]:g} to "
+        + with_units(axis.extent[1], axis.units)
+        + (", periodic" if axis.periodic else "")
+        for name, axis in grid.items()
+    ]
+    fields = [
+        f"{name} at {describe_location(grid, parse_location(grid, field.at))}"
+        + (f", in {field.units}" if field.units else "")
+        for name, field in model.fields.items()
+    ]
+    equations = [f"d{name}/dt = {text}" for name, text in model.tendencies.items()]
+    equations += [f"{name} <- {text}" for update in model.updates for name, text in update.items()]
+    scheme = f", by {time.scheme}" if model.tendencies else ""
+    rows = {
+        "grid": axes,
+        "fields": fields,
+        "parameters": listed(f"{name} = {value:g}" for name, value in model.parameters.items()),
+        "inputs": listed(model.inputs),
+        "points": listed(model.points),
+        "define": listed(model.define),
+        "equations": [" ".join(equation.split()) for equation in equations],
+        "time": [f"{step_count(time)} steps of {with_units(time.dt, time.units)}{scheme}"],
+    }
+    return [(heading, lines) for heading, lines in rows.items() if lines]

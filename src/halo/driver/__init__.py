@@ -1,0 +1,1 @@
+"""A whole run as a process: progress, signals, records and checkpoints."""

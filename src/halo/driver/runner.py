@@ -1,0 +1,105 @@
+"""The one state of a whole run. Each call takes over its buffers, so there is never a second."""
+
+from __future__ import annotations
+
+import weakref
+from collections.abc import Callable, Iterable
+from typing import Any
+
+import jax
+import numpy as np
+from jax import Array
+from numpy.typing import NDArray
+
+from ..grid.axes import Location
+from ..model import program_of
+from ..output.checkpoint import shares_of
+from ..output.shares import Share
+from ..program.program import Program
+from ..stepping.state import State, at_step
+from ..stepping.stepper import Stepper
+from .finite import Fault, own_faults
+from .setup import Setup
+
+Loader = Callable[[str, Location], Array]
+"""Gives a saved array, by its name and location."""
+
+_MOST_SAMPLES = 2**14
+_MOST_SERIES_VALUES = 2**21
+_compiled: weakref.WeakKeyDictionary[Setup, list[Any]] = weakref.WeakKeyDictionary()
+
+
+def _jitted(stepper: Stepper, capacity: int | None) -> list[Any]:
+    def step(state: State, steps: Array) -> tuple[State, dict[str, Array]]:
+        if capacity is None:
+            return stepper.advance(state, steps), {}
+        return stepper.record(state, steps, capacity)
+
+    functions = (step, stepper.diagnose, stepper.reparameterise)
+    return [jax.jit(function, donate_argnums=0) for function in functions]
+
+
+def _most_samples(program: Program) -> int:
+    """Of the series, in one call."""
+    width = sum(
+        max(map(len, program.points[points].values())) if points else 1
+        for points in program.series.values()
+    )
+    return max(1, min(_MOST_SAMPLES, _MOST_SERIES_VALUES // width))
+
+
+class Runner:
+    state: State
+
+    def __init__(self, setup: Setup) -> None:
+        self._setup, self.step = setup, 0
+        self._model, self._blocks = setup.model, setup.blocks
+        program, stepper = program_of(self._model), setup.stepper
+        saved = (*program.fields, *program.history)
+        self._saved = {name: program.placements[name].location for name in saved}
+        self._has_definitions = any(name not in program.fields for name in program.recorded)
+        self.most_steps = _most_samples(program) if program.series else 2**30
+        if setup not in _compiled:
+            _compiled[setup] = _jitted(stepper, self.most_steps if program.series else None)
+        self._step, self._diagnose, self._refresh = _compiled[setup]
+
+    def start(self) -> None:
+        self.__dict__.pop("state", None)  # make room first
+        self.state, self.step = self._setup.initial_state(), 0
+
+    def restore(self, step: int, load: Loader) -> None:
+        if not hasattr(self, "state"):
+            self.start()
+        for name, location in self._saved.items():
+            arrays = self.state.fields if name in self.state.fields else self.state.history
+            del arrays[name]
+            arrays[name] = load(name, location)
+        self.state, self.step = at_step(self.state, step), step
+        self.state = self._refresh(self.state, {})  # constant fields get their ghosts only here
+
+    def advance(self, steps: int) -> dict[str, NDArray[Any]]:
+        """Returns the series, from the step before to the step after."""
+        self.state, series = jax.block_until_ready(self._step(self.state, steps))
+        self.step += steps
+        return {name: np.asarray(values)[: steps + 1] for name, values in series.items()}
+
+    def recorded(self) -> dict[str, Array]:
+        if not self._has_definitions:
+            return self.state.fields
+        self.state, definitions = self._diagnose(self.state)
+        return self.state.fields | definitions
+
+    def shares(self) -> Iterable[Share]:
+        return shares_of(self._blocks, self.state.fields | self.state.history, self._saved)
+
+    def snapshot(self) -> Loader:
+        """A copy of the state, on the host."""
+        transport, arrays = self._blocks.transport, self.state.fields | self.state.history
+        copies = {
+            name: {rank: block.copy() for rank, block in transport.fetch(arrays[name]).items()}
+            for name in self._saved
+        }
+        return lambda name, _: transport.place(lambda rank: copies[name][rank].copy())
+
+    def own_faults(self) -> list[Fault]:
+        return own_faults(self._model, self._blocks, self.state.fields)

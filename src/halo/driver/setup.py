@@ -1,0 +1,21 @@
+"""What a whole run is given: a program that is ready to step on its blocks."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from ..model import Model
+from ..parallel.blocks import Blocks
+from ..stepping.state import State
+from ..stepping.stepper import Stepper
+
+
+@dataclass(frozen=True, eq=False)
+class Setup:
+    model: Model
+    blocks: Blocks
+    stepper: Stepper
+    initial_state: Callable[[], State]
+    description: str
+    """The back end, the transport and the split, as the progress lines show them."""

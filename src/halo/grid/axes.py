@@ -1,0 +1,126 @@
+"""Grids, and where on them a value sits."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from pydantic_core import core_schema
+
+from ..errors import InputError, suggest
+from ..validation import Count, Declaration, Name, Number, Text, declaration, validate
+
+Location = tuple[bool, ...]
+"""For each axis in the grid's order: on faces (True) or on cell centres (False)."""
+
+_NAMED_LOCATIONS = {"h": "", "center": "", "u": "x", "v": "y", "w": "z", "q": "xy"}
+
+
+@declaration
+class Axis(Declaration):
+    """`cells` equal cells that span `extent`. Face i is the low face of cell i."""
+
+    cells: Count
+    extent: tuple[Number, Number]
+    periodic: bool = False
+    units: Text | None = None
+
+    def __post_init__(self) -> None:
+        if not self.extent[0] < self.extent[1]:
+            raise InputError(
+                f"the extent {list(self.extent)} does not rise",
+                "Write [low, high], with low less than high.",
+                path=("extent",),
+            )
+
+    @property
+    def spacing(self) -> float:
+        return (self.extent[1] - self.extent[0]) / self.cells
+
+
+def point_count(axis: Axis, on_faces: bool) -> int:
+    return axis.cells + (on_faces and not axis.periodic)
+
+
+def coordinates_at(axis: Axis, on_faces: bool, indices: ArrayLike) -> NDArray[np.float64]:
+    """Coordinates wrap on a periodic axis, and continue past a wall."""
+    index = np.asarray(indices) % axis.cells if axis.periodic else np.asarray(indices)
+    position = axis.extent[0] + (index + (0.0 if on_faces else 0.5)) * axis.spacing
+    return np.where(on_faces & (index == axis.cells), axis.extent[1], position)
+
+
+class Grid(Mapping[str, Axis]):
+    """One to three named axes. Their order is the arrays' dimension order."""
+
+    def __init__(self, /, **axes: Axis | Mapping[str, Any]) -> None:
+        self._axes: dict[str, Axis] = validate(dict[Name, Axis], axes)
+        if not 1 <= len(self._axes) <= 3:
+            raise InputError(f"the grid has {len(self._axes)} axes", "Give it one, two or three.")
+        self.names = tuple(self._axes)
+        self.axes = tuple(self._axes.values())
+
+    def __getitem__(self, name: str) -> Axis:
+        return self._axes[name]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._axes)
+
+    def __len__(self) -> int:
+        return len(self._axes)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Grid) and (self.names, self.axes) == (other.names, other.axes)
+
+    def __hash__(self) -> int:
+        return hash((self.names, self.axes))
+
+    def __repr__(self) -> str:
+        return f"Grid({', '.join(f'{name}={axis}' for name, axis in self.items())})"
+
+    @classmethod
+    def __get_pydantic_core_schema__(cls, _: Any, handler: Any) -> core_schema.CoreSchema:
+        return core_schema.no_info_after_validator_function(
+            lambda axes: cls(**axes), handler(dict[Name, Axis])
+        )
+
+
+def axis_index(grid: Grid, name: str) -> int:
+    if name not in grid:
+        raise InputError(f"the grid has no axis '{name}'", suggest(name, grid))
+    return grid.names.index(name)
+
+
+def shape_at(grid: Grid, location: Location) -> tuple[int, ...]:
+    return tuple(map(point_count, grid.axes, location))
+
+
+def parse_location(grid: Grid, at: str | Sequence[str]) -> Location:
+    """`at` is a named location, such as "u", or the axes along which values sit on faces."""
+    if not isinstance(at, str):
+        faces = list(at)
+    elif at in _NAMED_LOCATIONS:
+        faces = list(_NAMED_LOCATIONS[at])
+        if missing := [name for name in faces if name not in grid]:
+            raise InputError(
+                f"'{at}' means faces along {missing[0]}, and the grid has no such axis",
+                f"List the axes that have faces, such as [{grid.names[-1]}].",
+            )
+    elif at in grid:
+        faces = [at]
+    else:
+        raise InputError(
+            f"unknown location '{at}'",
+            f"Use {', '.join(_NAMED_LOCATIONS)}, or list the axes that have faces, "
+            f"such as [{grid.names[-1]}].",
+        )
+    indices = [axis_index(grid, name) for name in faces]
+    return tuple(index in indices for index in range(len(grid)))
+
+
+def describe_location(grid: Grid, location: Location) -> str:
+    faces = [name for name, on_faces in zip(grid, location, strict=True) if on_faces]
+    words = f"faces in {' and '.join(faces)}" if faces else "cell centres"
+    short = [name for name, axes in _NAMED_LOCATIONS.items() if set(axes) == set(faces)]
+    return f"{short[0]} ({words})" if short else words

@@ -1,0 +1,1 @@
+"""Carries out a schedule on one block, as a JAX computation."""

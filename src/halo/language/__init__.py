@@ -1,0 +1,1 @@
+"""The expression language: it is parsed, checked for location, and turned into graphs."""

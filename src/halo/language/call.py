@@ -1,0 +1,111 @@
+"""A call's arguments, each read as what the function needs it to be."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Protocol
+
+from ..errors import suggest
+from ..grid.axes import Grid
+from ..kernel.graph import Node
+from . import names
+from .operand import Operand, centres
+from .points import PointSet
+from .specials import PointCoordinate, outermost, replaced
+from .syntax import Term
+
+_MAX_ORDER = 16
+
+
+class Context(Protocol):
+    grid: Grid
+    points: Mapping[str, PointSet]
+
+    def check(self, term: Term) -> Operand: ...
+
+
+@dataclass(frozen=True)
+class Call:
+    context: Context
+    term: Term
+    usage: str
+
+    @property
+    def grid(self) -> Grid:
+        return self.context.grid
+
+    def bind(self, *roles: str, optional: str = "") -> dict[str, Term]:
+        """The arguments by name. A last name of "..." repeats the one before it."""
+        given, required = self.term.arguments or (), [name for name in roles if name != "..."]
+        if "..." in roles:
+            roles = (*required, *(f"...{n}" for n in range(len(given) - len(required))))
+        elif optional:
+            roles = (*roles, optional)
+        bound = dict(zip(roles, given, strict=False))
+        for name, value in self.term.keywords:
+            if name not in (*required, optional) or name in bound:
+                raise value.error(f"{self.term.name} cannot take {name}= here", self._remedy)
+            bound[name] = value
+        if len(given) > len(roles) or not all(name in bound for name in required):
+            raise self.term.error(f"{self.term.name} has the wrong arguments", self._remedy)
+        return {name: bound[name] for name in (*roles, optional) if name in bound}
+
+    @property
+    def _remedy(self) -> str:
+        return f"Write {self.term.name}({self.usage})."
+
+    def axis(self, term: Term) -> int:
+        if not term.is_name or term.name not in self.grid:
+            hint = suggest(term.text, self.grid)
+            raise term.error(f"{term.text} is not an axis", f"{hint} {self._remedy}")
+        return self.grid.names.index(term.name)
+
+    def integer(self, term: Term, allowed: range, remedy: str) -> int:
+        negative = term.name == "negative" and term.arguments is not None
+        number = term.arguments[0].number if negative and term.arguments else term.number
+        if (
+            number is None
+            or not number.is_integer()
+            or int(number) * (-1) ** negative not in allowed
+        ):
+            raise term.error(f"{self.term.name} cannot take {term.text} here", remedy)
+        return -int(number) if negative else int(number)
+
+    def even_order(self, term: Term | None) -> int:
+        remedy = f"The order is an even number from 2 to {_MAX_ORDER}."
+        return 2 if term is None else self.integer(term, range(2, _MAX_ORDER + 1, 2), remedy)
+
+    def on_grid(self, term: Term) -> Operand:
+        operand = self.context.check(term)
+        if operand.points:
+            raise term.error(
+                f"{self.term.name} works on the grid, and this has its values at {operand.points}",
+                f"Put them on the grid with inject({operand.points}, ...).",
+            )
+        return operand
+
+    def point_set(self, term: Term) -> PointSet:
+        if not term.is_name or term.name not in self.context.points:
+            hint = suggest(term.text, self.context.points)
+            raise term.error(f"{term.text} is not a set of points", f"{hint} {self._remedy}")
+        return self.context.points[term.name]
+
+    def at_points(self, term: Term, operand: Operand, points: str) -> Node:
+        """One value for each point, or one for all. Coordinates are those of the points."""
+        if operand.points not in (None, points):
+            raise term.error(
+                f"this has its values at {operand.points}, and they are needed at {points}",
+                "Use one set of points, or reduce one of them with sum or mean.",
+            )
+        node = operand.at(operand.nearest(centres(self.grid)))
+        if not operand.place and not any(each.kind == "shift" for each in outermost([node])):
+            axes = range(len(self.grid))
+            own = {names.coordinate(a, False): PointCoordinate(points, a).node() for a in axes}
+            (node,) = replaced([node], own)
+        if node.axes:
+            raise term.error(
+                f"this has its values on the grid, and they are needed at {points}",
+                f"Write sample({term.text}, {points}).",
+            )
+        return node

@@ -1,0 +1,157 @@
+"""The functions of the language: what arguments each takes, and where its result sits."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable
+
+from ..grid.axes import Grid, Location, describe_location
+from ..kernel.graph import Node, apply
+from . import advection, stencils, whole_grid
+from .call import Call
+from .operand import (
+    Operand,
+    apart,
+    common_place,
+    fixed,
+    flipped,
+    flipped_place,
+    merged,
+    moving_average,
+)
+from .syntax import Term
+
+_MAX_SHIFT = 1000
+
+
+def _pointwise(kind: str, call: Call) -> Operand:
+    names = call.usage.split(", ")
+    terms = list(call.bind(*names).values())
+    operands = [call.context.check(term) for term in terms]
+
+    def combine(nodes: list[Node]) -> Node:
+        if "..." in names:
+            return functools.reduce(functools.partial(apply, kind), nodes)
+        return apply(kind, *nodes)
+
+    if points := next((operand.points for operand in operands if operand.points), None):
+        nodes = [call.at_points(*each, points) for each in zip(terms, operands, strict=True)]
+        return fixed(None, combine(nodes), points)
+    return Operand(
+        common_place(call.grid, call.term, terms, operands),
+        lambda location: combine([operand.at(location) for operand in operands]),
+    )
+
+
+Staggered = Callable[[Grid, Node, int, bool, int], Node]
+
+
+def _staggered(stencil: Staggered, grid: Grid, operand: Operand, axis: int, order: int) -> Operand:
+    return Operand(
+        flipped_place(operand.place, axis),
+        lambda to: stencil(grid, operand.at(flipped(to, axis)), axis, to[axis], order),
+    )
+
+
+def _diff(call: Call) -> Operand:
+    bound = call.bind("a", "axis", optional="order")
+    axis, order = call.axis(bound["axis"]), call.even_order(bound.get("order"))
+    return _staggered(stencils.derivative, call.grid, call.on_grid(bound["a"]), axis, order)
+
+
+def _avg(call: Call) -> Operand:
+    bound = call.bind("a", "axis", "...", optional="order")
+    operand, order = call.on_grid(bound.pop("a")), call.even_order(bound.pop("order", None))
+    axes = [call.axis(term) for term in bound.values()]
+    if len(set(axes)) < len(axes):
+        raise call.term.error("avg names an axis twice", "To average twice, nest two calls.")
+    for axis in axes:
+        operand = _staggered(stencils.average, call.grid, operand, axis, order)
+    return operand
+
+
+def _laplacian(call: Call) -> Operand:
+    bound = call.bind("a", optional="order")
+    operand, order = call.on_grid(bound["a"]), call.even_order(bound.get("order"))
+    return Operand(operand.place, lambda at: stencils.laplacian(call.grid, operand.at(at), order))
+
+
+def _shift(call: Call) -> Operand:
+    bound = call.bind("a", "axis", "n")
+    operand, axis = call.on_grid(bound["a"]), call.axis(bound["axis"])
+    remedy = f"A shift is a whole number from -{_MAX_SHIFT} to {_MAX_SHIFT}."
+    steps = call.integer(bound["n"], range(-_MAX_SHIFT, _MAX_SHIFT + 1), remedy)
+    return Operand(
+        operand.place, lambda at: stencils.shift_along(call.grid, operand.at(at), axis, steps)
+    )
+
+
+def _upstream(
+    call: Call, bound: dict[str, Term], reconstruct: advection.Reconstruction, order: int
+) -> Operand:
+    grid, axis = call.grid, call.axis(bound["axis"])
+    a, velocity = call.on_grid(bound["a"]), call.on_grid(bound["velocity"])
+    place = flipped_place(a.place, axis)
+    if locations := apart(velocity.place, place):
+        (here, there), text = locations, bound["velocity"].text
+        raise bound["velocity"].error(
+            f"{text} is at {describe_location(grid, here)}, but {call.term.name} takes "
+            f"{bound['a'].text} to {describe_location(grid, there)}",
+            f"Write {moving_average(grid, text, here, there)}.",
+        )
+
+    def build(to: Location) -> Node:
+        values, flow = a.at(flipped(to, axis)), velocity.at(to)
+        if axis not in values.axes:
+            return values
+        return reconstruct(advection.from_upstream(grid, values, flow, axis, to[axis], order))
+
+    return Operand(merged(place, velocity.place), build)
+
+
+def _upwind(call: Call) -> Operand:
+    bound, order = call.bind("a", "velocity", "axis", optional="order"), 1
+    if "order" in bound:
+        order = call.integer(bound["order"], range(1, 6, 2), "The order is 1, 3 or 5.")
+    return _upstream(call, bound, advection.linear, order)
+
+
+def _weno(call: Call) -> Operand:
+    return _upstream(call, call.bind("a", "velocity", "axis"), advection.weno, 5)
+
+
+Function = tuple[str, Callable[[Call], Operand]]
+"""How its arguments are written, and what checks and lowers a call."""
+
+
+def _pointwise_functions(usage: str, kinds: dict[str, str]) -> dict[str, Function]:
+    return {name: (usage, functools.partial(_pointwise, kind)) for name, kind in kinds.items()}
+
+
+_UNARY = ("abs", "sign", "sqrt", "exp", "log", "sin", "cos", "tan", "tanh", "erf")
+_BINARY = {
+    "+": "add", "-": "subtract", "*": "multiply", "/": "divide", "**": "power",
+    "<": "less", "<=": "less_equal", ">": "greater", ">=": "greater_equal",
+    "==": "equal", "!=": "not_equal",
+}  # fmt: skip
+
+OPERATORS = {
+    **_pointwise_functions("a", {"negative": "negative", "not": "logical_not"}),
+    **_pointwise_functions("a, b", _BINARY),
+    **_pointwise_functions("a, b, ...", {"and": "logical_and", "or": "logical_or"}),
+}
+FUNCTIONS: dict[str, Function] = {
+    **_pointwise_functions("a", {name: name for name in _UNARY}),
+    **_pointwise_functions("a, b, ...", {"min": "minimum", "max": "maximum"}),
+    **_pointwise_functions("condition, a, b", {"where": "where"}),
+    "diff": ("a, axis, order=2", _diff),
+    "avg": ("a, axis, ..., order=2", _avg),
+    "laplacian": ("a, order=2", _laplacian),
+    "shift": ("a, axis, n", _shift),
+    "upwind": ("a, velocity, axis, order=1", _upwind),
+    "weno": ("a, velocity, axis", _weno),
+    "noise": ("seed", whole_grid.noise),
+    "inject": ("points, amplitude=1", whole_grid.inject),
+    "sample": ("a, points", whole_grid.sample),
+    **dict.fromkeys(("sum", "mean", "integral", "amin", "amax"), ("a", whole_grid.reduction)),
+}

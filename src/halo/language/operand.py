@@ -1,0 +1,100 @@
+"""A checked expression, and the rule that two locations never combine silently."""
+
+from __future__ import annotations
+
+import functools
+import itertools
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+
+from ..grid.axes import Grid, Location, describe_location
+from ..kernel.graph import Node
+from .syntax import Term
+
+Place = tuple[bool | None, ...]
+"""A location that is None along the axes where either centres or faces will do."""
+
+
+@dataclass
+class Operand:
+    """Without fields or inputs it has no `place`, and takes whichever location is asked of it."""
+
+    place: Place | None
+    build: Callable[[Location], Node]
+    points: str | None = None
+    """If set, there is a value for each point of this set, and none on the grid."""
+    _built: dict[Location, Node] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        # Built at once, so that a long chain of definitions needs no deep recursion.
+        if self.place is not None:
+            self.at(tuple(map(bool, self.place)))
+
+    def at(self, location: Location) -> Node:
+        if location not in self._built:
+            self._built[location] = self.build(location)
+        return self._built[location]
+
+    def nearest(self, location: Location) -> Location:
+        """Its own location, which is this one wherever it is free."""
+        return nearest(self.place, location)
+
+
+def fixed(place: Place | None, node: Node, points: str | None = None) -> Operand:
+    return Operand(place, lambda _: node, points)
+
+
+def centres(grid: Grid) -> Location:
+    return (False,) * len(grid)
+
+
+def nearest(place: Place | None, location: Location) -> Location:
+    pairs = zip(place or location, location, strict=True)
+    return tuple(asked if own is None else own for own, asked in pairs)
+
+
+def flipped(location: Location, axis: int) -> Location:
+    return tuple(on_faces != (other == axis) for other, on_faces in enumerate(location))
+
+
+def flipped_place(place: Place | None, axis: int) -> Place | None:
+    if place is None or place[axis] is None:
+        return place
+    return (*place[:axis], not place[axis], *place[axis + 1 :])
+
+
+def merged(one: Place | None, other: Place | None) -> Place | None:
+    """`one`, and `other` wherever that leaves the choice open."""
+    if one is None or other is None:
+        return one or other
+    return tuple(b if a is None else a for a, b in zip(one, other, strict=True))
+
+
+def apart(one: Place | None, other: Place | None) -> tuple[Location, Location] | None:
+    """The two locations, if they cannot be the same."""
+    here, there = (
+        tuple(map(bool, each or ())) for each in (merged(one, other), merged(other, one))
+    )
+    return None if here == there else (here, there)
+
+
+def moving_average(grid: Grid, text: str, source: Location, target: Location) -> str:
+    """The call that takes `text` from one location to another."""
+    axes = [name for name, a, b in zip(grid, source, target, strict=True) if a != b]
+    return f"avg({text if len(text) <= 50 else '...'}, {', '.join(axes)})"
+
+
+def common_place(
+    grid: Grid, call: Term, terms: Sequence[Term], operands: Sequence[Operand]
+) -> Place | None:
+    places = [(term, operand.place) for term, operand in zip(terms, operands, strict=True)]
+    for (first, one), (second, other) in itertools.combinations(places, 2):
+        if locations := apart(one, other):
+            here, there = locations
+            raise call.error(
+                f"{first.text} is at {describe_location(grid, here)}, "
+                f"but {second.text} is at {describe_location(grid, there)}",
+                f"Bring them together with {moving_average(grid, first.text, here, there)} "
+                f"or {moving_average(grid, second.text, there, here)}.",
+            )
+    return functools.reduce(merged, (place for _, place in places))

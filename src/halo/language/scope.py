@@ -1,0 +1,201 @@
+"""What the names in an expression mean, and the pass that checks and lowers it."""
+
+from __future__ import annotations
+
+import graphlib
+import math
+from collections.abc import Collection, Iterator, Mapping
+from contextlib import contextmanager
+from typing import Any
+
+from ..boundary.condition import expressions_of
+from ..boundary.placement import require_formulas, resolve_boundary
+from ..declare.field import Definition
+from ..errors import InputError, suggest, under
+from ..grid.axes import Grid, Location, describe_location
+from ..grid.topology import SIDE_NAMES
+from ..kernel.graph import Node, constant, in_order, read, reads
+from . import names, tables
+from .call import Call
+from .functions import FUNCTIONS, OPERATORS
+from .inputs import Layout, input_operand, input_read_by, on_wall
+from .operand import Operand, centres, fixed, moving_average
+from .points import PointSet
+from .specials import leaves, replaced
+from .syntax import Term, parse, too_deep
+from .wall_values import lower_wall, walls_of
+from .walled import with_wall
+
+_NOT_ON_WALLS = {"shift", "wall", "uniform", "spread", "reduce", "sample"}
+
+
+class Scope:
+    """In a graph, `names.TIME` is the time since the start: float32 holds that best."""
+
+    def __init__(
+        self,
+        grid: Grid,
+        fields: Mapping[str, Location],
+        parameters: Collection[str],
+        definitions: Mapping[str, str | Definition],
+        *,
+        inputs: Mapping[str, Layout] | None = None,
+        points: Mapping[str, PointSet] | None = None,
+        start: float = 0.0,
+    ) -> None:
+        self.grid, self._fields = grid, fields
+        self.inputs, self.points = inputs or {}, points or {}
+        anywhere = {
+            "t": read(names.TIME) + start,
+            "dt": read(names.TIME_STEP),
+            "pi": constant(math.pi),
+            **{f"d{name}": constant(axis.spacing) for name, axis in grid.items()},
+            **{name: read(name) for name in parameters},
+        }
+        self._operands = {name: fixed(None, node) for name, node in anywhere.items()}
+        for axis, name in enumerate(grid):
+            self._operands[name] = _coordinate(axis)
+        for name, location in fields.items():
+            self._operands[name] = fixed(location, read(name, range(len(grid))))
+        self._operands |= {name: input_operand(name, each) for name, each in self.inputs.items()}
+        self._names = [name for name in (*self._operands, *definitions) if name.isidentifier()]
+        for name in _definition_order(definitions):
+            with under("define", name), shallow():
+                self._operands[name] = self._define(definitions[name])
+
+    def operand(self, text: str) -> Operand:
+        with shallow():
+            return self.check(parse(text))
+
+    def lower(self, text: str, location: Location, what: str) -> Node:
+        """The expression as a graph. It must sit at `location`, the place of `what`."""
+        operand, term = self.operand(text), parse(text)
+        if operand.points:
+            raise term.error(
+                f"this has its values at {operand.points}, but {what} is on the grid",
+                f"Write inject({operand.points}, ...), or reduce them with sum or mean.",
+            )
+        if (own := operand.nearest(location)) != location:
+            raise term.error(
+                f"this is at {describe_location(self.grid, own)}, "
+                f"but {what} is at {describe_location(self.grid, location)}",
+                f"Write {moving_average(self.grid, term.text, own, location)}.",
+            )
+        with shallow():
+            return operand.at(location)
+
+    def lower_on_wall(self, text: str, location: Location, axis: int, side: int) -> Node:
+        """A boundary value, beside the points of a field at `location`."""
+        operand, term, along = self.operand(text), parse(text), self.grid.names[axis]
+        faces = (*location[:axis], True, *location[axis + 1 :])
+        with shallow():
+            node = operand.at(operand.nearest(faces))
+        if field := next((name for name in reads([node]) if name in self._fields), None):
+            raise term.error(
+                f"a boundary value cannot read the field {field}",
+                "Use the coordinates, t, the parameters and the inputs.",
+            )
+        if any(each.kind in _NOT_ON_WALLS or tables.is_density(each) for each in in_order([node])):
+            raise term.error(
+                "a boundary value is taken on the wall, so it must be pointwise",
+                "Write out any derivative or average, and leave out noise, points and reductions.",
+            )
+        if not operand.nearest(faces)[axis]:
+            raise term.error(
+                f"this reads an input at the cell centres of {along}, and none is on the wall",
+                f"Give the input without the dimension {along}, or on the faces {along}_f.",
+            )
+        node = self.lower(text, faces, f"the {SIDE_NAMES[side]} wall")
+        taken = {names.coordinate(axis, True): constant(self.grid.axes[axis].extent[side])}
+        for leaf in leaves([node]):
+            if axis in leaf.axes and input_read_by(leaf):
+                taken[leaf] = on_wall(leaf, axis, side)
+        return replaced([node], taken)[0]
+
+    def check(self, term: Term) -> Operand:
+        if term.number is not None:
+            return fixed(None, constant(term.number))
+        if term.is_name:
+            return self._named(term)
+        function = FUNCTIONS.get(term.name) or OPERATORS.get(term.name)
+        if function is None:
+            remedy = suggest(term.name, FUNCTIONS)
+            if term.name in self._names:
+                remedy = f"To multiply, write {term.name} * (...)."
+            raise term.error(f"unknown function '{term.name}'", remedy)
+        usage, lower_call = function
+        return lower_call(Call(self, term, usage))
+
+    def _named(self, term: Term) -> Operand:
+        if term.name in self._operands:
+            return self._operands[term.name]
+        if term.name in self.points:
+            raise term.error(
+                f"{term.name} is a set of points, and has no value",
+                f"Write inject({term.name}) or sample(a, {term.name}).",
+            )
+        remedy = suggest(term.name, self._names)
+        if term.name in FUNCTIONS:
+            remedy = f"It is a function: write {term.name}({FUNCTIONS[term.name][0]})."
+        raise term.error(f"unknown name '{term.name}'", remedy)
+
+    def _define(self, definition: str | Definition) -> Operand:
+        if isinstance(definition, str):
+            return self.operand(definition)
+        with under("expression"):
+            operand = self.operand(definition.expression)
+        if not definition.boundary:
+            return operand
+        if operand.points:
+            cause = f"this has its values at {operand.points}, so it has no walls"
+            raise InputError(cause, "Remove the conditions.", path=("boundary",))
+
+        def build(location: Location) -> Node:
+            with under("boundary"):
+                placement = resolve_boundary(self.grid, location, definition.boundary)
+            require_formulas(placement)
+            node = operand.at(location)
+            for axis, side in walls_of(placement):
+                values = lower_wall(self, placement, axis, side).values()
+                node = with_wall(self.grid, [node, *values], placement, axis, side)
+            return node
+
+        walled = Operand(operand.place, build)
+        walled.at(walled.nearest(centres(self.grid)))  # checked even if nothing uses it
+        return walled
+
+
+@contextmanager
+def shallow() -> Iterator[None]:
+    try:
+        yield
+    except RecursionError:
+        raise too_deep() from None
+
+
+def _coordinate(axis: int) -> Operand:
+    return Operand(None, lambda location: names.coordinate(axis, location[axis]))
+
+
+def _wall_texts(conditions: Any) -> list[str]:
+    if isinstance(conditions, dict):
+        return [text for each in conditions.values() for text in _wall_texts(each)]
+    return list(expressions_of(conditions).values())
+
+
+def _definition_order(definitions: Mapping[str, str | Definition]) -> list[str]:
+    uses = {}
+    for name, each in definitions.items():
+        texts = [each] if isinstance(each, str) else [each.expression, *_wall_texts(each.boundary)]
+        with under("define", name):
+            terms = [term for text in texts for term in parse(text).walk()]
+        uses[name] = [term.name for term in terms if term.is_name and term.name in definitions]
+    try:
+        return list(graphlib.TopologicalSorter(uses).static_order())
+    except graphlib.CycleError as error:
+        cycle = error.args[1][::-1]
+        raise InputError(
+            f"these definitions form a cycle: {' -> '.join(cycle)}",
+            "Rewrite one of them without the next.",
+            path=("define", cycle[0]),
+        ) from None

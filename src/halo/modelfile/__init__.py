@@ -1,0 +1,1 @@
+"""Model files: reading them, writing them, and their JSON Schema."""

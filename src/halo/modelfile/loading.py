@@ -1,0 +1,84 @@
+"""Reads a model file."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from ..declare.data import model_folder
+from ..declare.source import Source
+from ..errors import InputError, KeyPath, suggest
+from ..model import Model
+from ..validation import validate
+from .yaml_reader import MAX_BYTES, decode, read_yaml
+
+_RIVALS: dict[KeyPath, tuple[str, str]] = {
+    ("time", "steps"): ("time", "end"),
+    ("time", "end"): ("time", "steps"),
+}
+
+
+def load(path: str | os.PathLike[str], overrides: Mapping[str, Any] | None = None) -> Model:
+    """Read and check a model file. `overrides` replaces values by key, as in "grid.x.cells"."""
+    file = os.fspath(path)
+    text = decode(_content(file), file)
+    data, lines = read_yaml(text, file)
+    changes = {tuple(key.split(".")): value for key, value in (overrides or {}).items()}
+    source = Source(file, text, lines, tuple(changes))
+    with source.blame():
+        if not isinstance(data, dict):
+            raise InputError("this is not a model", "A model has the keys grid, fields and time.")
+        data = {key: {} if value is None else value for key, value in data.items()}
+        for keys, value in changes.items():
+            section = _section(data, keys)
+            if keys[0] == "parameters" and len(keys) == 2 and keys[1] not in section:
+                raise InputError("there is no such parameter", suggest(keys[1], section), path=keys)
+            section[keys[-1]] = value
+            if keys in _RIVALS and _RIVALS[keys] not in changes:
+                section.pop(_RIVALS[keys][-1], None)
+        if isinstance(data.get("fields"), dict):  # `c:` alone is a field with every default
+            data["fields"] = {name: {} if f is None else f for name, f in data["fields"].items()}
+        if data.get("updates") == {}:
+            data["updates"] = []
+        outside = model_folder.set(os.path.dirname(file))
+        try:
+            model: Model = validate(Model, {"name": Path(file).stem, **data})
+        finally:
+            model_folder.reset(outside)
+    object.__setattr__(model, "_source", source)
+    return model
+
+
+def _content(file: str) -> bytes:
+    try:
+        with open(file, "rb") as stream:
+            content = stream.read(MAX_BYTES + 1)
+    except OSError as error:
+        raise InputError(f"cannot read {file}: {error.strerror}", "Check the path.") from None
+    if len(content) > MAX_BYTES:
+        raise InputError(f"{file} is larger than {MAX_BYTES} bytes", "Is it a model file?")
+    return content
+
+
+def _section(data: Any, keys: tuple[str, ...]) -> dict[str, Any]:
+    """The mapping that holds the last of these keys. A number picks an item of `updates`."""
+    for depth, key in enumerate(keys[:-1], start=1):
+        whole, at = ".".join(keys[:depth]), _index(data, keys, depth - 1)
+        inner = data[at] if isinstance(data, list) else data.get(key)
+        is_items = whole == "updates" and len(keys) > 2 and isinstance(inner, list | tuple)
+        if not isinstance(inner, dict | None) and not is_items:
+            raise InputError(f"{whole} has no keys", f"Override {whole} as a whole.", path=keys)
+        # A copy, since it may be the caller's, from an earlier override.
+        data[at] = list(inner) if isinstance(inner, list | tuple) else dict(inner or {})
+        data = data[at]
+    return data
+
+
+def _index(data: Any, keys: tuple[str, ...], depth: int) -> Any:
+    if not isinstance(data, list):
+        return keys[depth]
+    if keys[depth] not in (numbers := [str(n) for n in range(len(data))]):
+        raise InputError("there is no such item", f"Choose from: {', '.join(numbers)}.", path=keys)
+    return int(keys[depth])

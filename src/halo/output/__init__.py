@@ -1,0 +1,1 @@
+"""What a run stores: its records, its series and its checkpoints."""

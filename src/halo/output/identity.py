@@ -1,0 +1,73 @@
+"""What a resumed run must share with the run that it continues, and what may change."""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+from ..declare.outline import Outline, describe_difference, differing_keys, outline
+from ..declare.settings import step_count
+from ..errors import InputError
+from ..grid.axes import describe_location
+from ..model import Model, program_of
+from .checkpoint import Manifest
+
+_FREE_TO_CHANGE = ("name", "run.", "checkpoint.", "time.steps", "time.end", "output.path")
+
+
+def identity_of(model: Model) -> Outline:
+    program, grid = program_of(model), model.grid
+    identity = {"grid": ", ".join(grid), "fields": ", ".join(sorted(program.fields))}
+    for key, value in outline(model).items():
+        if key.startswith(("grid.", "fields.")) and not key.endswith((".units", ".file")):
+            identity[key] = value
+    for name, placement in program.recorded.items():
+        identity[f"output.fields.{name}"] = f"at {describe_location(grid, placement.location)}"
+    for name, placement in program.fields.items():
+        identity[f"fields.{name}.at"] = describe_location(grid, placement.location)
+    for name, points in program.series.items():
+        places = (
+            {a: list(map(float, v)) for a, v in program.points[points].items()} if points else ""
+        )
+        identity[f"output.series.{name}"] = f"at {points} {places}" if points else "one number"
+    return identity | {
+        "dtype": model.dtype,
+        "time.dt": repr(model.time.dt),
+        "time.start": repr(model.time.start),
+        "time.scheme": model.time.scheme,
+        "tendencies": f"for [{', '.join(sorted(model.tendencies))}]",
+    }
+
+
+def require_resumable(model: Model, manifest: Manifest, path: Path) -> None:
+    _require_alike(identity_of(model), manifest.identity, path)
+    if (last := step_count(model.time)) < manifest.step:
+        raise InputError(
+            f"cannot resume {path}: it has reached step {manifest.step}, "
+            f"and this model ends at step {last}",
+            "Raise time.steps or time.end, or start again with --overwrite (overwrite=True).",
+        )
+
+
+def require_same_grid(model: Model, earlier: Outline, path: Path) -> None:
+    """A run with no checkpoint yet starts afresh, but not over another model's records."""
+    now, earlier = (
+        {key: value for key, value in each.items() if key.startswith("grid") or key == "fields"}
+        for each in (identity_of(model), earlier)
+    )
+    _require_alike(now, earlier, path)
+
+
+def changes_since(model: Model, manifest: Manifest) -> str:
+    """The changes that a resumed run may make, but that its user should know of."""
+    now, earlier = outline(model), manifest.model
+    keys = [key for key in differing_keys(now, earlier) if not key.startswith(_FREE_TO_CHANGE)]
+    now, earlier = ({key: each[key] for key in keys if key in each} for each in (now, earlier))
+    return describe_difference(now, earlier, "now", "before")
+
+
+def _require_alike(now: Outline, earlier: Outline, path: Path) -> None:
+    if difference := describe_difference(now, earlier, "in this model", "in that run"):
+        raise InputError(
+            f"cannot resume {path}: {difference}",
+            "Undo the change, or start again with --overwrite (overwrite=True) or another path.",
+        )

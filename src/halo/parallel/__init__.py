@@ -1,0 +1,1 @@
+"""Blocks and ranks: the split of a grid, the transport protocol and the launcher."""

@@ -1,0 +1,127 @@
+"""A grid's blocks on a transport: what one block knows of itself, and whole arrays in and out."""
+
+from __future__ import annotations
+
+import functools
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+from numpy.typing import DTypeLike, NDArray
+
+from ..errors import InputError
+from ..grid.axes import Location, coordinates_at, shape_at
+from .reductions import reduce_owned
+from .storage import Storage
+from .transport import Reduction, Transport
+
+
+@dataclass(frozen=True)
+class Blocks:
+    storage: Storage
+    transport: Transport
+
+    # Traced, inside a mapped function.
+
+    def position(self, axis: int) -> Array:
+        """Which block along an axis this is."""
+        counts = self.storage.decomposition.counts
+        return self.transport.rank() // math.prod(counts[axis + 1 :]) % counts[axis]
+
+    def look_up(self, axis: int, table: NDArray[Any]) -> Any:
+        """This block's row of a table by block along an axis. Static if all rows are alike."""
+        if (table == table[0]).all():
+            return table[0]
+        return jax.lax.dynamic_index_in_dim(jnp.asarray(table), self.position(axis), keepdims=False)
+
+    def profile(self, axis: int, table: NDArray[Any]) -> Array:
+        """As `look_up`, shaped to broadcast against a block."""
+        others = [other for other in range(len(self.storage.grid)) if other != axis]
+        return jnp.expand_dims(jnp.asarray(self.look_up(axis, table)), others)
+
+    def coordinates(self, axis: int, on_faces: bool, dtype: DTypeLike) -> Array:
+        # Rounded once from float64, so a point has the same bits in whichever block holds it.
+        indices = self.storage.global_indices(axis)
+        table = coordinates_at(self.storage.grid.axes[axis], on_faces, indices)
+        return self.profile(axis, table.astype(dtype))
+
+    def owned(self, location: Location) -> Array:
+        """A mask of the points that this block, and no other, counts."""
+        masks = []
+        for axis, on_faces in enumerate(location):
+            local = np.arange(self.storage.shape[axis]) - self.storage.start[axis]
+            points = self.storage.points(axis, on_faces)[:, None]
+            masks.append(self.profile(axis, (local >= 0) & (local < points)))
+        return functools.reduce(jnp.logical_and, masks)
+
+    def reduce(self, array: Array, location: Location, reduction: Reduction) -> Array:
+        """Over the whole grid, counting each point once. Leading dimensions remain."""
+        return reduce_owned(self.transport, array, self.owned(location), reduction)
+
+    def share_of(self, whole: Array, location: Location) -> Array:
+        """This block's part of a whole array that every block holds."""
+        for axis, on_faces in enumerate(location):
+            if whole.shape[axis - len(location)] > 1:
+                indices = self.look_up(axis, self.storage.nearest_indices(axis, on_faces))
+                whole = jnp.take(whole, indices, axis - len(location), mode="clip")
+        return whole
+
+    # On the host.
+
+    def scatter(self, name: str, whole: Any, location: Location) -> Array:
+        """A whole array as blocks. Ghosts and slack repeat real values, which are harmless."""
+        shape = shape_at(self.storage.grid, location)
+        if np.shape(whole)[-len(shape) :] != shape:
+            raise InputError(
+                f"the array for {name} has shape {np.shape(whole)}, and the field has {shape}",
+                f"Order the dimensions as ({', '.join(self.storage.grid)}), with no ghosts. "
+                "A bounded axis has one more face than it has cells.",
+            )
+        if isinstance(whole, jax.core.Tracer):
+            return self._scatter_traced(whole, location)
+        whole = np.asarray(whole)
+        whole = whole.astype(jax.dtypes.canonicalize_dtype(whole.dtype), copy=False)
+        tables = [self.storage.nearest_indices(*along) for along in enumerate(location)]
+
+        def block_of(rank: int) -> NDArray[Any]:
+            position = self.storage.decomposition.position(rank)
+            rows = [table[block] for table, block in zip(tables, position, strict=True)]
+            return whole[(..., *np.ix_(*rows))]
+
+        with jax.ensure_compile_time_eval():  # a constant may be scattered under jit
+            return self.transport.place(block_of)
+
+    def _scatter_traced(self, whole: Any, location: Location) -> Array:
+        shape = whole.shape[: -len(location)] + self.storage.shape
+
+        def take_share(_: None, shared: Array) -> tuple[Array, None]:
+            return jnp.broadcast_to(self.share_of(shared, location), shape), None
+
+        return self.transport.map(take_share)(None, whole)[0]
+
+    def shares(
+        self, array: Array, location: Location
+    ) -> Iterator[tuple[int, tuple[slice, ...], NDArray[Any]]]:
+        """For each block of this process: its rank, its place in the whole, and its own points."""
+        for rank, block in self.transport.fetch(array).items():
+            stored, whole = self.storage.owned(rank, location)
+            yield rank, whole, block[_last(stored)]
+
+    def gather(self, array: Array, location: Location) -> NDArray[Any]:
+        """The whole array, on every process."""
+        shape = array.shape[: -len(location)] + shape_at(self.storage.grid, location)
+        whole = np.empty(shape, array.dtype)
+        for shares in self.transport.allgather(list(self.shares(array, location))):
+            for _, region, values in shares:
+                whole[_last(region)] = values
+        return whole
+
+
+def _last(slices: tuple[slice, ...]) -> Any:
+    """An index of an array's last dimensions."""
+    return (..., *slices)

@@ -1,0 +1,133 @@
+"""How a grid is cut into blocks."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..errors import InputError
+from ..grid.axes import Grid, axis_index
+from ..validation import Count, validate
+
+Table = NDArray[np.int64]
+BlockRequest = int | Mapping[str, int]
+
+# Below this, a block spends longer waiting for its neighbours than computing.
+_WORTHWHILE_CELLS = 50_000
+
+
+@dataclass(frozen=True)
+class Decomposition:
+    """Balanced blocks: 10 cells over 4 are 3, 3, 2, 2. Ranks number them in row-major order."""
+
+    grid: Grid
+    counts: tuple[int, ...]
+
+    @property
+    def size(self) -> int:
+        return math.prod(self.counts)
+
+    @property
+    def blocks(self) -> dict[str, int]:
+        return dict(zip(self.grid, self.counts, strict=True))
+
+    @cached_property
+    def sizes(self) -> tuple[Table, ...]:
+        """For each axis, the cells of each block along it."""
+        return tuple(
+            axis.cells // count + (np.arange(count) < axis.cells % count)
+            for axis, count in zip(self.grid.axes, self.counts, strict=True)
+        )
+
+    @cached_property
+    def offsets(self) -> tuple[Table, ...]:
+        """For each axis, the global index of each block's first cell."""
+        return tuple(np.cumsum(sizes) - sizes for sizes in self.sizes)
+
+    def position(self, rank: int) -> tuple[int, ...]:
+        return tuple(int(index) for index in np.unravel_index(rank, self.counts))
+
+    def neighbours(self, axis: int, step: int) -> Table:
+        """For each rank, the rank `step` blocks along an axis, or -1 beyond a wall."""
+        ranks = np.arange(self.size).reshape(self.counts)
+        found = np.roll(ranks, -step, axis)
+        if not self.grid.axes[axis].periodic:
+            np.moveaxis(found, axis, 0)[0 if step < 0 else -1] = -1
+        return found.ravel()
+
+
+def check_request(blocks: object) -> BlockRequest:
+    """A number of blocks, or a number for each of some axes."""
+    kind = dict[str, Count] if isinstance(blocks, Mapping) else Count
+    return validate(kind, blocks)
+
+
+def decompose(grid: Grid, blocks: BlockRequest, widths: Sequence[int]) -> Decomposition:
+    """Cut the grid as asked. No block may be narrower than the halo `widths` of its axes."""
+    blocks = check_request(blocks)
+    if isinstance(blocks, Mapping):
+        for name in blocks:
+            axis_index(grid, name)
+        counts = tuple(blocks.get(name, 1) for name in grid)
+    else:
+        counts = _least_surface(grid, blocks, widths)
+    if problem := _too_narrow(grid, counts, widths):
+        raise problem
+    return Decomposition(grid, counts)
+
+
+def choose_decomposition(
+    grid: Grid, blocks: BlockRequest | None, widths: Sequence[int], offered: Callable[[], range]
+) -> Decomposition:
+    """The split asked for, or else the most of the `offered` blocks that the grid is worth."""
+    if blocks is not None:
+        return decompose(grid, blocks, widths)
+    totals = offered()
+    worthwhile = math.prod(axis.cells for axis in grid.axes) // _WORTHWHILE_CELLS
+    for total in range(min(totals[-1], worthwhile), totals[0], -1):
+        counts = _least_surface(grid, total, widths)
+        if not _too_narrow(grid, counts, widths):
+            return Decomposition(grid, counts)
+    return decompose(grid, totals[0], widths)
+
+
+def _too_narrow(grid: Grid, counts: Sequence[int], widths: Sequence[int]) -> InputError | None:
+    for (name, axis), count, width in zip(grid.items(), counts, widths, strict=True):
+        smallest, needed = axis.cells // count, max(width, 1)
+        if smallest >= needed or (count == 1 and axis.periodic):
+            continue
+        most = axis.cells // needed
+        return InputError(
+            f"along {name}, {axis.cells} cells in {count} block{'s' * (count > 1)} leave a block "
+            f"of size {smallest}, "
+            + (f"narrower than the halo of width {width}" if width else "which is empty"),
+            f"Use at most {most} along {name}." if most else f"Give {name} {needed} cells or more.",
+        )
+    return None
+
+
+def _least_surface(grid: Grid, total: int, widths: Sequence[int]) -> tuple[int, ...]:
+    def cost(counts: tuple[int, ...]) -> tuple[bool, float, tuple[int, ...]]:
+        surface = sum(
+            (count if axis.periodic and count > 1 else count - 1) / axis.cells
+            for axis, count in zip(grid.axes, counts, strict=True)
+        )
+        # On a tie, cut the outer axes: their strips are contiguous in memory.
+        return _too_narrow(grid, counts, widths) is not None, round(surface, 12), counts[::-1]
+
+    return min(_factorisations(total, len(grid)), key=cost)
+
+
+def _factorisations(total: int, parts: int) -> Iterator[tuple[int, ...]]:
+    if parts == 1:
+        yield (total,)
+        return
+    small = [factor for factor in range(1, math.isqrt(total) + 1) if total % factor == 0]
+    for factor in {*small, *(total // factor for factor in small)}:
+        for rest in _factorisations(total // factor, parts - 1):
+            yield (factor, *rest)

@@ -1,0 +1,78 @@
+"""Where a block keeps its points: one array shape for every field and every block.
+
+Along an axis of 5 cells in 2 blocks, with a halo of 1:
+
+    block 0    ghost  0  1  2      ghost
+    block 1    ghost  3  4  ghost  slack
+                     |<- capacity ->|
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from ..grid.axes import Grid, Location
+from .decomposition import Decomposition, Table
+
+Widths = tuple[tuple[int, int], ...]
+"""For each axis, the ghost layers on the low side and on the high side."""
+
+
+@dataclass(frozen=True)
+class Storage:
+    decomposition: Decomposition
+    padding: Widths
+    wall_face: tuple[bool, ...]
+    """For each axis, whether the capacity has room for a face on the high wall."""
+
+    @property
+    def grid(self) -> Grid:
+        return self.decomposition.grid
+
+    @cached_property
+    def start(self) -> tuple[int, ...]:
+        """The index of the block's first cell."""
+        return tuple(low for low, _ in self.padding)
+
+    @cached_property
+    def most_cells(self) -> tuple[int, ...]:
+        return tuple(int(sizes[0]) for sizes in self.decomposition.sizes)
+
+    @cached_property
+    def capacity(self) -> tuple[int, ...]:
+        return tuple(n + extra for n, extra in zip(self.most_cells, self.wall_face, strict=True))
+
+    @cached_property
+    def shape(self) -> tuple[int, ...]:
+        return tuple(n + sum(pad) for n, pad in zip(self.capacity, self.padding, strict=True))
+
+    def points(self, axis: int, on_faces: bool) -> Table:
+        """How many points each block along an axis owns. The last owns the high wall's face."""
+        points = self.decomposition.sizes[axis].copy()
+        points[-1] += on_faces and not self.grid.axes[axis].periodic
+        return points
+
+    def global_indices(self, axis: int) -> Table:
+        """For each block along an axis, the global index of each stored layer, unwrapped."""
+        local = np.arange(self.shape[axis]) - self.start[axis]
+        return self.decomposition.offsets[axis][:, None] + local
+
+    def nearest_indices(self, axis: int, on_faces: bool) -> Table:
+        """As `global_indices`, but wrapped or clipped to points that exist."""
+        cells, indices = self.grid.axes[axis].cells, self.global_indices(axis)
+        if self.grid.axes[axis].periodic:
+            return indices % cells
+        return np.clip(indices, 0, cells - 1 + on_faces)
+
+    def owned(self, rank: int, location: Location) -> tuple[tuple[slice, ...], tuple[slice, ...]]:
+        """A block's own points: where it stores them, and where they lie in the whole array."""
+        stored, whole = [], []
+        for axis, block in enumerate(self.decomposition.position(rank)):
+            points = int(self.points(axis, location[axis])[block])
+            offset = int(self.decomposition.offsets[axis][block])
+            stored.append(slice(self.start[axis], self.start[axis] + points))
+            whole.append(slice(offset, offset + points))
+        return tuple(stored), tuple(whole)

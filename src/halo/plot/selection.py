@@ -1,0 +1,93 @@
+"""Picks from a run's output what one picture can show."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+
+import numpy as np
+import xarray
+
+from ..errors import InputError, suggest
+from ..output.conventions import SERIES_TIME, TIME
+
+MOST_FRAMES = 200
+
+
+def _variables(dataset: xarray.Dataset) -> list[str]:
+    """The fields in the model's order, then the series."""
+    names = [str(name) for name in dataset.data_vars if dataset[name].ndim]
+    order = dataset.attrs.get("halo_variables", "").split()
+    return sorted(names, key=lambda name: order.index(name) if name in order else len(order))
+
+
+def default_variable(dataset: xarray.Dataset) -> str:
+    if not (names := _variables(dataset)):
+        raise InputError("the output holds no field or series", "Name some under `output`.")
+    return names[0]
+
+
+def select(
+    dataset: xarray.Dataset, name: str, places: Mapping[str, float], over_time: bool
+) -> xarray.DataArray:
+    """At most two dimensions, and `time` before them if `over_time`."""
+    if name not in (names := _variables(dataset)):
+        raise InputError(f"the output has no field or series '{name}'", suggest(name, names))
+    data = dataset[name]
+    if over_time and (TIME not in data.dims or TIME in places):
+        why = "--at fixes the time" if TIME in places else f"{name} is a series"
+        raise InputError(f"a GIF shows a field over time, and {why}", "Write a .png.")
+    if TIME in data.dims:
+        data = data.isel({TIME: slice(_finished_records(data))})
+    for axis, value in places.items():
+        data = _nearest(data, axis, value)
+    if TIME in data.dims and over_time:
+        frames = np.linspace(0, data.sizes[TIME] - 1, MOST_FRAMES).round().astype(int)
+        data = data.isel({TIME: np.unique(frames)})
+    space = [dimension for dimension in data.dims if dimension != TIME]
+    if len(space) == 3:
+        data = data.isel({space[0]: data.sizes[space[0]] // 2})
+    if TIME in data.dims and not over_time and space:  # one point is drawn against time
+        data = data.isel({TIME: -1})
+    if data.ndim == over_time:
+        raise InputError(f"--at leaves only one value of {name}", "Leave one axis free.")
+    return data
+
+
+def _finished_records(data: xarray.DataArray) -> int:
+    """A run that is going on, or was stopped, has written the first so many."""
+    low, high = 0, data.sizes[TIME]
+    while low < high:
+        middle = (low + high) // 2
+        if _is_written(data.isel({TIME: middle}), everywhere=False):
+            low = middle + 1
+        else:
+            high = middle
+    if low > 1 and not _is_written(data.isel({TIME: low - 1}), everywhere=True):
+        is_partial = _is_written(data.isel({TIME: low - 2}), everywhere=True)
+        low -= is_partial  # else the field has gaps of its own
+    if not low:
+        raise InputError(f"no record of {data.name} is written yet", "Try again in a while.")
+    return low
+
+
+def _is_written(record: xarray.DataArray, everywhere: bool) -> bool:
+    if record.ndim == 3:  # a few planes stand for the whole, which may not fit in memory
+        record = record[:: max(1, (len(record) - 1) // 4)]
+    written = record.notnull()
+    return bool(written.all() if everywhere else written.any())
+
+
+def _nearest(data: xarray.DataArray, axis: str, value: float) -> xarray.DataArray:
+    dimensions = {str(each).removesuffix("_f"): each for each in data.dims}
+    if SERIES_TIME in dimensions:
+        dimensions[TIME] = dimensions.pop(SERIES_TIME)
+    if (dimension := axis if axis in data.dims else dimensions.get(axis)) is None:
+        raise InputError(f"{data.name} has no axis '{axis}'", suggest(axis, dimensions))
+    along = data[dimension].values
+    reach = abs(along[-1] - along[0]) / max(1, len(along) - 1)
+    if len(along) > 1 and not along[0] - reach <= value <= along[-1] + reach:
+        raise InputError(
+            f"{axis} = {value:g} lies outside the output",
+            f"Choose from {along[0]:g} to {along[-1]:g}.",
+        )
+    return data.isel({dimension: int(np.argmin(abs(along - value)))})

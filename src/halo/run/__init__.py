@@ -1,1 +1,0 @@
-"""Runs a model's program on blocks."""

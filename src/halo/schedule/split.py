@@ -1,0 +1,27 @@
+"""Settles how a model is run: by the caller's choice, or else by its `run` section."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+from ..errors import under
+from ..model import Model, program_of
+from ..parallel.decomposition import BlockRequest, Decomposition, choose_decomposition
+from ..parallel.transport import resolve_transport
+
+
+def transport_for(model: Model, chosen: str | None) -> str:
+    if chosen is not None:
+        return resolve_transport(chosen)
+    with model._source.blame(), under("run", "transport"):
+        return resolve_transport(model.run.transport)
+
+
+def split_model(
+    model: Model, chosen: BlockRequest | None, offered: Callable[[], range]
+) -> Decomposition:
+    widths = program_of(model).narrowest_blocks
+    if chosen is not None or model.run.blocks is None:
+        return choose_decomposition(model.grid, chosen, widths, offered)
+    with model._source.blame(), under("run", "blocks"):
+        return choose_decomposition(model.grid, model.run.blocks, widths, offered)

@@ -1,0 +1,1 @@
+"""The public `Simulation`, which joins a program, a schedule, a transport and the data."""

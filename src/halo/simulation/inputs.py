@@ -1,0 +1,72 @@
+"""Reads a model's data. Each process reads only what its own blocks store."""
+
+from __future__ import annotations
+
+import functools
+import math
+from collections.abc import Iterable
+from typing import Any, NamedTuple
+
+import jax
+import numpy as np
+from jax import Array
+from numpy.typing import NDArray
+
+from ..data.matching import time_tolerance
+from ..model import Model, program_of
+from ..parallel.blocks import Blocks
+from ..parallel.collective import together
+
+# Records after the run's end let `advance` go further. They are read if they are few.
+_MOST_SPARE_VALUES = 2**24
+
+
+class Loaded(NamedTuple):
+    array: Array
+    """Per block, by (time, point, *axes). Beyond a wall, the nearest value repeats."""
+    has_gaps: bool
+
+
+def load_inputs(model: Model, blocks: Blocks, names: Iterable[str]) -> dict[str, Loaded]:
+    with model._source.blame(), jax.ensure_compile_time_eval():
+        return {name: _load(model, blocks, name) for name in names}
+
+
+def records_needed(model: Model, name: str) -> int:
+    """How many of an input's records the run reads."""
+    times = program_of(model).inputs[name].layout.times
+    until = program_of(model).needed_until.get(name, 0) - time_tolerance(model.time)
+    return min(len(times), max(2, int(np.searchsorted(times, until)) + 1))
+
+
+def _load(model: Model, blocks: Blocks, name: str) -> Loaded:
+    matched, storage, needed = (
+        program_of(model).inputs[name],
+        blocks.storage,
+        records_needed(model, name),
+    )
+    times, place = matched.layout.times, matched.layout.place
+    per_record = math.prod(map(len, matched.indices)) // max(1, len(times))
+    records = len(times) if (len(times) - needed) * per_record <= _MOST_SPARE_VALUES else needed
+    tables = [storage.nearest_indices(axis, bool(on_faces)) for axis, on_faces in enumerate(place)]
+    found: set[str] = set()
+
+    def block_of(rank: int) -> NDArray[Any]:
+        position = storage.decomposition.position(rank)
+        along = [table[block] for table, block in zip(tables, position, strict=True)]
+        values = matched.read(along, records, model.dtype)
+        gaps = np.isnan(values)
+        if (gaps[:needed] if times else gaps).any():
+            found.add("gaps")
+        if times and (gaps[needed:] & ~gaps[needed - 1]).any():
+            found.add("later gaps")
+        return values
+
+    placed: list[Array] = []
+
+    def read() -> set[str]:
+        placed.append(blocks.transport.place(block_of))
+        return found
+
+    anywhere = functools.reduce(set.union, together(blocks.transport, read, f"read {name}"))
+    return Loaded(placed[0][:needed] if "later gaps" in anywhere else placed[0], "gaps" in anywhere)

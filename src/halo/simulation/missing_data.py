@@ -1,0 +1,86 @@
+"""Refuses data that is missing where it is needed.
+
+Masks and `where` may keep a gap from mattering, so it is tried: does a step spread it?
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from typing import Any, NamedTuple
+
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+from numpy.typing import NDArray
+
+from ..errors import InputError
+from ..grid.axes import coordinates_at
+from ..model import Model, program_of
+from ..parallel.blocks import Blocks
+from ..stepping.state import State
+from .inputs import Loaded
+
+Arrays = dict[str, Array]
+FirstStep = Callable[[Arrays], tuple[State, State, Arrays]]
+"""From the inputs: the first two states, and the series."""
+
+
+class _Missing(NamedTuple):
+    values: int
+    where: str
+
+
+def refuse_needed_gaps(
+    model: Model, blocks: Blocks, loaded: Mapping[str, Loaded], first_step: FirstStep
+) -> None:
+    program = program_of(model)
+    gappy = [
+        name for name, each in loaded.items() if each.has_gaps and name in program.needed_until
+    ]
+    if not gappy:
+        return
+    inputs = {name: each.array for name, each in loaded.items()}
+    for name in gappy:
+        if program.inputs[name].layout.times:  # a gap in any record, in all of them
+            gaps = jnp.isnan(inputs[name]).any(axis=0)
+            inputs[name] = jnp.where(gaps, jnp.nan, inputs[name])
+    missing = _missing(model, blocks, *first_step(inputs))
+    if not missing.values:
+        return
+    for name in gappy:
+        inputs[name] = jnp.nan_to_num(inputs[name], nan=1.0)
+        if _missing(model, blocks, *first_step(inputs)).values < missing.values:
+            with model._source.blame():
+                raise InputError(
+                    f"the data has missing values where they are needed: {missing.where}",
+                    "Fill them in, or keep them out with a `mask` or with where(a == a, a, 0).",
+                    path=program.inputs[name].path,
+                )
+
+
+def _missing(model: Model, blocks: Blocks, first: State, second: State, series: Arrays) -> _Missing:
+    found = [
+        _Missing(
+            int(np.isnan(values).sum()),
+            f"for {name} at {_place(model, at.location, region, values)}",
+        )
+        for state in (first, second)
+        for name, at in program_of(model).fields.items()
+        for _, region, values in blocks.shares(state.fields[name], at.location)
+    ]
+    for name, samples in series.items():
+        found.append(_Missing(int(np.isnan(samples).sum()), f"for the series {name}"))
+    every = [each for part in blocks.transport.allgather(found) for each in part if each.values]
+    return _Missing(sum(each.values for each in every), every[0].where if every else "")
+
+
+def _place(
+    model: Model, location: tuple[bool, ...], region: tuple[slice, ...], values: NDArray[Any]
+) -> str:
+    index = np.unravel_index(np.argmax(np.isnan(values)), values.shape)
+    return ", ".join(
+        f"{axis} = {coordinates_at(line, on_faces, span.start + i):g}"
+        for (axis, line), on_faces, span, i in zip(
+            model.grid.items(), location, region, index, strict=True
+        )
+    )

@@ -1,0 +1,256 @@
+"""A model on a transport and a back end."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import numbers
+import os
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+from numpy.typing import ArrayLike, NDArray
+
+from ..backends.choice import choose_backend
+from ..data.matching import time_tolerance
+from ..declare.data import Data
+from ..declare.display import as_html
+from ..declare.model import model_rows
+from ..driver.preflight import preflight
+from ..driver.run import run_model
+from ..driver.setup import Setup
+from ..errors import InputError, suggest
+from ..grid.axes import shape_at
+from ..language.inputs import inputs_of
+from ..model import Model, program_of
+from ..output.reading import open_output
+from ..parallel.blocks import Blocks
+from ..parallel.decomposition import BlockRequest, decompose
+from ..parallel.transport import load_transport
+from ..program.stage import room_for, widest
+from ..schedule.split import split_model, transport_for
+from ..schedule.temporal_blocking import steps_per_exchange, storage_for
+from ..stepping.marching import Marcher, awaited, is_traced
+from ..stepping.state import State
+from ..stepping.stepper import Stepper
+from ..validation import Text, validate
+from .inputs import load_inputs
+from .missing_data import refuse_needed_gaps
+
+if TYPE_CHECKING:
+    import xarray
+
+Parameters = Mapping[str, ArrayLike] | None
+
+
+class Simulation:
+    """`transport`, `blocks` and `backend` replace those of the model's `run` section."""
+
+    def __init__(
+        self,
+        model: Model,
+        *,
+        transport: str | None = None,
+        blocks: BlockRequest | None = None,
+        backend: str | None = None,
+    ) -> None:
+        if not isinstance(model, Model):
+            raise InputError(f"{model!r} is not a model", "Pass halo.load(path) or a halo.Model.")
+        if model.dtype == "float64" and jax.dtypes.canonicalize_dtype(np.float64) != np.float64:
+            raise InputError(
+                "the model is float64, and JAX would silently compute it in float32",
+                'Call jax.config.update("jax_enable_x64", True) first, or set JAX_ENABLE_X64=1.',
+            )
+        self.model = model
+        self.transport = transport_for(model, transport)
+        kind = load_transport(self.transport)
+        decomposition = split_model(model, blocks, kind.offered_blocks)
+        self.blocks = decomposition.blocks
+        transported = kind(self.blocks)
+        chosen = choose_backend(backend or model.run.backend, transported.process > 0)
+        self.backend = chosen.name
+        self._blocks = Blocks(storage_for(model, decomposition, chosen.name), transported)
+        steps = steps_per_exchange(model, decomposition, chosen.name)
+        choices = {"the back end": self.backend, "steps_per_exchange": str(steps)}
+        preflight(model, self._blocks, choices)
+        self._stepper = Stepper(model, self._blocks, chosen)
+        self._start = jax.jit(self._stepper.start)
+        self._reparameterise = jax.jit(self._stepper.reparameterise)
+        self._march = Marcher(program_of(model), self._stepper)
+        self._evaluation = functools.lru_cache(maxsize=256)(self._compile_evaluation)
+        loaded = load_inputs(model, self._blocks, program_of(model).inputs)
+        self._inputs = {name: each.array for name, each in loaded.items()}
+        refuse_needed_gaps(model, self._blocks, loaded, self._first_step)
+        split = " x ".join(map(str, self.blocks.values()))
+        description = f"{self.backend}, {self.transport}, blocks {split}"
+        self._setup = Setup(model, self._blocks, self._stepper, self.initial_state, description)
+
+    def __repr__(self) -> str:
+        return (
+            f"Simulation({self.model.name!r}, transport={self.transport!r}, "
+            f"blocks={self.blocks}, backend={self.backend!r})"
+        )
+
+    def _repr_html_(self) -> str:
+        return as_html(repr(self), model_rows(self.model))
+
+    def run(
+        self,
+        output: str | os.PathLike[str] | None = None,
+        *,
+        overwrite: bool = False,
+        resume: bool = False,
+        progress: bool = True,
+    ) -> xarray.Dataset:
+        """Run the whole model, as `halo run` does, and open what it wrote."""
+        return open_output(
+            run_model(self._setup, output, overwrite=overwrite, resume=resume, progress=progress)
+        )
+
+    def initial_state(
+        self, fields: Mapping[str, ArrayLike] | None = None, parameters: Parameters = None
+    ) -> State:
+        """The state at the start. `fields` holds whole arrays that replace initial values."""
+        named = {self._text(name): whole for name, whole in (fields or {}).items()}
+        given = {name: self._scattered(name, whole) for name, whole in named.items()}
+        values = self._checked(self.model.parameters) | self._checked(parameters)
+        return awaited(self._start(given, values, self._inputs))
+
+    def advance(self, state: State, steps: int, parameters: Parameters = None) -> State:
+        """The state `steps` steps later. It keeps any new `parameters`."""
+        count = steps if is_traced(steps) else self._whole_steps(state, steps)
+        return self._march(self._with(state, parameters), count, sampled=False)[0]
+
+    def record(
+        self, state: State, steps: int, parameters: Parameters = None
+    ) -> tuple[State, dict[str, Array]]:
+        """As `advance`, with the output's series: a sample of `state`, and one after each step."""
+        if is_traced(steps):
+            raise InputError(
+                "the number of steps sets the length of the series, so it cannot be traced",
+                "Make it a static argument of jit.",
+            )
+        count = self._whole_steps(state, steps)
+        return self._march(self._with(state, parameters), count, sampled=True)
+
+    def evaluate(self, expression: Any, state: State, parameters: Parameters = None) -> Array:
+        """A number, a value for each point of a set, or a whole array. The same on every rank."""
+        self._require_state(state)
+        state = replace(state, parameters=state.parameters | self._checked(parameters))
+        return awaited(self._evaluation(self._text(expression))(state))
+
+    def gather(self, state: State) -> dict[str, NDArray[Any]]:
+        """Each field as a whole NumPy array, on every process."""
+        self._require_state(state)
+        if any(map(is_traced, state.fields.values())):
+            raise InputError(
+                "gather gives NumPy arrays, so it cannot be under jit, grad or vmap",
+                "Use evaluate(name, state), which gives a whole array too.",
+            )
+        return {
+            name: self._blocks.gather(state.fields[name], placement.location)
+            for name, placement in program_of(self.model).fields.items()
+        }
+
+    def _require_state(self, state: object) -> None:
+        if not isinstance(state, State):
+            raise InputError(
+                f"a {type(state).__name__} is not a state",
+                "Pass what initial_state or advance returns. record returns (state, series).",
+            )
+        if state.layout != self._stepper.layout:
+            raise InputError(
+                "this state belongs to a simulation with other arrays, another split or back end",
+                "Move its fields over with initial_state(fields=other.gather(state)).",
+            )
+
+    def _text(self, expression: Any) -> str:
+        return self.model._names.fill(validate(Text, expression))
+
+    def _scattered(self, name: str, whole: Any) -> Array:
+        program = program_of(self.model)
+        if name not in program.fields:
+            raise InputError(f"there is no field '{name}'", suggest(name, program.fields))
+        location = program.fields[name].location
+        if hasattr(whole, "coords"):  # xarray's, whose dimensions may be in any order
+            matched = program.matcher.match(Data(array=whole), ("fields", name), location)
+            every = [np.arange(count) for count in shape_at(program.grid, location)]
+            whole = matched.read_at_start(every, self.model.dtype)
+        array = whole if isinstance(whole, Array) else np.asarray(whole)
+        if array.dtype.kind in "cOSUMm":
+            raise InputError(f"the array for {name} is of type {array.dtype}", "Give real numbers.")
+        if array.ndim > len(self.model.grid):
+            raise InputError(
+                f"the array for {name} has shape {array.shape}, with more dimensions than the grid",
+                "Pass one array, and use jax.vmap for an ensemble.",
+            )
+        if is_traced(array):  # a copy, since shard_map refuses a tangent that is still NumPy's
+            return self._blocks.scatter(name, jnp.array(array, self.model.dtype), location)
+        with jax.ensure_compile_time_eval():
+            return self._blocks.scatter(name, np.asarray(array, self.model.dtype), location)
+
+    def _with(self, state: State, parameters: Parameters) -> State:
+        self._require_state(state)
+        values, program = self._checked(parameters), program_of(self.model)
+        if program.read_by_steady_walls.isdisjoint(values):
+            return replace(state, parameters=state.parameters | values)
+        return self._reparameterise(state, values)
+
+    def _whole_steps(self, state: State, steps: Any) -> int:
+        self._require_state(state)
+        count = steps.item() if getattr(steps, "shape", None) == () else steps
+        if not isinstance(count, numbers.Integral) or not 0 <= int(count) < 2**31:
+            raise InputError(f"cannot advance {steps!r} steps", "Give a whole number, 0 or more.")
+        if state.inputs and not is_traced(state.step):
+            self._require_records(state, int(state.step) + int(count))
+        return int(count)
+
+    def _require_records(self, state: State, last: int) -> None:
+        time, program = self.model.time, program_of(self.model)
+        for name, until in program.last_reads(last).items():
+            if name in state.inputs and (times := program.inputs[name].layout.times):
+                end = times[len(state.inputs[name]) - 1]
+                if end < until - time_tolerance(time):
+                    raise InputError(
+                        f"step {last} needs {name} at t = {time.start + until:.12g}, "
+                        f"and its records end at t = {time.start + end:.12g}",
+                        "Take fewer steps, or extend the data and the model's time.",
+                    )
+
+    def _checked(self, parameters: Parameters) -> dict[str, Array]:
+        values = {}
+        for key, value in (parameters or {}).items():
+            if (name := self._text(key)) not in self.model.parameters:
+                remedy = suggest(name, self.model.parameters)
+                raise InputError(f"there is no parameter '{name}'", remedy)
+            with contextlib.suppress(TypeError, ValueError):
+                values[name] = jnp.asarray(value, self.model.dtype)
+            if name not in values or values[name].ndim:
+                raise InputError(
+                    f"the parameter {name} is not one number",
+                    "Give one, and use jax.vmap for an ensemble.",
+                )
+        return values
+
+    def _first_step(self, inputs: dict[str, Array]) -> tuple[State, State, dict[str, Array]]:
+        first = self._start({}, self._checked(self.model.parameters), inputs)
+        return first, *self._march(first, 1, sampled=bool(self.model.output.series))
+
+    def _compile_evaluation(self, text: str) -> Callable[[State], Array]:
+        program, blocks, inputs = program_of(self.model), self._blocks, None
+        query = program.query(text)
+        reach = widest(query.exchange.halos.values(), len(program.grid))
+        decompose(program.grid, self.blocks, [max(widths) for widths in reach])  # or refuse
+        if (room := room_for(query.values.values(), program.padding)) != program.padding:
+            # The state's arrays have no room for this stencil, so it works on wider copies.
+            blocks = Blocks(program.storage(blocks.storage.decomposition, room), blocks.transport)
+            read = sorted(inputs_of(query.values.values()) | program.wall_inputs)
+            loaded = load_inputs(self.model, blocks, read)
+            inputs = {name: each.array for name, each in loaded.items()}
+        compiled = jax.jit(functools.partial(self._stepper.evaluate, query=query, blocks=blocks))
+        return lambda state: compiled(state if inputs is None else replace(state, inputs=inputs))

@@ -1,0 +1,32 @@
+"""Everything that a simulation needs to take its next step."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field, replace
+
+import jax
+import numpy as np
+from jax import Array
+
+
+@jax.tree_util.register_dataclass
+@dataclass(frozen=True)
+class State:
+    """A pytree. Its arrays are padded blocks: `Simulation.gather` gives whole ones."""
+
+    fields: dict[str, Array]
+    history: dict[str, Array]
+    parameters: dict[str, Array]
+    step: Array
+    inputs: dict[str, Array] = field(default_factory=dict)
+    layout: str = field(default="", metadata={"static": True})
+    """What the arrays are and how they are stored, so that no other simulation misreads them."""
+
+    def __repr__(self) -> str:
+        return f"State(step={self.step}, fields={list(self.fields)})"
+
+
+def at_step(state: State, step: int) -> State:
+    """The same arrays, with the clock set to this step. For restoring a checkpoint."""
+    number = jax.device_put(np.asarray(step, state.step.dtype), state.step.sharding)
+    return replace(state, step=number)

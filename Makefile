@@ -19,6 +19,7 @@ test-multihost: $(READY)
 	$(BIN)/python tests/multihost/two_hosts.py
 
 test-long: $(READY)
+	$(BIN)/pytest --numprocesses auto --maxprocesses 8 --dist worksteal -m long
 	$(BIN)/python tests/testing/long_run.py
 
 # Builds an environment with Open MPI, and tests signals and launching under it.

@@ -15,11 +15,16 @@ settings.register_profile(
 )
 settings.load_profile("seeded")
 
-# These run for long, or check how XLA rounds, so they keep its optimiser.
-OPTIMISED = ("jet", "test_answers", "test_random", "test_transports_in_process", "test_domain")
+MARKERS = [
+    "optimised: keeps XLA's optimiser on, for tests that take many steps or check how XLA rounds",
+    "long: left out unless `-m` selects it, as `make test-long` does",
+]
 
 
 def pytest_configure(config):
+    for marker in MARKERS:
+        config.addinivalue_line("markers", marker)
+    config.option.markexpr = config.option.markexpr or "not long"
     os.environ["MPIR_CVAR_ENABLE_HEAVY_YIELD"] = "1"  # there are more ranks than cores
     # Workers and subprocesses inherit it: they share compiled kernels, but not the user's.
     if not hasattr(config, "workerinput"):
@@ -34,7 +39,7 @@ def in_empty_folder(tmp_path, monkeypatch):
 
 @pytest.fixture(autouse=True)
 def quick_compiling(request, monkeypatch):
-    """On a few cells, XLA's optimiser takes most of the time."""
-    quick = not any(part in request.path.name for part in OPTIMISED)
+    """Switch XLA's optimiser off, since on a few cells it takes most of a test's time."""
+    quick = request.node.get_closest_marker("optimised") is None
     monkeypatch.setenv("JAX_DISABLE_MOST_OPTIMIZATIONS", str(quick))
     jax.config.update("jax_disable_most_optimizations", quick)

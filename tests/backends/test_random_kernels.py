@@ -14,6 +14,8 @@ from halo.backends.native.schedule import Schedule
 from halo.kernel.graph import Kernel, apply, read, shift
 from halo.kernel.sweep import sweep_of
 
+pytestmark = pytest.mark.optimised
+
 REACH = 6
 SMOOTH = {
     "add": lambda f, a, b: f("add", a, b),

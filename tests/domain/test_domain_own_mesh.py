@@ -11,6 +11,8 @@ import halo
 from halo import testing
 from halo.testing.trial import quick_jit
 
+pytestmark = pytest.mark.optimised
+
 GRID = halo.Grid(y=halo.Axis(3, (0, 3)), x=halo.Axis(5, (0, 5), periodic=True))
 FIELD = halo.Field(boundary={"y": halo.Neumann("k * x")})
 WHOLE = np.random.default_rng(0).normal(size=(2, 3, 5))

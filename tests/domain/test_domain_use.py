@@ -17,6 +17,8 @@ import halo
 from halo import testing
 from halo.testing.trial import quick_jit
 
+pytestmark = pytest.mark.optimised
+
 GRID = halo.Grid(y=halo.Axis(3, (0, 3)), x=halo.Axis(5, (0, 5), periodic=True))
 H = halo.Field(boundary={"y": halo.Neumann(0)})
 V = halo.Field(at="v", boundary={"south": halo.Dirichlet("x"), "north": halo.Dirichlet("k * t")})

@@ -8,6 +8,8 @@ from support import EXAMPLES
 
 import halo
 
+pytestmark = pytest.mark.optimised
+
 
 def run(name, overrides=None):
     model = halo.load(EXAMPLES / f"{name}.yaml", overrides)

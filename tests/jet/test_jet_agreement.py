@@ -11,6 +11,8 @@ from support.ranks import on_ranks
 
 import halo
 
+pytestmark = pytest.mark.optimised
+
 NY, NX, DT, STEPS = 23, 37, 200, 60
 SPLITS = {"1": (1, 1), "3x1": (3, 1), "2x2": (2, 2), "2x3": (2, 3)}
 BACKENDS = ("native", "xla")

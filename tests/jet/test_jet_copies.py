@@ -9,6 +9,8 @@ from support import EXAMPLES, compiled_loop
 
 import halo
 
+pytestmark = pytest.mark.optimised
+
 NY, NX = 721, 1441  # uneven on every split, and large enough to tell a deep halo from a field
 
 

@@ -4,10 +4,13 @@ import subprocess
 import sys
 
 import numpy as np
+import pytest
 import xarray
 import xgcm
 import yaml
 from support import EXAMPLES, numpy_jet
+
+pytestmark = pytest.mark.optimised
 
 MODEL = EXAMPLES / "shallow_water.yaml"
 

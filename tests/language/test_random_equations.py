@@ -13,6 +13,8 @@ from support.random_model import RandomModel
 
 import halo
 
+pytestmark = pytest.mark.optimised
+
 STEPS = 3
 
 

@@ -9,7 +9,7 @@ from support.known_answers import KNOWN_ANSWERS
 
 from halo import testing
 
-pytestmark = pytest.mark.parametrize("transport", ["serial", "shard_map"])
+pytestmark = [pytest.mark.optimised, pytest.mark.parametrize("transport", ["serial", "shard_map"])]
 
 
 @pytest.mark.parametrize("name", KNOWN_ANSWERS)

@@ -1,55 +1,131 @@
 """Random models agree with a NumPy oracle, on both back ends and across splits.
 
-HALO_RANDOM_MODELS=100 draws more of them.
+The seed chooses the scheme and the way of running in rotation, and everything else at random.
 """
 
-import contextlib
-import os
+from typing import NamedTuple
 
+import jax
 import numpy as np
 import pytest
 from support.numpy_model import NumpyModel
-from support.random_model import RandomModel
+from support.random_model import STAGES, STEPS, RandomModel
 
 import halo
 
-pytestmark = pytest.mark.optimised
-
-STEPS = 3
+DOZEN, HUNDREDS = range(12), range(12, 300)
 
 
-def recorded(model, fields, **how):
-    simulation = halo.Simulation(model, **how)
-    state, series = simulation.record(simulation.initial_state(fields), STEPS)
-    return simulation.gather(state) | series
+class Way(NamedTuple):
+    method: str
+    backend: str
+    transport: str
+    split: bool = True
+    deep: bool = False
+    same_bits: bool = False
+    """Whether the fields are also compared with those on one block, bit for bit."""
 
 
-def advanced_on_deep_halos(drawn, fields, most):
-    """With as many steps per exchange, up to `most`, as the equations and the blocks allow."""
-    for steps in range(most, 0, -1):
-        with contextlib.suppress(*[halo.InputError] * (steps > 1)):
-            model = halo.Model(**drawn.data, run={"steps_per_exchange": steps})
-            how = {"transport": "shard_map", "backend": "native", "blocks": drawn.blocks}
-            simulation = halo.Simulation(model, **how)
-            break
-    return simulation.gather(simulation.advance(simulation.initial_state(fields), STEPS))
+# There are seven, and six schemes, so that every pair comes up.
+WAYS = [
+    Way("record", "native", "serial", split=False),
+    Way("advance", "native", "shard_map", deep=True, same_bits=True),
+    Way("run", "native", "shard_map"),
+    Way("record", "xla", "shard_map"),
+    Way("advance", "native", "serial", split=False, deep=True),
+    Way("advance", "native", "serial"),
+    Way("advance", "xla", "serial", deep=True),
+]
 
 
-@pytest.mark.parametrize("seed", range(1, 1 + int(os.environ.get("HALO_RANDOM_MODELS", 3))))
-def test_back_ends_and_splits_agree_with_numpy(seed):
-    drawn, random = RandomModel(seed), np.random.default_rng(seed)
-    oracle, model = NumpyModel(drawn.data), halo.Model(**drawn.data)
-    start = {name: random.normal(size=oracle.counts(oracle.location(name))) for name in "abc"}
-    fields, series = oracle.run(start, STEPS)
+def draw(seed):
+    way, scheme = WAYS[seed % len(WAYS)], list(STAGES)[seed % len(STAGES)]
+    return RandomModel(seed, scheme, axes=(2, 1, 3, 2, 1)[seed % 5], deep=way.deep), way
 
-    whole = recorded(model, start, transport="serial", backend="native")
-    on_xla = recorded(model, start, transport="shard_map", backend="xla", blocks=drawn.blocks)
-    split = advanced_on_deep_halos(drawn, start, most=int(random.integers(1, 4)))
 
-    for name, expected in (fields | series).items():
-        assert np.isfinite(expected).all()
-        for found in (whole, on_xla):
-            np.testing.assert_allclose(found[name], expected, 1e-9, 1e-9, err_msg=str(drawn.data))
-    round_off = 1e-9 if drawn.has_reductions else 0
-    for name in fields:
-        np.testing.assert_allclose(split[name], whole[name], 0, round_off, err_msg=str(drawn.data))
+def simulation_of(drawn, way, **changes):
+    model, blocks = halo.Model(**drawn.data | changes), drawn.blocks if way.split else 1
+    return halo.Simulation(model, transport=way.transport, backend=way.backend, blocks=blocks)
+
+
+def assert_close(found, expected):
+    for name, values in found.items():
+        assert np.isfinite(expected[name]).all()
+        np.testing.assert_allclose(values, expected[name], 1e-9, 1e-9, err_msg=name, strict=True)
+
+
+def check_record(drawn, way):
+    """From a given array, and with a parameter that changes once the state is made."""
+    oracle = NumpyModel(drawn.data)
+    given = {"a": drawn.arrays.normal(size=oracle.counts(oracle.location("a")))}
+    expected = oracle.run(given, first_parameters={"k": 0.5})
+    simulation = simulation_of(drawn, way)
+    start = simulation.initial_state(given, {"k": 0.5})
+    state, series = simulation.record(start, STEPS, drawn.data["parameters"])
+    assert_close(simulation.gather(state), {name: each[-1] for name, each in expected.items()})
+    assert set(series) == {"sampled", "reduced"}
+    assert_close(series, expected)
+
+
+def check_advance(drawn, way):
+    """In two calls, so that the scheme's history passes through a state."""
+
+    def advanced(simulation):
+        state = simulation.advance(simulation.initial_state(), 1)
+        return simulation.gather(simulation.advance(state, STEPS - 1))
+
+    found = advanced(simulation_of(drawn, way))
+    assert_close(found, {name: each[-1] for name, each in NumpyModel(drawn.data).run().items()})
+    if way.same_bits:
+        one_block = way._replace(transport="serial", split=False)
+        whole = advanced(simulation_of(drawn, one_block, run={"steps_per_exchange": 1}))
+        np.testing.assert_equal(found, whole)
+
+
+def check_run(drawn, way):
+    """What a whole run writes: fields, definitions and series."""
+    output = drawn.data["output"] | {"every": 3, "fields": list("abdfg")}
+    dataset = simulation_of(drawn, way, output=output).run("random.zarr", progress=False)
+    expected = NumpyModel(drawn.data).run()
+    assert_close({name: dataset[name].values for name in output["series"]}, expected)
+    records = {name: dataset[name].values for name in output["fields"]}
+    assert_close(records, {name: each[::3] for name, each in expected.items()})
+
+
+def case(seed):
+    way = WAYS[seed % len(WAYS)]
+    marks = [pytest.mark.optimised] if way.same_bits else []
+    if seed not in DOZEN:
+        marks.append(pytest.mark.long)
+    if seed == 5:
+        marks.append(pytest.mark.xfail(strict=True, reason="see test_constant_fields.py"))
+    return pytest.param(seed, marks=marks)
+
+
+@pytest.mark.parametrize("seed", [case(seed) for seed in (*DOZEN, *HUNDREDS)])
+def test_a_random_model_agrees_with_numpy(seed):
+    drawn, way = draw(seed)
+    print(way, drawn.blocks, drawn.data | {"inputs": list(drawn.data["inputs"])})
+    {"record": check_record, "advance": check_advance, "run": check_run}[way.method](drawn, way)
+    if seed in HUNDREDS:
+        jax.clear_caches()  # or the compiled programs of hundreds of models fill the memory
+
+
+def test_the_dozen_cover_every_feature():
+    covered = set()
+    for drawn, way in map(draw, DOZEN):
+        covered |= drawn.features() | {way}
+        if way.split and any(drawn.grid[axis]["cells"] % n for axis, n in drawn.blocks.items()):
+            covered.add("deep halos on an uneven split" if way.deep else "an uneven split")
+    assert covered == {
+        *WAYS,
+        *("euler", "ab2", "ab2 with epsilon", "ab3", "rk3", "rk4"),
+        *("updates", "updates in several items"),
+        *("1 axes", "2 axes", "3 axes", "a periodic axis"),
+        *("a plain mask", "a mask on walls that hold values", "a mask that reads a field"),
+        *("few points", "many points", "a sample in an equation", "a reduction in an equation"),
+        *("walls that move", "a definition with conditions"),
+        *("a constant field in steady walls", "a constant field in walls that move"),
+        *("an input on the grid", "an input at points", "an input on a wall"),
+        *("an uneven split", "deep halos on an uneven split"),
+    }

@@ -10,9 +10,9 @@ import math
 import operator
 
 import numpy as np
+import scipy.special
 
 PAD = 8
-ERF = np.vectorize(math.erf)
 DIFF = {
     2: [1],
     4: [9 / 8, -1 / 24],
@@ -113,26 +113,102 @@ class NumpyModel:
     def full(self, a, faces):
         return np.broadcast_to(lift(a).at(faces), self.shape).astype(float)
 
-    def run(self, fields, steps):
-        """The fields after some steps of `updates` or Euler's scheme, and the series."""
-        time, series = self.model["time"], []
-        fields = self.assigned(fields, {name: name for name in fields}, time["start"])
-        slopes = {f: f"{f} + dt * ({e})" for f, e in self.model.get("tendencies", {}).items()}
-        for step in range(steps + 1):
-            t = time["start"] + step * time["dt"]
-            texts = self.model.get("output", {}).get("series", {})
-            series.append({name: self.evaluate(text, fields, t) for name, text in texts.items()})
-            for item in self.model.get("updates", [slopes]) if step < steps else []:
-                fields = self.assigned(fields, item, t)
-        fields = {name: self.evaluate(name, fields, t) for name in fields}
-        return fields, {name: np.array([row[name] for row in series]) for name in series[0]}
+    def run(self, given=None, first_parameters=None):
+        """Each field, definition and series, at the start and after every step.
 
-    def assigned(self, fields, item, t):
+        `given` holds arrays that replace initial values. The others are computed with
+        `first_parameters`, if the run is to start with different ones.
+        """
+        first = self.model | {"parameters": first_parameters or self.model["parameters"]}
+        fields = NumpyModel(first).initial(given or {})
+        time, slopes, rows = self.model["time"], [], []
+        texts = {name: name for name in (*fields, *self.model["define"])}
+        texts |= self.model["output"]["series"]
+        for step in range(time["steps"] + 1):
+            t = time["start"] + step * time["dt"]
+            rows.append({name: self.evaluate(text, fields, t) for name, text in texts.items()})
+            if step < time["steps"]:
+                fields = self.step(fields, t, slopes)
+        return {name: np.array([row[name] for row in rows]) for name in texts}
+
+    def initial(self, given):
+        """An initial value or a mask may read the fields that are declared before it."""
+        fields, t = {}, self.model["time"]["start"]
+        for name, field in self.model["fields"].items():
+            if name in given:
+                fields |= self.assigned(fields | {name: given[name]}, {name: name}, t)
+            else:
+                fields |= self.assigned(fields, {name: field["initial"]}, t)
+        return fields
+
+    def step(self, fields, t, slopes):
+        """The fields one step later. It adds this step's first slope to `slopes`."""
+        if "updates" in self.model:
+            for item in self.model["updates"]:
+                fields = fields | self.assigned(fields, item, t)
+            return fields
+
+        time, tendencies = self.model["time"], self.model["tendencies"]
+        dt, scheme, epsilon = time["dt"], time["scheme"], time.get("epsilon", 0)
+
+        def moved_by(*terms):
+            return fields | {
+                name: fields[name] + dt * sum(weight * slope[name] for weight, slope in terms)
+                for name in tendencies
+            }
+
+        def slope_at(fraction, *terms):
+            return self.assigned(moved_by(*terms), tendencies, t + fraction * dt)
+
+        k1 = slope_at(0)
+        slopes.append(k1)
+        if scheme == "rk3":  # Shu and Osher's, by its Butcher tableau
+            k2 = slope_at(1, (1, k1))
+            k3 = slope_at(1 / 2, (1 / 4, k1), (1 / 4, k2))
+            return moved_by((1 / 6, k1), (1 / 6, k2), (2 / 3, k3))
+        if scheme == "rk4":
+            k2 = slope_at(1 / 2, (1 / 2, k1))
+            k3 = slope_at(1 / 2, (1 / 2, k2))
+            k4 = slope_at(1, (1, k3))
+            return moved_by((1 / 6, k1), (1 / 3, k2), (1 / 3, k3), (1 / 6, k4))
+        if scheme == "euler" or len(slopes) == 1:
+            return moved_by((1, k1))
+        if scheme == "ab2" or len(slopes) == 2:
+            return moved_by((1.5 + epsilon, k1), (-0.5 - epsilon, slopes[-2]))
+        return moved_by((23 / 12, k1), (-16 / 12, slopes[-2]), (5 / 12, slopes[-3]))
+
+    def assigned(self, fields, texts, t):
+        """An expression's values for each of some fields, at its location and under its mask."""
         new = {}
-        for name, text in item.items():
+        for name, text in texts.items():
             masked = f"where({self.model['fields'][name].get('mask', 1)}, {text}, 0)"
             new[name] = self.evaluate(masked, fields, t, self.location(name))
-        return fields | new
+        return new
+
+    def has_values_on_wall_faces(self, field):
+        boundary, faces = self.model["fields"][field]["boundary"], self.location(field)
+        return any(
+            rule.get("dirichlet", 0) != 0
+            for axis in itertools.compress(self.names, faces)
+            for rule in boundary.get(axis, {}).values()
+        )
+
+    def input(self, name, t):
+        """An input at time t. It has a record for each step, and sits on the centres."""
+        time, data = self.model["time"], self.model["inputs"][name]
+        array, dims = data["array"], list(data["dims"])
+        if dims[0] == "time":
+            position = (t - time["start"]) / time["dt"]
+            earlier = min(math.floor(position + 1e-9), len(array) - 2)
+            array = array[earlier] + (position - earlier) * (array[earlier + 1] - array[earlier])
+            dims = dims[1:]
+        if not set(dims) & set(self.names):
+            return array
+        array = np.expand_dims(array, [n for n, axis in enumerate(self.names) if axis not in dims])
+        for axis, periodic in enumerate(self.periodic):
+            index = np.arange(self.shape[axis]) - PAD
+            array = array.take(index, axis, mode="wrap" if periodic else "clip")
+        return Value(lambda _: array)
 
     def evaluate(self, text, fields, t, faces=None):
         value = eval(text, {}, Names(self, fields, t))
@@ -266,10 +342,12 @@ class NumpyModel:
     def inject(self, points, amplitude=1):
         def at(faces):
             counts, array = np.array(self.counts(faces)), np.zeros(self.shape)
+            volumes = self.volumes(faces)
             for point, size in zip(points, np.broadcast_to(amplitude, len(points)), strict=True):
                 for i, weight in self.corners(point, faces):
+                    # Weight beyond a wall goes to the nearest point inside.
                     i = tuple(np.where(self.periodic, i % counts, np.clip(i, 0, counts - 1)))
-                    array[self.inside(faces)][i] += size * weight / self.volumes(faces)[i]
+                    array[self.inside(faces)][i] += size * weight / volumes[i]
             return self.with_ghosts(array, faces, {}, 0)
 
         return Value(at)
@@ -278,7 +356,7 @@ class NumpyModel:
 SIDES = ((0, "low"), (1, "high"))
 FUNCTIONS = {
     **{n: pointwise(getattr(np, n)) for n in "abs sign sqrt exp log sin cos tan tanh".split()},  # noqa: SIM905
-    "erf": pointwise(ERF),
+    "erf": pointwise(scipy.special.erf),
     "min": pointwise(np.minimum),
     "max": pointwise(np.maximum),
     "where": pointwise(np.where),
@@ -303,10 +381,16 @@ class Names(dict):
     def __missing__(self, name):
         oracle, t = self.oracle, self["t"]
         if name in self.fields:
-            faces, array = oracle.location(name), np.full(oracle.shape, np.nan)
+            field, faces = oracle.model["fields"][name], oracle.location(name)
+            array = np.full(oracle.shape, np.nan)
             array[oracle.inside(faces)] = self.fields[name]
-            array = oracle.with_ghosts(array, faces, oracle.model["fields"][name]["boundary"], t)
+            array = oracle.with_ghosts(array, faces, field["boundary"], t)
+            if "mask" in field and oracle.has_values_on_wall_faces(name):
+                # The mask then overrides the conditions, on the walls and beyond them.
+                array = np.where(oracle.full(eval(field["mask"], {}, self), faces), array, 0)
             self[name] = Value(lambda _: array, faces)
+        elif name in oracle.model.get("inputs", {}):
+            self[name] = oracle.input(name, t)
         elif spec := oracle.model.get("define", {}).get(name):
             inner, boundary = lift(eval(spec["expression"], {}, self)), spec["boundary"]
             self[name] = Value(

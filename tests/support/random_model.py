@@ -1,48 +1,77 @@
-"""Draws models, as plain data, whose equations are well located."""
+"""Draws models, as plain data, whose equations are well located.
+
+The fields a and b evolve. The fields c and d are constant, c within steady walls and d within walls
+that may move. f and g are definitions, and f has conditions of its own.
+"""
 
 import random
+import re
 
-NAMES = ("z", "y", "x")
-WIDEST = 4
+import numpy as np
+
+AXES = ("z", "y", "x")
+STAGES = {"euler": 1, "ab2": 1, "ab3": 1, "rk3": 3, "rk4": 4, "updates": 2}
+REDUCTIONS = ("mean", "amin", "amax", "integral", "sum")
+POINTS = {"few": 2, "many": 9}
+STEPS = 6
 
 
 class RandomModel:
-    def __init__(self, seed):
-        self.random, self.names = random.Random(seed), NAMES[seed % 3 :]
-        self.grid = {name: self.axis() for name in self.names}
-        self.located = {name: self.location() for name in "abc"}
-        self.blocks = dict(zip(self.names, self.random.sample((3, 2, 1), 3), strict=False))
-        self.blocks = self.blocks if len(self.names) > 1 else {"x": 3}
+    """`data` holds the arguments of a model, and `blocks` a split that fits it.
+
+    With `deep`, the model takes several steps on one exchange.
+    """
+
+    def __init__(self, seed, scheme, axes, deep):
+        self.random, self.arrays = random.Random(seed), np.random.default_rng(seed)
+        self.scheme, self.names = scheme, AXES[-axes:]
+        self.steps_per_exchange = self.random.choice((2, 3)) if deep else 1
+        self.reach = 2 if deep and STAGES[scheme] * axes > 3 else 4  # to keep the grid small
+        counts = self.random.sample((3, 2, 1), axes) if axes > 1 else [3]
+        self.blocks = dict(zip(self.names, counts, strict=True))
+        self.grid = {name: self.axis(name) for name in self.names}
+        self.located = {name: self.location() for name in "cdab"}
+        self.has_inputs = self.chance(0.5)
         self.data = self.model()
+
+    def chance(self, probability):
+        return self.random.random() < probability
 
     def number(self):
         return round(self.random.uniform(0.2, 1.5) * self.random.choice((-1, 1)), 3)
 
-    def axis(self):
-        cells, low = (
-            self.random.choice((13, 17, 19) if len(self.names) == 3 else (13, 29, 53)),
-            self.number(),
-        )
+    def axis(self, name):
+        halo = self.reach + 2  # a definition and a mask each read one point further
+        if self.steps_per_exchange > 1 and self.blocks[name] > 1:
+            halo = (self.reach + 1) * STAGES[self.scheme] * self.steps_per_exchange
+        cells = max(9, self.blocks[name] * (halo + 1)) + self.random.randrange(6)
+        if name == "x" and self.chance(0.5):
+            cells += 36  # a row of several vectors
+        low = self.number()
         extent = [low, low + cells * self.random.uniform(0.8, 1.3)]
-        return {"cells": cells, "extent": extent, "periodic": self.random.random() < 0.3}
+        return {"cells": cells, "extent": extent, "periodic": self.chance(0.3)}
 
     def location(self):
-        return frozenset(name for name in self.names if self.random.random() < 0.5)
+        return frozenset(name for name in self.names if self.chance(0.5))
 
-    def wall_value(self):
+    def wall_value(self, steady):
         along = self.random.choice(self.names)
-        return self.random.choice([self.number(), f"k * sin({along} + t)", f"cos({along}) / 2"])
+        values = [self.number(), f"k * cos({along}) / 2"]
+        if not steady:
+            values.append(f"k * sin({along} + t)")
+        if not steady and self.has_inputs:
+            values.append("tide")
+        return self.random.choice(values)
 
-    def boundary(self, chance=1.0, dirichlet=None):
+    def boundary(self, chance=1.0, steady=False, zero_dirichlet=False):
         def condition():
-            robin = {"a": abs(self.number()), "b": 2, "value": self.wall_value()}
-            given = self.wall_value() if dirichlet is None else dirichlet
-            return self.random.choice(
-                [{"dirichlet": given}, {"neumann": self.wall_value()}, {"robin": robin}]
-            )
+            value = self.wall_value(steady)
+            dirichlet = {"dirichlet": 0 if zero_dirichlet else value}
+            robin = {"robin": {"a": abs(self.number()), "b": 2, "value": value}}
+            return self.random.choice([dirichlet, dirichlet, {"neumann": value}, robin])
 
         sides = {
-            name: {side: condition() for side in ("low", "high") if self.random.random() < chance}
+            name: {side: condition() for side in ("low", "high") if self.chance(chance)}
             for name, axis in self.grid.items()
             if not axis["periodic"]
         }
@@ -55,11 +84,43 @@ class RandomModel:
 
         return {n: [coordinate(*a["extent"]) for _ in range(count)] for n, a in self.grid.items()}
 
-    def leaf(self, at):
-        """A field or definition, brought to `at`. Reads up to one point away."""
-        name = self.random.choice(list(self.located))
-        axes = [axis for axis in self.names if axis in at ^ self.located[name]]
+    def inputs(self):
+        lengths = {name: axis["cells"] for name, axis in self.grid.items()}
+        lengths |= POINTS | {"time": STEPS + 1}
+        every = {
+            "tide": ["time"],
+            "wavelet": ["time", "many"],
+            "wind": ["time", *self.names[-2:]],
+            "profile": [self.names[0]],
+        }
+        return {
+            name: {"array": self.arrays.uniform(-1, 1, [lengths[d] for d in dims]), "dims": dims}
+            for name, dims in every.items()
+        }
+
+    def wave(self):
+        """A function of the coordinates that differs much from one point to the next."""
+        return f"sin({' + '.join(f'{self.number()} * 2 * {name}' for name in self.names)})"
+
+    def averaged(self, name, axes):
+        axes = [axis for axis in self.names if axis in axes]
         return f"avg({name}, {', '.join(axes)})" if axes else name
+
+    def leaf(self, at, names=None):
+        """A field or definition, brought to `at`. Reads up to one point away."""
+        name = self.random.choice(names or ["a", "b", *self.located])
+        return self.averaged(name, at ^ self.located[name])
+
+    def source(self, at):
+        """A term that reads no field."""
+        sources = ["inject(few, k + t)", "inject(many, k + t)"]
+        if self.has_inputs:
+            sources += [
+                "inject(many, wavelet)",
+                self.averaged("wind", at & set(self.names[-2:])),
+                self.averaged("profile", at & {self.names[0]}),
+            ]
+        return self.random.choice(sources)
 
     def expression(self, at, depth, reach):
         """Reads fields up to `reach` points away, which is 1 at least."""
@@ -84,8 +145,8 @@ class RandomModel:
             lambda: f"{choice(['min', 'max'])}({here()}, {here()})",
             lambda: f"{choice(['sqrt', 'log'])}(1 + {here()}**2)",
             lambda: f"where({here()} {choice(['<', '>='])} 0.0137, {here()}, {self.number()})",
-            lambda: f"({here()} * exp(-k**2 * {axis} / 9) + t * d{axis})",
-            lambda: f"({here()} + inject({choice(['few', 'many'])}, k + t))",
+            lambda: f"({here()} * exp(-k**2 * {axis} / 99) + t * d{axis})",
+            lambda: f"({here()} + {self.source(at)})",
         ]
         stencils = [
             lambda: f"diff({across(width)}, {axis}, order={2 * width})",
@@ -96,39 +157,105 @@ class RandomModel:
         ]
         if reach > 3:
             stencils.append(lambda: f"weno({across(3)}, {velocity()}, {axis})")
-        return choice(pointwise + 2 * stencils * (reach > 1))()
+        return choice(pointwise + 2 * stencils if reach > 1 else pointwise)()
+
+    def field(self, name):
+        at, masked = self.located[name], name != "c" and self.chance(0.4)
+        steady = name == "c" or self.chance(0.2)
+        boundary = self.boundary(steady=steady, zero_dirichlet=masked and self.chance(0.3))
+        field = {"at": sorted(at), "boundary": boundary, "initial": self.wave()}
+        if masked:
+            field["mask"] = f"{self.random.choice([self.wave(), self.leaf(at, 'c')])} > -0.43"
+        return field
+
+    def right_hand_side(self, name, other):
+        """It always has a stencil on an evolving field, so that stale ghosts show."""
+        at, axis = self.located[name], self.random.choice(self.names)
+        depth = 2 if len(self.names) == 3 or STAGES[self.scheme] > 2 else 3  # to compile quickly
+        text = f"diff({self.leaf(at ^ {axis}, other)}, {axis}) / 2"
+        text += f" + {self.expression(at, depth, self.reach)}"
+        return f"{text} + {self.source(at)}" if self.chance(0.4) else text
+
+    def equations(self):
+        new = {"a": self.right_hand_side("a", "b"), "b": self.right_hand_side("b", "a")}
+        if self.steps_per_exchange == 1 and self.chance(0.3):
+            new["b"] += " + inject(few, sample(a, few))"
+        if self.steps_per_exchange == 1 and self.chance(0.4):
+            first, second = self.random.sample(REDUCTIONS, 2)
+            inner = self.expression(self.location(), 1, self.reach)
+            new["a"] += f" + sin({first}({inner} * tanh({second}(c))) / 99)"
+        # Bounded, since values that blow up would magnify round-off.
+        new = {name: f"2 * tanh(({text}) / 3)" for name, text in new.items()}
+        if self.scheme != "updates":
+            return {"tendencies": new}
+        leapfrog = [{"a": new["a"], "b": self.leaf(self.located["b"], "a")}]
+        one_by_one = [{name: text} for name, text in new.items()]
+        return {"updates": self.random.choice([one_by_one, leapfrog, [new]])}
 
     def model(self):
-        fields = {
-            name: {"at": sorted(at), "boundary": self.boundary()}
-            for name, at in self.located.items()
-        }
-        # The oracle leaves out masks on walls that hold values.
-        fields["b"]["boundary"] = self.boundary(dirichlet=0)
-        fields["b"]["mask"] = f"sin(2 * {self.names[-1]}) > -0.7"
+        fields = {name: self.field(name) for name in self.located}
+        fields["b"]["initial"] += f" + {self.leaf(self.located['b'], 'cd')}"
         at = self.location()
         define = {"f": {"expression": self.expression(at, 1, 1), "boundary": self.boundary(0.7)}}
         self.located["f"] = at
-        self.has_reductions = self.random.random() < 0.4
-        depth = 2 if len(self.names) == 3 else 3  # to keep compiling short
-        new = {name: self.expression(self.located[name], depth, WIDEST) for name in "ab"}
-        new["b"] += " + inject(few, sample(a, few))" * (self.random.random() < 0.3)
-        series = {"s": f"sample({self.expression(self.location(), depth - 2, WIDEST - 1)}, few)"}
-        if self.has_reductions:
-            first, second = self.random.sample(["mean", "amin", "amax", "integral", "sum"], 2)
-            inner = self.expression(self.location(), 1, WIDEST)
-            new["a"] += f" + sin({first}({inner} * tanh({second}(c))) / 99)"
-            series["r"] = f"{second}({self.leaf(self.location())})"
-        equations = [{"tendencies": new}, {"updates": [new]}]
-        equations.append({"updates": [{name: text} for name, text in new.items()]})
+        define["g"] = {"expression": self.expression(self.location(), 1, 2), "boundary": {}}
+        sampled = self.expression(self.location(), 1, self.reach - 1)
+        series = {
+            "sampled": f"sample({sampled}, {self.random.choice(list(POINTS))})",
+            "reduced": f"{self.random.choice(REDUCTIONS)}({self.leaf(self.location())})",
+        }
+        time = {"dt": 0.25, "steps": STEPS, "start": self.number()}
+        if self.scheme != "updates":
+            time["scheme"] = self.scheme
+        if self.scheme in ("ab2", "ab3"):
+            time["epsilon"] = self.random.choice((0, 0.1, 0.1))
         return {
             "dtype": "float64",
             "grid": self.grid,
             "parameters": {"k": self.number()},
             "fields": fields,
-            "points": {"few": self.points(2), "many": self.points(7)},
+            "inputs": self.inputs() if self.has_inputs else {},
+            "points": {name: self.points(count) for name, count in POINTS.items()},
             "define": define,
-            **self.random.choice(equations),
-            "time": {"dt": 0.25, "steps": 3, "start": self.number(), "scheme": "euler"},
+            **self.equations(),
+            "time": time,
             "output": {"series": series},
+            "run": {"steps_per_exchange": self.steps_per_exchange},
         }
+
+    def features(self):
+        """What the model's steps use, read back from its data."""
+        fields, time = self.data["fields"], self.data["time"]
+        equations = str(self.data.get("tendencies") or self.data["updates"])
+        read = set(re.findall(r"\w+", equations))
+
+        def walls_move(name):
+            return bool(re.search(r"\b(t|tide)\b", str(fields[name]["boundary"])))
+
+        def walls_hold_values(field):
+            rules = [r for axis in field["at"] for r in field["boundary"].get(axis, {}).values()]
+            return any(rule.get("dirichlet") for rule in rules)
+
+        masked = [fields[name] for name in "ab" if "mask" in fields[name]]
+        has = {
+            self.scheme: True,
+            f"{len(self.names)} axes": True,
+            "ab2 with epsilon": self.scheme == "ab2" and time["epsilon"],
+            "updates in several items": len(self.data.get("updates", [])) > 1,
+            "a periodic axis": any(axis["periodic"] for axis in self.grid.values()),
+            "a plain mask": any(not walls_hold_values(field) for field in masked),
+            "a mask on walls that hold values": any(map(walls_hold_values, masked)),
+            "a mask that reads a field": any("c" in field["mask"] for field in masked),
+            "few points": "inject(few" in equations,
+            "many points": "inject(many" in equations,
+            "a sample in an equation": "sample" in read,
+            "a reduction in an equation": read & set(REDUCTIONS),
+            "walls that move": walls_move("a") or walls_move("b"),
+            "a constant field in steady walls": "c" in read and fields["c"]["boundary"],
+            "a constant field in walls that move": "d" in read and walls_move("d"),
+            "a definition with conditions": "f" in read and self.data["define"]["f"]["boundary"],
+            "an input on the grid": read & {"wind", "profile"},
+            "an input at points": "wavelet" in read,
+            "an input on a wall": "tide" in str([fields["a"], fields["b"]]),
+        }
+        return {feature for feature, present in has.items() if present}

@@ -5,13 +5,14 @@ from __future__ import annotations
 import dataclasses
 import functools
 import numbers
+import os
 import re
 import unicodedata
 from collections.abc import Mapping
 from typing import Annotated, Any, TypeVar, dataclass_transform
 
 import pydantic
-from pydantic import AfterValidator, BeforeValidator
+from pydantic import AfterValidator, BeforeValidator, WithJsonSchema
 
 from .errors import InputError, suggest
 
@@ -37,6 +38,10 @@ def _as_text(value: Any) -> Any:
     return repr(float(value)) if isinstance(value, numbers.Real) else value
 
 
+def _path_as_text(path: Any) -> Any:
+    return os.fspath(path) if isinstance(path, os.PathLike) else path
+
+
 def check_name(name: str) -> str:
     """The name as expressions will spell it."""
     if not name.isidentifier() or name in ("and", "or", "not"):
@@ -48,10 +53,16 @@ def check_name(name: str) -> str:
 
 
 Name = Annotated[str, BeforeValidator(_spelled), AfterValidator(check_name)]
-Text = Annotated[str, BeforeValidator(_as_text)]
+Text = Annotated[str, BeforeValidator(_as_text), WithJsonSchema({"type": ["string", "number"]})]
+PathText = Annotated[Text, BeforeValidator(_path_as_text)]
 Number = Annotated[float, pydantic.Field(allow_inf_nan=False), BeforeValidator(_refuse_bool)]
 Count = Annotated[int, pydantic.Field(gt=0, lt=2**31), BeforeValidator(_refuse_bool)]
 Steps = Annotated[int, pydantic.Field(ge=0, lt=2**31), BeforeValidator(_refuse_bool)]
+
+
+def in_schema(**keywords: Any) -> Any:
+    """An annotation that adds keywords to the JSON Schema, for a rule that no type states."""
+    return pydantic.Field(json_schema_extra=keywords)
 
 
 class Declaration:
@@ -77,8 +88,12 @@ def _keys(cls: Any) -> list[str]:
 
 @dataclass_transform(frozen_default=True, field_specifiers=(dataclasses.field,))
 def declaration(cls: type[T]) -> type[T]:
-    """Make a frozen, validated dataclass whose constructor raises InputError."""
-    checked: Any = pydantic.dataclasses.dataclass(cls, frozen=True)
+    """Make a frozen, validated dataclass whose constructor raises InputError.
+
+    Each attribute is a key of the model file, and its docstring describes it in the JSON Schema.
+    """
+    config = pydantic.ConfigDict(use_attribute_docstrings=True)
+    checked: Any = pydantic.dataclasses.dataclass(cls, frozen=True, config=config)
     construct = checked.__init__
 
     @functools.wraps(construct)

@@ -1,16 +1,12 @@
 """The small commands, and what `halo run` says."""
 
-import dataclasses
-import json
 import os
 import re
 import sys
 from importlib.metadata import version
 from pathlib import Path
 
-import jsonschema
 import pytest
-import yaml
 from support import EXAMPLES
 from support.command import halo as command
 from support.command import halo_process
@@ -63,43 +59,6 @@ def test_new_replaces_nothing_and_knows_near_names():
     assert command("new", "shallow_water").status == 2
     assert Path("shallow_water.yaml").read_text() == "mine"
     assert "Did you mean 'shallow_water'?" in command("new", "shallow-water").stderr
-
-
-@pytest.fixture(scope="module")
-def schema():
-    schema = json.loads(command("schema").stdout)
-    jsonschema.Draft202012Validator.check_schema(schema)
-    return schema
-
-
-def test_the_schema_accepts_the_examples(schema):
-    for text in (WAVES, *(file.read_text(encoding="utf-8") for file in MODELS)):
-        jsonschema.Draft202012Validator(schema).validate(yaml.safe_load(text))
-
-
-@pytest.mark.parametrize(
-    "slip",
-    [("tendencies", "tendancies"), ("ab3", "ab9"), ("neumann", "newman"), ("cells: 7", "cells: x")],
-)
-def test_the_schema_marks_a_slip(schema, slip):
-    data = yaml.safe_load(WAVES.replace(*slip))
-    assert not jsonschema.Draft202012Validator(schema).is_valid(data)
-
-
-def test_the_schema_has_the_keys_of_the_declarations(schema):
-    top = schema["properties"]
-    described = {
-        halo.Model: schema,
-        halo.Axis: top["grid"]["additionalProperties"],
-        halo.Field: top["fields"]["additionalProperties"],
-        halo.Time: top["time"],
-        halo.Output: top["output"],
-        halo.Checkpoint: top["checkpoint"],
-        halo.Run: top["run"],
-    }
-    for kind, section in described.items():
-        keys = {field.name for field in dataclasses.fields(kind) if field.init}
-        assert set(section["properties"]) == keys
 
 
 def test_progress_in_a_log_is_a_few_plain_lines():

@@ -8,9 +8,9 @@ from __future__ import annotations
 
 import dataclasses
 from collections.abc import Mapping
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal, Union
 
-from pydantic import PlainValidator
+from pydantic import Field, PlainValidator
 
 from ..errors import InputError, suggest, under
 from ..grid.topology import SIDE_NAMES
@@ -98,7 +98,26 @@ def _parse_sides(spec: Any) -> Condition | Rule | dict[str, Condition | Rule]:
     return sides
 
 
-Boundary = dict[Text, Annotated[Any, PlainValidator(_parse_sides)]]
+def _written_type(kind: type[Condition]) -> Any:
+    """A type with the shape that this kind of condition has in a file, for the JSON Schema."""
+    attributes, about = _attributes(kind), Field(description=kind.__doc__)
+    if not attributes:
+        return Annotated[Literal[kind.keyword], about]
+    value = Text if len(attributes) == 1 else kind
+    return _mapping_type(kind.keyword, [(kind.keyword, Annotated[value, about])])
+
+
+def _mapping_type(name: str, keys: list[Any]) -> Any:
+    return dataclasses.make_dataclass(name, keys, namespace={"__doc__": "A boundary condition."})
+
+
+_ANY_CONDITION: Any = Union[*map(_written_type, CONDITIONS)]
+_ONE_FOR_EACH_SIDE = _mapping_type("sides", [(side, _ANY_CONDITION, None) for side in SIDE_NAMES])
+_Sides = Annotated[
+    Any, PlainValidator(_parse_sides, json_schema_input_type=_ANY_CONDITION | _ONE_FOR_EACH_SIDE)
+]
+
+Boundary = dict[Text, _Sides]
 """The `boundary` of a field or a definition: conditions by axis, or by compass side."""
 
 

@@ -9,29 +9,29 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING, Annotated, Any
 
 import numpy as np
-from pydantic import BeforeValidator, PlainValidator
+from pydantic import PlainValidator
+from pydantic.json_schema import SkipJsonSchema
 
 from ..errors import InputError, suggest
 from ..grid.axes import Grid
-from ..validation import Declaration, Name, Number, Text, declaration, validate
+from ..validation import Declaration, Name, Number, PathText, Text, declaration, in_schema, validate
 from .expression import Operators, Unnamed
 
 model_folder = contextvars.ContextVar("model_folder", default="")
 """While a model file is being read, the folder from which its paths start."""
 
 
-def _path_text(path: Any) -> Any:
-    return os.fspath(path) if isinstance(path, os.PathLike) else path
-
-
 @declaration
 class Data(Unnamed, Declaration):
-    """A variable of a NetCDF, Zarr or .npy file, or an array. `dims` renames its dimensions."""
+    """A variable of a NetCDF, Zarr or .npy file, or an array in memory."""
 
-    file: Annotated[Text, BeforeValidator(_path_text)] | None = None
+    file: PathText | None = None
+    """A NetCDF, Zarr or .npy file. In a model file, the path starts from that file's folder."""
     variable: Text | None = None
+    """The variable to read. It may be left out if the file has only one."""
     dims: tuple[Name, ...] | None = None
-    array: Any = dataclasses.field(default=None, repr=False)
+    """New names for the data's dimensions, in their stored order."""
+    array: SkipJsonSchema[Any] = dataclasses.field(default=None, repr=False)
 
     if TYPE_CHECKING:
         _path: str = dataclasses.field(init=False)
@@ -71,11 +71,12 @@ def _coordinates(value: Any) -> tuple[float, ...]:
     return validate(tuple[Number, ...], np.asarray(value).tolist() if is_array(value) else value)
 
 
-Input = Annotated[Data, PlainValidator(as_data)]
-Points = dict[
-    Name,
-    Annotated[tuple[float, ...], PlainValidator(_coordinates)],
+DataInFile = Annotated[Data, in_schema(type="object", required=["file"])]
+Input = Annotated[Data, PlainValidator(as_data, json_schema_input_type=DataInFile)]
+_Coordinates = Annotated[
+    tuple[float, ...], PlainValidator(_coordinates, json_schema_input_type=float | list[float])
 ]
+Points = dict[Name, _Coordinates]
 
 
 def place_points(grid: Grid, points: Points) -> dict[str, tuple[float, ...]]:

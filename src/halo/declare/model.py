@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import dataclasses
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
 
 from ..errors import InputError, under
 from ..grid.axes import Grid, describe_location, parse_location
-from ..validation import Declaration, Name, Number, Text, declaration
+from ..validation import Declaration, Name, Number, Text, declaration, in_schema
 from .data import Input, Points
 from .display import Rows, as_html, as_text, listed, with_units
 from .expression import Names
@@ -31,21 +31,35 @@ _MEANINGS = {
 class ModelDeclaration(Declaration):
     """A grid, fields and their equations, as stated. Only its keys and names are checked."""
 
-    grid: Grid
-    fields: dict[Name, Field]
-    time: Time
+    grid: Annotated[Grid, in_schema(type="object", minProperties=1, maxProperties=3)]
+    """One to three axes, in the order of the arrays' dimensions."""
+    fields: Annotated[dict[Name, Field], in_schema(type="object", minProperties=1)]
+    """The quantities on the grid."""
+    time: Annotated[Time, in_schema(oneOf=[{"required": ["steps"]}, {"required": ["end"]}])]
+    """The time step and the length of the run."""
     _: dataclasses.KW_ONLY
     name: Text = "model"
+    """What messages and the output call the model. A model file's stem is its default name."""
     dtype: Literal["float32", "float64"] = "float32"
+    """The precision of the fields."""
     parameters: dict[Name, Number] = dataclasses.field(default_factory=dict)
+    """Named numbers, which can change without a new compilation."""
     inputs: dict[Name, Input] = dataclasses.field(default_factory=dict)
+    """Data along the axes, a set of points or time."""
     points: dict[Name, Points] = dataclasses.field(default_factory=dict)
+    """Sets of sources and receivers, each with its coordinates along every axis."""
     define: dict[Name, Defined] = dataclasses.field(default_factory=dict)
+    """Named expressions, in any order."""
     tendencies: dict[Name, Text] = dataclasses.field(default_factory=dict)
-    updates: tuple[dict[Name, Text], ...] = ()
+    """Each field's rate of change."""
+    updates: Annotated[tuple[dict[Name, Text], ...], in_schema(type=["array", "null"])] = ()
+    """The fields' new values, instead of tendencies. An item sees the results of earlier ones."""
     output: Output = dataclasses.field(default_factory=Output)
+    """What a run writes."""
     checkpoint: Checkpoint = dataclasses.field(default_factory=Checkpoint)
+    """When a run saves its state."""
     run: Run = dataclasses.field(default_factory=Run)
+    """How the model is computed."""
 
     if TYPE_CHECKING:
         _names: Names = dataclasses.field(init=False)

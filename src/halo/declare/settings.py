@@ -4,14 +4,24 @@ from __future__ import annotations
 
 import dataclasses
 import math
-import os
 from typing import Annotated, Any, Literal
 
-from pydantic import BeforeValidator, PlainValidator
+from pydantic import PlainValidator
 
 from ..errors import InputError
 from ..parallel.decomposition import check_request
-from ..validation import Count, Declaration, Name, Number, Steps, Text, declaration, validate
+from ..validation import (
+    Count,
+    Declaration,
+    Name,
+    Number,
+    PathText,
+    Steps,
+    Text,
+    declaration,
+    in_schema,
+    validate,
+)
 
 
 @declaration
@@ -19,12 +29,19 @@ class Time(Declaration):
     """The step, and either how many to take or the time at which to end."""
 
     dt: Number
+    """The length of one step."""
     steps: Steps | None = None
+    """How many steps to take. Give this or `end`."""
     end: Number | None = None
+    """The time at which to stop, a whole number of steps after the start."""
     start: Number = 0.0
+    """The time at step 0."""
     scheme: Literal["euler", "ab2", "ab3", "rk3", "rk4"] = "rk3"
+    """The method that integrates the tendencies."""
     epsilon: Number = 0.0
+    """ab2 weighs the last two tendencies by 1.5 + epsilon and -(0.5 + epsilon)."""
     units: Text | None = None
+    """The units of time, such as `s` or `days since 2000-01-01`."""
 
     def __post_init__(self) -> None:
         if self.dt <= 0:
@@ -55,25 +72,26 @@ def step_count(time: Time) -> int:
     return round(steps)
 
 
-def _path_text(path: Any) -> Any:
-    return os.fspath(path) if isinstance(path, os.PathLike) else path
-
-
 @declaration
 class Output(Declaration):
-    """Where to write, every how many steps, which fields or definitions, and which series."""
+    """What a run writes, where, and how often."""
 
-    path: Annotated[Text, BeforeValidator(_path_text)] | None = None
+    path: PathText | None = None
+    """A Zarr store, or a NetCDF file if it ends in .nc. The default is NAME.zarr."""
     every: Count | None = None
+    """The steps between records. By default, only the first and the last are written."""
     fields: tuple[Name, ...] | None = None
+    """The fields and definitions to record. The default is all the fields."""
     series: dict[Name, Text] = dataclasses.field(default_factory=dict)
+    """Named expressions to record at every step."""
 
 
 @declaration
 class Checkpoint(Declaration):
-    """Every how many steps to save the state, so that the run can be resumed."""
+    """How often a run saves its state, so that it can be resumed."""
 
     every: Count | None = None
+    """The steps between checkpoints."""
 
 
 def _auto_or_count(steps: Any) -> Any:
@@ -82,11 +100,25 @@ def _auto_or_count(steps: Any) -> Any:
     return steps if steps == "auto" else validate(Count, steps)
 
 
+_BlockCounts = Annotated[
+    int | dict[str, int],
+    PlainValidator(check_request, json_schema_input_type=Count | dict[str, Count]),
+]
+_AutoOrCount = Annotated[
+    int | Literal["auto"],
+    PlainValidator(_auto_or_count, json_schema_input_type=Count | Literal["auto"]),
+]
+
+
 @declaration
 class Run(Declaration):
-    """How to compute, never what."""
+    """How a model is computed. None of these settings changes what it means."""
 
-    transport: str = "auto"
-    blocks: Annotated[int | dict[str, int], PlainValidator(check_request)] | None = None
+    transport: Annotated[str, in_schema(examples=["serial", "shard_map", "mpi4jax"])] = "auto"
+    """What carries the halos between blocks."""
+    blocks: _BlockCounts | None = None
+    """How to split the grid: a number of blocks, or a number for each axis."""
     backend: Literal["auto", "native", "xla"] = "auto"
-    steps_per_exchange: Annotated[int | Literal["auto"], PlainValidator(_auto_or_count)] = "auto"
+    """What compiles the kernels."""
+    steps_per_exchange: _AutoOrCount = "auto"
+    """The steps between exchanges. More steps mean fewer messages and wider halos."""

@@ -15,7 +15,7 @@ from ..validation import Count, Declaration, Name, Number, Text, declaration, va
 Location = tuple[bool, ...]
 """For each axis in the grid's order: on faces (True) or on cell centres (False)."""
 
-_NAMED_LOCATIONS = {"h": "", "center": "", "u": "x", "v": "y", "w": "z", "q": "xy"}
+NAMED_LOCATIONS = {"h": "", "center": "", "u": "x", "v": "y", "w": "z", "q": "xy"}
 
 
 @declaration
@@ -23,9 +23,13 @@ class Axis(Declaration):
     """`cells` equal cells that span `extent`. Face i is the low face of cell i."""
 
     cells: Count
+    """The number of cells."""
     extent: tuple[Number, Number]
+    """The coordinates of the two ends, as [low, high]."""
     periodic: bool = False
+    """Whether the axis wraps round. If it does not, it has a wall at each end."""
     units: Text | None = None
+    """The units of the coordinates, for the output."""
 
     def __post_init__(self) -> None:
         if not self.extent[0] < self.extent[1]:
@@ -100,8 +104,8 @@ def parse_location(grid: Grid, at: str | Sequence[str]) -> Location:
     """`at` is a named location, such as "u", or the axes along which values sit on faces."""
     if not isinstance(at, str):
         faces = list(at)
-    elif at in _NAMED_LOCATIONS:
-        faces = list(_NAMED_LOCATIONS[at])
+    elif at in NAMED_LOCATIONS:
+        faces = list(NAMED_LOCATIONS[at])
         if missing := [name for name in faces if name not in grid]:
             raise InputError(
                 f"'{at}' means faces along {missing[0]}, and the grid has no such axis",
@@ -112,7 +116,7 @@ def parse_location(grid: Grid, at: str | Sequence[str]) -> Location:
     else:
         raise InputError(
             f"unknown location '{at}'",
-            f"Use {', '.join(_NAMED_LOCATIONS)}, or list the axes that have faces, "
+            f"Use {', '.join(NAMED_LOCATIONS)}, or list the axes that have faces, "
             f"such as [{grid.names[-1]}].",
         )
     indices = [axis_index(grid, name) for name in faces]
@@ -122,5 +126,5 @@ def parse_location(grid: Grid, at: str | Sequence[str]) -> Location:
 def describe_location(grid: Grid, location: Location) -> str:
     faces = [name for name, on_faces in zip(grid, location, strict=True) if on_faces]
     words = f"faces in {' and '.join(faces)}" if faces else "cell centres"
-    short = [name for name, axes in _NAMED_LOCATIONS.items() if set(axes) == set(faces)]
+    short = [name for name, axes in NAMED_LOCATIONS.items() if set(axes) == set(faces)]
     return f"{short[0]} ({words})" if short else words

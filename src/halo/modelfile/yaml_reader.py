@@ -6,7 +6,7 @@ PyYAML parses, but its idea of a scalar is not used: it takes 1e-3 for text, `no
 
 from __future__ import annotations
 
-import codecs
+import json
 import re
 import unicodedata
 from typing import Any
@@ -20,7 +20,7 @@ _MAX_DEPTH = 30
 _MAX_VALUES = 100_000
 
 _INTEGER = re.compile(r"[-+]?[0-9]+(_[0-9]+)*")
-_FLOAT = re.compile(r"[-+]?([0-9]+(_[0-9]+)*\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)?")
+NUMBER = re.compile(r"[-+]?([0-9]+(_[0-9]+)*\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)?")
 _WORDS = {"true": True, "false": False, "null": None, "~": None, "": None}
 _SPACES = "\u00a0\u2002\u2003\u2007\u2009\u200a\u202f\u3000"
 _INVISIBLE = "\u00ad\u200b\u200e\u200f\u2060\ufeff"
@@ -31,14 +31,9 @@ _QUOTES = "\u2018\u2019\u201c\u201d"
 
 
 def decode(content: bytes, file: str) -> str:
-    if content.startswith((codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE)):
-        encoding = "utf-32"
-    elif content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        encoding = "utf-16"
-    else:  # without a mark, UTF-16 shows in the zero half of its first character
-        encoding = {0: "utf-16-be", 1: "utf-16-le"}.get(content[:2].find(0), "utf-8-sig")
+    """A file's bytes as text, in which every line ends with a line feed."""
     try:
-        text = content.decode(encoding)
+        text = content.decode(json.detect_encoding(content))
     except UnicodeDecodeError as error:
         line = content[: error.start].count(b"\n") + 1
         raise _at(file, line, "this is not UTF-8 text", "Save the file as UTF-8.") from None
@@ -194,7 +189,7 @@ class _Builder:
         if value.value.count("(") > value.value.count(")") and not is_last:
             cause = f"the expression was split at the comma after '{value.value[:80]}'"
             raise self._error(value, cause, "Inside braces, put quotes around the expression.")
-        if not value.value and _FLOAT.fullmatch(key.value[:300]):
+        if not value.value and NUMBER.fullmatch(key.value[:300]):
             cause = f"a number was split at the comma before '{key.value}'"
             raise self._error(key, cause, "Write decimals with a point, and thousands unmarked.")
         if not value.value and re.match(r"\w+(:|\s*=)", key.value):
@@ -217,6 +212,6 @@ def read_scalar(text: str) -> Any:
     number = _DASH_AS_SIGN.sub("-", text) if len(text) < 300 else ""
     if _INTEGER.fullmatch(number):
         return int(number)
-    if _FLOAT.fullmatch(number):
+    if NUMBER.fullmatch(number):
         return float(number)
     return _WORDS.get(text.lower(), text)

@@ -52,7 +52,7 @@ def test_a_block_reads_only_its_share(monkeypatch):
 
     class Counting:
         def __init__(self, values):
-            self.values = values
+            self.values, self.dtype = values, values.dtype
 
         def __getitem__(self, key):
             sizes[-1] += self.values[key].size

@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+import base64
 import contextlib
 import os
 import warnings
+import zlib
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -14,52 +17,65 @@ from numpy.typing import NDArray
 
 from ..declare.data import Data
 from ..errors import InputError, suggest
+from .completeness import check_netcdf, check_zarr
+from .decoding import ZERO_IS_UNCLEAR, Decoder
 
-_UNWRITTEN = 9.969209968386869e36  # what NetCDF leaves where nothing was written
 _MOST_RUNS = 3
+_UNREADABLE = (OSError, ValueError, RuntimeError, EOFError, KeyError, TypeError, OverflowError)
 
 
 @dataclass(frozen=True)
 class Opened:
+    """A variable that is ready to be read, and the variables that may say where its values lie."""
+
     values: Any
-    """Has a shape, and reads only what is sliced from it."""
+    """The stored numbers. It has a shape, and reads only what is sliced from it."""
     dims: tuple[str, ...] | None = None
+    """The model's names for its dimensions, if they have names."""
     coordinates: Mapping[str, Any] = field(default_factory=dict)
-    """xarray variables, by dimension."""
+    """Its coordinates, as xarray variables under the file's own names."""
+    others: Mapping[str, Any] = field(default_factory=dict)
+    """The file's other variables."""
 
     def read(self, indices: Sequence[NDArray[np.int64]], dtype: Any) -> NDArray[Any]:
-        """These indices of each dimension. What is missing or infinite comes as NaN."""
-        runs = [_runs(each) for each in indices]
+        """The values at these indices of each dimension, with NaN for what is missing."""
+        runs, decoder = [_runs(each) for each in indices], decoder_of(self.values)
 
         def assembled(chosen: tuple[slice, ...]) -> NDArray[Any]:
-            if len(chosen) < len(runs):
-                parts = [assembled((*chosen, run)) for run in runs[len(chosen)]]
-                return parts[0] if len(parts) == 1 else np.concatenate(parts, len(chosen))
-            part = self.values[chosen]
-            with np.errstate(over="ignore"):
-                return np.ma.filled(np.asanyarray(part).astype(dtype), np.nan)
+            if len(chosen) == len(runs):
+                return decoder.decode(np.asanyarray(self.values[chosen]), dtype)
+            parts = [assembled((*chosen, run)) for run in runs[len(chosen)]]
+            return parts[0] if len(parts) == 1 else np.concatenate(parts, len(chosen))
 
         held = [np.concatenate([np.arange(run.start, run.stop) for run in each]) for each in runs]
-        values = np.asarray(assembled(())[np.ix_(*map(np.searchsorted, held, indices))])
-        return np.where(np.isinf(values) | (values == _UNWRITTEN), np.nan, values)
+        return np.asarray(assembled(())[np.ix_(*map(np.searchsorted, held, indices))])
+
+
+def decoder_of(array: Any) -> Decoder:
+    return Decoder(array.dtype, getattr(array, "attrs", {}), getattr(array, "encoding", {}))
 
 
 def _runs(indices: NDArray[np.int64]) -> list[slice]:
-    """Slices that cover the indices. Around a periodic axis, a block's are at both ends."""
+    """A few slices that cover the indices. On a periodic axis, a block may need both ends."""
     distinct = np.unique(indices)
     runs = np.split(distinct, np.flatnonzero(np.diff(distinct) > 1) + 1)
-    runs = runs if len(runs) <= _MOST_RUNS else [distinct]
+    if len(runs) > _MOST_RUNS:
+        runs = [distinct]
     return [slice(int(run[0]), int(run[-1]) + 1) for run in runs]
 
 
 @contextlib.contextmanager
-def opened(data: Data) -> Iterator[Opened]:
+def opened(data: Data, *, first_time: bool = False) -> Iterator[Opened]:
+    """Opens the data, and turns any failure to read it into an InputError.
+
+    The first time, it also looks over all the chunks of a Zarr array.
+    """
     with contextlib.ExitStack() as stack:
         try:
-            yield _named(data, _open(data, stack))
+            yield _open(data, stack, first_time)
         except InputError:
             raise
-        except (OSError, ValueError, RuntimeError, EOFError, KeyError, TypeError) as error:
+        except (*_UNREADABLE, zlib.error) as error:
             reason = getattr(error, "strerror", None) or str(error).partition("\n")[0]
             raise InputError(
                 f"cannot read {data.file or 'the array'}: {reason}",
@@ -67,9 +83,9 @@ def opened(data: Data) -> Iterator[Opened]:
             ) from None
 
 
-def _open(data: Data, stack: contextlib.ExitStack) -> Any:
+def _open(data: Data, stack: contextlib.ExitStack, first_time: bool) -> Opened:
     if data.file is None:
-        return data.array if hasattr(data.array, "shape") else np.asarray(data.array)
+        return _named(data, data.array if hasattr(data.array, "shape") else np.ma.array(data.array))
     if not os.path.exists(data._path):
         raise InputError(
             f"there is no file {data._path}",
@@ -77,29 +93,48 @@ def _open(data: Data, stack: contextlib.ExitStack) -> Any:
             path=("file",),
         )
     if data._path.lower().endswith(".npy"):
-        return np.lib.format.open_memmap(data._path, mode="r")
+        return _named(data, np.lib.format.open_memmap(data._path, mode="r"))
     import xarray  # slow to import
 
-    options: dict[str, Any] = {"engine": "netcdf4"}
-    if os.path.isdir(data._path):
-        options = {"engine": "zarr", "consolidated": False}
+    is_zarr = os.path.isdir(data._path)
+    raw: Any = dict.fromkeys(("mask_and_scale", "decode_times", "decode_timedelta", "cache"), False)
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Object at .* is not recognized")  # such as checkpoints
-        dataset = xarray.open_dataset(
-            data._path, decode_times=False, decode_timedelta=False, cache=False, **options
-        )
+        if is_zarr:  # with this flag, xarray does not fail on a _FillValue that others wrote
+            store = xarray.backends.ZarrStore.open_group(
+                data._path, mode="r", consolidated=False, use_zarr_fill_value_as_mask=True
+            )
+            dataset = xarray.open_dataset(store, **raw)
+        else:
+            dataset = xarray.open_dataset(data._path, engine="netcdf4", **raw)
     stack.enter_context(dataset)
+    if not is_zarr:
+        check_netcdf(Path(data._path), data.file)
+    name = _variable_name(data, dataset)
+    others = {str(key): each for key, each in dataset.variables.items() if key != name}
+    if is_zarr:
+        for key, variable in dataset.variables.items():
+            if key == name or key in dataset[name].coords or variable.ndim == 1:
+                _set_zarr_fill(variable, os.path.join(data._path, str(key)))
+    source = _named(data, dataset[name], others)
+    if is_zarr and first_time:
+        decoder = Decoder(source.values.dtype, source.values.attrs, {})
+        check_zarr(Path(data._path, name), data.file, decoder)
+    return source
+
+
+def _variable_name(data: Data, dataset: Any) -> str:
     variables = list(map(str, dataset.data_vars))
     if data.variable is None and len(variables) == 1:
-        return dataset[variables[0]]
-    if data.variable not in dataset.variables:
+        return variables[0]
+    if data.variable is None or data.variable not in dataset.variables:
         lack = f"has no variable '{data.variable}'" if data.variable else "needs a `variable`"
         remedy = suggest(data.variable or "", variables)
         raise InputError(f"{data.file} {lack}", remedy, path=("variable",))
-    return dataset[data.variable]
+    return data.variable
 
 
-def _named(data: Data, array: Any) -> Opened:
+def _named(data: Data, array: Any, others: Mapping[str, Any] | None = None) -> Opened:
     if np.dtype(array.dtype).kind not in "biuf":
         raise InputError(f"the data is of type {array.dtype}", "Give real numbers.")
     if data.dims is not None and len(data.dims) != len(array.shape):
@@ -108,12 +143,31 @@ def _named(data: Data, array: Any) -> Opened:
             "Give one name for each.",
             path=("dims",),
         )
+    decoder_of(array)  # refuses attributes that make no sense, before anything is read
     if not hasattr(array, "coords"):
         return Opened(array, data.dims)
+    coordinates = {str(name): each.variable for name, each in array.coords.items()}
     dims = data.dims or tuple(map(str, array.dims))
-    coordinates = {
-        name: array.coords[own].variable
-        for name, own in zip(dims, array.dims, strict=True)
-        if own in array.coords
-    }
-    return Opened(array.variable, dims, coordinates)
+    return Opened(array.variable, dims, coordinates, others or {})
+
+
+def _set_zarr_fill(variable: Any, path: str) -> None:
+    """Gives the variable the `_FillValue` that its Zarr array means.
+
+    In Zarr 2, xarray stores that as the array's fill_value. But 0 is only Zarr's default.
+    """
+    import zarr
+
+    array = zarr.open_array(path, mode="r")
+    variable.attrs.pop("_FillValue", None)
+    stated = array.attrs.get("_FillValue")
+    if isinstance(stated, str) and stated.endswith("="):  # how xarray writes a float in Zarr 3
+        variable.attrs["_FillValue"] = np.frombuffer(base64.b64decode(stated), "<f8")
+    elif stated is not None:
+        variable.attrs["_FillValue"] = stated
+    elif array.metadata.zarr_format == 2 and array.dtype.kind in "iuf":
+        names_gaps = any(key.startswith(("missing_value", "valid_")) for key in variable.attrs)
+        if array.fill_value != 0:
+            variable.attrs["_FillValue"] = array.fill_value
+        elif np.any(variable.attrs.get("add_offset", 0)) and not names_gaps:
+            variable.encoding[ZERO_IS_UNCLEAR] = True  # a gap would pass for a likely value

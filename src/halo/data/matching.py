@@ -1,7 +1,8 @@
-"""Matches data to a model by dimension name and coordinate, reading only its header."""
+"""Matches data to a model by dimension name and coordinate, without reading its values."""
 
 from __future__ import annotations
 
+import copy
 import itertools
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -13,34 +14,37 @@ from numpy.typing import NDArray
 from ..declare.data import Data
 from ..declare.settings import Time, step_count
 from ..errors import InputError, KeyPath, under
-from ..grid.axes import Axis, Grid, Location, coordinates_at, point_count, shape_at
+from ..grid.axes import Grid, Location, point_count, shape_at
 from ..language.inputs import Layout
+from .clock import Clock, RecordTimes, TimeUnits
+from .coordinates import TIME_NAMES, Indices, fit_axis, has_scalar_coordinate, time_coordinate
 from .files import Opened, opened
-from .record_times import record_times
 
-Indices = NDArray[np.int64]
 TIME, POINTS = -2, -1
-"""Roles of a dimension. That of an axis is its number, and arrays are stored in this order."""
+"""The roles of a dimension that is no axis. An axis's role is its number in the grid.
 
-_TIME_NAMES = ("time", "t", "series_time")
-_TOLERANCE = 1e-3  # cells
+An input's dimensions are stored in the order of their roles.
+"""
 
 
 @dataclass(frozen=True, eq=False)
 class Matched:
+    """Data that fits a model, and how to read it in the model's order."""
+
     data: Data
     path: KeyPath
     layout: Layout
     shape: tuple[int, ...]
     roles: tuple[int | None, ...]
-    """For each of the data's dimensions. None where only one index is used."""
+    """The role of each of the data's dimensions, or None if only one index of it is used."""
     indices: tuple[Indices, ...]
-    """For each of the data's dimensions, its index of each of the model's."""
+    """For each of the data's dimensions, where each point or record of the model is along it."""
 
     def read(self, along: Sequence[Indices], records: int, dtype: Any) -> NDArray[Any]:
-        """The first records, at these indices along each axis, by (time, point, *axes).
+        """Reads the first `records` records, at the indices `along` each axis of the grid.
 
-        An axis that the data lacks has length 1.
+        The result's dimensions are (time, point, *axes). Time and point are there only if the
+        data has them, and an axis that the data lacks has length 1.
         """
         wanted: dict[int | None, Any] = {TIME: slice(records), **dict(enumerate(along))}
         pairs = zip(self.roles, self.indices, strict=True)
@@ -55,6 +59,7 @@ class Matched:
         return np.expand_dims(values.transpose(np.argsort(kept)), lacking)
 
     def read_at_start(self, along: Sequence[Indices], dtype: Any) -> NDArray[Any]:
+        """Reads the values at the run's start, which may lie between two records."""
         values = self.read(along, 2, dtype)
         if not self.layout.times:
             return values
@@ -62,34 +67,48 @@ class Matched:
         return (values[0] * after - values[1] * before) / (after - before)
 
 
-@dataclass(frozen=True)
 class Matcher:
-    grid: Grid
-    points: Mapping[str, int]
-    time: Time
+    """Matches all the data of one model. `points` gives the size of each set of points."""
+
+    def __init__(self, grid: Grid, points: Mapping[str, int], time: Time) -> None:
+        self.grid, self.points, self.time = grid, points, time
+        self.clock = Clock(time)
 
     def match(self, data: Data, path: KeyPath, location: Location | None = None) -> Matched:
-        """An input, or else the initial value of a field at `location`."""
-        with under(*path), opened(data) as source:
+        """Matches an input or, given a `location`, the initial value of a field there."""
+        with under(*path), opened(data, first_time=True) as source:
             shape = tuple(source.values.shape)
             if 0 in shape:
                 raise InputError(f"the data is empty: its shape is {shape}", "Check the file.")
             dims = self._guess_dims(shape, location) if source.dims is None else source.dims
             roles = [self._role(dim, length) for dim, length in zip(dims, shape, strict=True)]
-            self._check_roles(dims, roles, location)
+            self._check_roles(source, dims, roles, location)
             place: list[bool | None] = [None] * len(self.grid)
             indices, points, times = [np.arange(length) for length in shape], None, np.empty(0)
             for n, (dim, role) in enumerate(zip(dims, roles, strict=True)):
                 if role == TIME:
-                    indices[n], times = self._records(source, dim, shape[n], location is not None)
+                    indices[n], times = self._records(source, n, path, location is not None)
                     roles[n] = TIME if times.size else None
                 elif role == POINTS:
                     points = dim
                 elif role is not None:
-                    wanted = None if location is None else location[role]
-                    place[role], indices[n] = self._along(source, dim, shape[n], role, wanted)
+                    name, options = self.grid.names[role], self._allowed_places(dim, role, location)
+                    place[role], indices[n] = fit_axis(source, n, name, self.grid[name], options)
         layout = Layout(tuple(place), points, tuple(times.tolist()))
         return Matched(data, path, layout, shape, tuple(roles), tuple(indices))
+
+    def _allowed_places(self, dim: str, axis: int, location: Location | None) -> list[bool]:
+        """Where the data may lie along an axis: False for the centres, and True for the faces."""
+        name = self.grid.names[axis]
+        if location is None:
+            return [False, True] if dim == name else [True]
+        if dim != name and not location[axis]:
+            raise InputError(
+                f"the data does not fit the grid: it is on the faces {dim}, "
+                f"and the field on the centres of {name}",
+                f"List it under `inputs`, and write avg(NAME, {name}) here.",
+            )
+        return [location[axis]]
 
     def _role(self, dim: str, length: int) -> int | None:
         for name in (dim, dim.removesuffix("_f")):
@@ -100,7 +119,7 @@ class Matcher:
                 cause = f"the data has {length} values for the {self.points[dim]} points of {dim}"
                 raise InputError(cause, "Give one for each.")
             return POINTS
-        if dim in _TIME_NAMES:
+        if dim in TIME_NAMES:
             return TIME
         if length == 1:
             return None
@@ -111,7 +130,11 @@ class Matcher:
         )
 
     def _check_roles(
-        self, dims: Sequence[str], roles: Sequence[int | None], location: Location | None
+        self,
+        source: Opened,
+        dims: Sequence[str],
+        roles: Sequence[int | None],
+        location: Location | None,
     ) -> None:
         used, listed = [role for role in roles if role is not None], f"({', '.join(dims)})"
         if len(set(used)) < len(used) or (POINTS in used and max(used) >= 0):
@@ -119,15 +142,19 @@ class Matcher:
                 f"the data's dimensions {listed} do not go together",
                 "Give time, and either one set of points or each axis at most once.",
             )
-        lacking = [name for axis, name in enumerate(self.grid) if axis not in used]
-        if location is not None and lacking:
-            raise InputError(
-                f"the data's dimensions are {listed}, with no {lacking[0]}",
-                "To repeat it along an axis, list it under `inputs` and name it here.",
-            )
+        if location is None:
+            return
+        for n, (name, axis) in enumerate(self.grid.items()):
+            if n in used:
+                continue
+            if POINTS in used or not has_scalar_coordinate(source, name, axis, location[n]):
+                raise InputError(
+                    f"the data's dimensions are {listed}, with no {name}",
+                    "To repeat it along an axis, list it under `inputs` and name it here.",
+                )
 
     def _guess_dims(self, shape: tuple[int, ...], location: Location | None) -> tuple[str, ...]:
-        """Of a bare array, from its lengths."""
+        """Names the dimensions of a bare array, if its shape fits the model in just one way."""
         if location is not None:
             if shape != (expected := shape_at(self.grid, location)):
                 raise InputError(
@@ -159,82 +186,68 @@ class Matcher:
             )
         return fitting[0]
 
-    def _along(
-        self, source: Opened, dim: str, length: int, axis: int, wanted: bool | None
-    ) -> tuple[bool, Indices]:
-        """Whether the data is on faces, and its index of each point."""
-        name, line = self.grid.names[axis], self.grid.axes[axis]
-        given = np.asarray(source.coordinates[dim]) if dim in source.coordinates else None
-        if given is not None and given.dtype.kind not in "iuf":
-            raise InputError(f"the data's {dim} is of type {given.dtype}", "Give numbers.")
-        options = [True] if dim != name else [False, True]
-        for on_faces in options if wanted is None else [wanted]:
-            if length == point_count(line, on_faces) and on_faces in options:
-                order = np.arange(length) if given is None else _order(line, on_faces, given)
-                if order is not None:
-                    return on_faces, order
-        found = f"{length} values" if given is None else _describe(given)
-        choices = [
-            f"{_describe(coordinates_at(line, faces, np.arange(point_count(line, faces))))} "
-            f"({'faces' if faces else 'centres'})"
-            for faces in (options if wanted is None else [wanted])
-        ]
-        raise InputError(
-            f"the data does not fit the grid: its {dim} has {found}",
-            f"Nothing is interpolated. Along {name}, give {' or '.join(choices)}.",
-        )
-
     def _records(
-        self, source: Opened, dim: str, length: int, initial: bool
+        self, source: Opened, dimension: int, path: KeyPath, is_initial: bool
     ) -> tuple[Indices, NDArray[np.float64]]:
-        """The records from the start on, and their times since then. No times if one is enough."""
+        """The records from the run's start on, and their times since then.
+
+        There are no times if one record is all that is needed.
+        """
+        length = source.values.shape[dimension]
         if length == 1:
             return np.arange(1), np.empty(0)
-        times: NDArray[np.float64] = np.arange(length, dtype=np.float64) * self.time.dt
-        if dim in source.coordinates:
-            times = record_times(source.coordinates[dim], self.time) - self.time.start
+        coordinate = time_coordinate(source, dimension, TimeUnits.parse(self.time.units))
+        if coordinate is None:
+            times, usable_until = RecordTimes(np.arange(length, dtype=np.float64) * self.time.dt)
+        else:
+            # An array that replaces an initial value later follows the clock, but does not set it.
+            is_declared = not is_initial or path[2:] == ("initial",)
+            clock = self.clock if is_declared else copy.copy(self.clock)
+            name, has_calendar = ".".join(map(str, path)), not _is_output(source, coordinate)
+            times, usable_until = clock.record_times(coordinate, name, has_calendar)
         order = np.argsort(times)
         if not (np.isfinite(times).all() and (np.diff(times[order]) > 0).all()):
-            raise InputError("the data's times repeat or are missing", "Give each record its own.")
+            remedy = "Give each record its own."
+            if coordinate is not None and coordinate.dtype == np.float32:
+                remedy += " If float32 has rounded them together, store them as float64."
+            raise InputError("the data's times repeat or are missing", remedy)
         times, slack = times[order], time_tolerance(self.time)
         require_records(self.time, times[0], times[-1], 0)
         first = int(np.searchsorted(times, slack, "right")) - 1
-        if initial and times[first] >= -slack:
+        if is_initial and times[first] >= -slack:
             return order[first : first + 1], np.empty(0)
         first = min(first, length - 2)
-        kept = slice(first, first + 2 if initial else None)
+        last = int(np.searchsorted(times, 0 if is_initial else usable_until - slack))
+        kept = slice(first, max(first + 1, last) + 1)
         return order[kept], times[kept]
 
 
 def time_tolerance(time: Time) -> float:
-    """Times may have been stored as float32."""
-    size = max(abs(time.start), abs(time.start + step_count(time) * time.dt), time.dt)
-    return min(2e-7 * size, time.dt / 4)
+    """By how much two times may differ and count as one: a few roundings of the run's length."""
+    return min(2e-7 * max(step_count(time), 1) * time.dt, time.dt / 4)
 
 
 def require_records(time: Time, first: float, last: float, until: float) -> None:
-    """All three count from the start."""
-    if first > time_tolerance(time) or last < until - time_tolerance(time):
-        since, upto, end = (f"{time.start + each:.12g}" for each in (first, last, until))
-        missing = f"start at t = {since}" if first > time_tolerance(time) else f"end at t = {upto}"
-        needed = f"at t = {time.start:.12g}" if not until else f"until t = {end}"
-        raise InputError(
-            f"the data's records {missing}, and it is needed {needed}",
-            "Extend the data, or keep the run within it.",
-        )
+    """Refuses records from `first` to `last` that do not cover the run up to `until`.
+
+    All three count from the run's start.
+    """
+    if first > time_tolerance(time):
+        lack = f"start at t = {time.start + first:.12g}"
+    elif last < until - time_tolerance(time):
+        lack = f"end at t = {time.start + last:.12g}"
+    else:
+        return
+    needed = f"until t = {time.start + until:.12g}" if until else f"at t = {time.start:.12g}"
+    raise InputError(
+        f"the data's records {lack}, and it is needed {needed}",
+        "Extend the data, or keep the run within it.",
+    )
 
 
-def _order(line: Axis, on_faces: bool, given: NDArray[Any]) -> Indices | None:
-    """Where each of the axis's points is among the given coordinates, if all are there."""
-    position = (given.astype(np.float64) - line.extent[0]) / line.spacing - 0.5 * (not on_faces)
-    stored = np.finfo(given.dtype).eps * abs(given) / line.spacing if given.dtype.kind == "f" else 0
-    index = np.rint(position)
-    if not (abs(position - index) <= np.minimum(_TOLERANCE + stored, 0.2)).all():
-        return None
-    index = index % line.cells if line.periodic else index
-    order = np.argsort(index)
-    return order if np.array_equal(index[order], np.arange(len(given))) else None
-
-
-def _describe(coordinates: NDArray[Any]) -> str:
-    return f"{len(coordinates)} values from {coordinates.min():.9g} to {coordinates.max():.9g}"
+def _is_output(source: Opened, times: Any) -> bool:
+    """Whether halo wrote this. Its times are the t of a run, whatever calendar that run had."""
+    if "calendar" in times.attrs or times.attrs.get("long_name") != "time":
+        return False
+    is_record = source.values.attrs.get("grid") == "grid_topology"
+    return times.dtype.kind == "f" and (is_record or "series_time" in times.dims)

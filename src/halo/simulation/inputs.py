@@ -17,17 +17,21 @@ from ..model import Model, program_of
 from ..parallel.blocks import Blocks
 from ..parallel.collective import together
 
-# Records after the run's end let `advance` go further. They are read if they are few.
+# Records after the run's end let `advance` go further, so they are read too if they are few.
 _MOST_SPARE_VALUES = 2**24
 
 
 class Loaded(NamedTuple):
+    """An input as the blocks store it."""
+
     array: Array
-    """Per block, by (time, point, *axes). Beyond a wall, the nearest value repeats."""
+    """A block's dimensions are (time, point, *axes). Beyond a wall, the nearest value repeats."""
     has_gaps: bool
+    """Whether any record that the run reads has a missing value, on any process."""
 
 
 def load_inputs(model: Model, blocks: Blocks, names: Iterable[str]) -> dict[str, Loaded]:
+    """Reads these inputs onto the blocks. Every process must call it."""
     with model._source.blame(), jax.ensure_compile_time_eval():
         return {name: _load(model, blocks, name) for name in names}
 
@@ -40,11 +44,8 @@ def records_needed(model: Model, name: str) -> int:
 
 
 def _load(model: Model, blocks: Blocks, name: str) -> Loaded:
-    matched, storage, needed = (
-        program_of(model).inputs[name],
-        blocks.storage,
-        records_needed(model, name),
-    )
+    matched, storage = program_of(model).inputs[name], blocks.storage
+    needed = records_needed(model, name)
     times, place = matched.layout.times, matched.layout.place
     per_record = math.prod(map(len, matched.indices)) // max(1, len(times))
     records = len(times) if (len(times) - needed) * per_record <= _MOST_SPARE_VALUES else needed
@@ -69,4 +70,7 @@ def _load(model: Model, blocks: Blocks, name: str) -> Loaded:
         return found
 
     anywhere = functools.reduce(set.union, together(blocks.transport, read, f"read {name}"))
-    return Loaded(placed[0][:needed] if "later gaps" in anywhere else placed[0], "gaps" in anywhere)
+    array = placed[0]
+    if "later gaps" in anywhere:  # nothing checks whether they matter, so `advance` stops there
+        array = array[:needed]
+    return Loaded(array, "gaps" in anywhere)

@@ -1,6 +1,6 @@
 """Refuses data that is missing where it is needed.
 
-Masks and `where` may keep a gap from mattering, so it is tried: does a step spread it?
+A mask or a `where` may keep a gap out, so halo takes one step and looks for NaN in the result.
 """
 
 from __future__ import annotations
@@ -22,10 +22,12 @@ from .inputs import Loaded
 
 Arrays = dict[str, Array]
 FirstStep = Callable[[Arrays], tuple[State, State, Arrays]]
-"""From the inputs: the first two states, and the series."""
+"""Takes the inputs, and returns the initial state, the state after one step, and the series."""
 
 
 class _Missing(NamedTuple):
+    """How many values are NaN, and where the first of them is."""
+
     values: int
     where: str
 
@@ -33,6 +35,7 @@ class _Missing(NamedTuple):
 def refuse_needed_gaps(
     model: Model, blocks: Blocks, loaded: Mapping[str, Loaded], first_step: FirstStep
 ) -> None:
+    """Raises InputError, naming the input, if its missing values reach a field or a series."""
     program = program_of(model)
     gappy = [
         name for name, each in loaded.items() if each.has_gaps and name in program.needed_until
@@ -41,19 +44,20 @@ def refuse_needed_gaps(
         return
     inputs = {name: each.array for name, each in loaded.items()}
     for name in gappy:
-        if program.inputs[name].layout.times:  # a gap in any record, in all of them
+        if program.inputs[name].layout.times:  # so that one step meets the gaps of every record
             gaps = jnp.isnan(inputs[name]).any(axis=0)
             inputs[name] = jnp.where(gaps, jnp.nan, inputs[name])
     missing = _missing(model, blocks, *first_step(inputs))
     if not missing.values:
         return
-    for name in gappy:
+    for name in gappy:  # fill each in turn, to find the one that is to blame
         inputs[name] = jnp.nan_to_num(inputs[name], nan=1.0)
         if _missing(model, blocks, *first_step(inputs)).values < missing.values:
             with model._source.blame():
                 raise InputError(
                     f"the data has missing values where they are needed: {missing.where}",
-                    "Fill them in, or keep them out with a `mask` or with where(a == a, a, 0).",
+                    "Fill them in, or keep them out with a `mask` or with where(a == a, a, 0). "
+                    "Values outside the data's valid_range count as missing too.",
                     path=program.inputs[name].path,
                 )
 
@@ -77,6 +81,7 @@ def _missing(model: Model, blocks: Blocks, first: State, second: State, series: 
 def _place(
     model: Model, location: tuple[bool, ...], region: tuple[slice, ...], values: NDArray[Any]
 ) -> str:
+    """The coordinates of the first NaN among the values of this region."""
     index = np.unravel_index(np.argmax(np.isnan(values)), values.shape)
     return ", ".join(
         f"{axis} = {coordinates_at(line, on_faces, span.start + i):g}"

@@ -1,0 +1,290 @@
+"""Puts the times of records on the one clock that all of a model's data shares."""
+
+from __future__ import annotations
+
+import contextlib
+import logging
+import re
+import warnings
+from dataclasses import dataclass
+from datetime import UTC, timedelta
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..declare.settings import Time, step_count
+from ..errors import InputError
+from .files import decoder_of
+
+Times = NDArray[np.float64]
+
+_SAY_UNITS = "Give the model's clock, as in `time: {{units: seconds since {}}}`."
+_UNKNOWN_TO_CFTIME = {"ns": 1e-9, "nanosecond": 1e-9, "nanoseconds": 1e-9, "us": 1e-6}  # seconds
+# cftime passes over whatever it does not know at the end of a date, such as "EST" or a lone hour.
+_DATE = re.compile(
+    r"(?P<day>[+-]?\d+-\d\d?-\d\d?)"
+    r"(?:[ T_](?P<hour>\d\d?)(?P<rest>:\d\d?(?::\d\d?(?:\.\d*)?)?)?)?"
+    r" ?(?:Z|UTC|GMT| 0?0:?00)? ?(?:(?P<sign>[+-])(?P<hours>\d\d??):?(?P<minutes>\d\d)?)?",
+    re.IGNORECASE,
+)
+
+
+class TimeUnits(NamedTuple):
+    """The two parts of units such as `hours since 2000-01-01`. Either may be empty."""
+
+    unit: str
+    origin: str
+
+    @classmethod
+    def parse(cls, text: Any) -> TimeUnits:
+        unit, *origin = re.split("(?i) since ", " ".join(str(text or "").split()), maxsplit=1)
+        return cls(unit, "".join(origin))
+
+    def __str__(self) -> str:
+        return " since ".join(filter(None, self))
+
+
+class RecordTimes(NamedTuple):
+    """Both count from the run's start."""
+
+    times: Times
+    usable_until: float = np.inf
+    """Later on, this data's calendar may disagree with that of the other data."""
+
+
+class _Claim(NamedTuple):
+    """What some data has settled about the clock, and the name of that data."""
+
+    value: str
+    by: str
+
+
+@dataclass
+class Clock:
+    """`time.units`, and what the data has settled that those leave open."""
+
+    time: Time
+    unit: _Claim | None = None
+    origin: _Claim | None = None
+    calendar: _Claim | None = None
+
+    def record_times(self, coordinate: Any, name: str, has_calendar: bool) -> RecordTimes:
+        """Converts the xarray variable that holds the times of the data called `name`.
+
+        Data that has no calendar of its own, as halo's output, follows that of the other data.
+        """
+        own = TimeUnits.parse(self.time.units)
+        values, units, calendar = _as_numbers(coordinate, own)
+        if not has_calendar and self.calendar:
+            calendar = self.calendar.value
+        scale = self._scale(units, own, calendar, name)
+        lead = self._lead(units, own, calendar, name)
+        counted = values.astype(np.float64) * scale
+        times = counted + (lead - self.time.start)
+        usable_until = np.inf
+        if units.origin and (has_calendar or lead):
+            shared = TimeUnits(own.unit or units.unit, own.origin or units.origin)
+            usable_until = self._share_calendar(calendar, shared, name, times.max())
+
+        round_off = 4 * np.spacing(abs(counted) + abs(lead) + abs(self.time.start))
+        doubt = _float32_rounding(values) * scale
+        gaps = np.diff(np.sort(times))
+        if gaps.size and gaps.min() > 0 and doubt.max() > 1e-2 * gaps.min():
+            logging.getLogger("halo").warning(
+                f"halo: the times of {name} are float32, and may be off by up to "
+                f"{doubt.max() / 2:.3g}, with {gaps.min():.3g} between records. "
+                "Store them as float64."
+            )
+        return RecordTimes(self._unrounded(times, doubt + round_off), usable_until)
+
+    def _scale(self, units: TimeUnits, own: TimeUnits, calendar: str, name: str) -> float:
+        """The length of the data's unit in the model's."""
+        if not units.unit or units.unit == own.unit:
+            return 1
+        seconds = seconds_in(units.unit, calendar)
+        if own.unit:
+            own_seconds = seconds_in(own.unit, calendar)
+            if seconds is None or own_seconds is None:
+                raise InputError(
+                    f"the data's times are in {units}, and the model's in {own}",
+                    "Give both the same units.",
+                )
+            return seconds / own_seconds
+        if units.origin and seconds != 1:
+            raise InputError(
+                f"the data's times are in {units}, and the model's in no stated units",
+                _SAY_UNITS.format(units.origin)
+                if seconds
+                else f"Give the model the same units, with `time: {{units: {units}}}`.",
+            )
+        self.unit = first = self.unit or _Claim(units.unit, name)
+        if first.value != units.unit and (not seconds or seconds != seconds_in(first.value)):
+            raise InputError(
+                f"the data's times are in {units.unit}, those of {first.by} in {first.value}, "
+                "and the model's in no stated units",
+                "Say what t counts, as in `time: {units: seconds}`.",
+            )
+        return 1
+
+    def _lead(self, units: TimeUnits, own: TimeUnits, calendar: str, name: str) -> float:
+        """The model's time at the date from which the data counts."""
+        if not units.origin or units.origin == own.origin:
+            return 0
+        if own.origin:
+            seconds = seconds_in(own.unit, calendar)
+            if seconds is None:
+                cause = f"the data's times are in {units}, and the model's in {own}"
+                raise InputError(cause, "Give both the same units.")
+            return _seconds_between(own.origin, units.origin, calendar) / seconds
+        self.origin = first = self.origin or _Claim(units.origin, name)
+        if first.value != units.origin and _seconds_between(first.value, units.origin, calendar):
+            raise InputError(
+                f"the data's times count from {units.origin}, those of {first.by} from "
+                f"{first.value}, and the model does not say which date t = 0 is",
+                f"Say so, as in `time: {{units: {own.unit or 'seconds'} since {first.value}}}`.",
+            )
+        return 0
+
+    def _share_calendar(self, calendar: str, units: TimeUnits, name: str, last: float) -> float:
+        """Refuses a second calendar, unless both give the same dates throughout the run.
+
+        Returns the run's end if they disagree between then and the `last` record, or else infinity.
+        """
+        self.calendar = first = self.calendar or _Claim(calendar, name)
+        if calendar == first.value:
+            return np.inf
+        end = step_count(self.time) * self.time.dt
+        for since in (*np.linspace(0, end, 100), *np.linspace(end, np.fmax(end, last), 100)):
+            t = self.time.start + since
+            ours, theirs = _date_at(t, units, calendar), _date_at(t, units, first.value)
+            if ours == theirs:
+                continue
+            if since > end:
+                return end
+            raise InputError(
+                f"t = {t:.12g} is {ours} in this data's calendar, {calendar}, "
+                f"and {theirs} in that of {first.by}, {first.value}",
+                "Put both in one calendar, as with xarray's "
+                f"convert_calendar('{first.value}', align_on='date').",
+            )
+        return np.inf
+
+    def _unrounded(self, times: Times, doubt: Times) -> Times:
+        """Moves a time onto a step, or onto an end of the run, if only rounding keeps it off."""
+        dt, end = self.time.dt, step_count(self.time) * self.time.dt
+        steps = np.rint(times / dt) * dt
+        moved = np.where(abs(steps - times) <= doubt, steps, times)
+        first, last = np.argmin(times), np.argmax(times)
+        if 0 < times[first] <= doubt[first]:
+            moved[first] = 0
+        if 0 < end - times[last] <= doubt[last]:
+            moved[last] = end
+        return moved if np.unique(moved).size == moved.size else times
+
+
+def _as_numbers(coordinate: Any, own: TimeUnits) -> tuple[NDArray[Any], TimeUnits, str]:
+    """Any kind of times as CF stores them: numbers, their units, and a calendar."""
+    import cftime
+
+    values, kind = coordinate.values, coordinate.values.dtype.kind
+    calendar = str((coordinate.encoding | coordinate.attrs).get("calendar", "")).strip().lower()
+    calendar = calendar or "standard"
+    with contextlib.suppress(ValueError):  # an unknown calendar matters only if it has to count
+        calendar = cftime.datetime(2000, 1, 1, calendar=calendar).calendar  # its usual name
+    if kind in "iuf":
+        units = TimeUnits.parse(coordinate.attrs.get("units"))
+        return decoder_of(coordinate).decode(values), units, calendar
+    if kind == "m":
+        return values / np.timedelta64(1, "s"), TimeUnits("seconds", ""), calendar
+    if not holds_dates(coordinate):
+        raise InputError(f"the data's times are of type {values.dtype}", "Give numbers or dates.")
+    if not own.origin:
+        remedy = _SAY_UNITS.format("2000-01-01")
+        raise InputError("the data's times are dates, and the model has none", remedy)
+    if kind == "M":
+        if np.isnat(values).any():
+            return np.full(len(values), np.nan), own, calendar
+        first = values[0].astype("datetime64[s]")
+        if first < np.datetime64("1582-10-15"):  # before then, the standard calendar is Julian
+            calendar = "proleptic_gregorian"
+        seconds = (values - first) / np.timedelta64(1, "s")
+        return seconds, TimeUnits("seconds", str(first)), calendar
+    if isinstance(values[0], str | bytes):
+        dates = [_date(text, calendar) for text in values.astype(str)]
+    else:
+        dates = [each.astimezone(UTC) if each.tzinfo else each for each in values]
+        calendar = getattr(values[0], "calendar", "") or calendar
+    origin = _date(own.origin, calendar).isoformat()
+    seconds = cftime.date2num(dates, f"seconds since {origin}", calendar)
+    return np.asarray(seconds, np.float64), TimeUnits("seconds", own.origin), calendar
+
+
+def holds_dates(variable: Any) -> bool:
+    """Whether an xarray variable of one dimension holds dates, in any of their forms."""
+    if variable.dtype.kind in "iuf":
+        return bool(TimeUnits.parse(variable.attrs.get("units")).origin)
+    first = variable.values[0]
+    if isinstance(first, str | bytes):
+        return bool(_DATE.match(np.asarray(first).astype(str).item()))
+    return isinstance(first, np.datetime64) or hasattr(first, "tzinfo")
+
+
+def _float32_rounding(values: NDArray[Any]) -> Times:
+    """How far rounding to float32 may have moved each value. A short decimal has not moved."""
+    if values.dtype.itemsize > 4:
+        return np.zeros(len(values))
+    is_exact = values.astype(str).astype(np.float64) == values
+    return np.where(is_exact, 0, np.spacing(abs(values))).astype(np.float64)
+
+
+def seconds_in(unit: str, calendar: str = "standard") -> float | None:
+    """The length of a unit, if it has one. That of a month depends on the calendar."""
+    import cftime
+
+    if unit.lower() in _UNKNOWN_TO_CFTIME:
+        return _UNKNOWN_TO_CFTIME[unit.lower()]
+    for each in (calendar, "standard"):  # a day is a day even in a calendar that is unknown
+        try:
+            before, after = cftime.num2date([0, 1], f"{unit} since 2000-01-01", each)
+        except ValueError:
+            continue
+        return (after - before).total_seconds()
+    return None
+
+
+def _date(text: str, calendar: str) -> Any:
+    """A reference date as a cftime date in UTC."""
+    import cftime
+
+    parts = _DATE.fullmatch(text.strip())
+    if not parts:
+        raise InputError(
+            f"cannot read '{text}' as a date",
+            "Write it as 2000-01-31 06:00:00, with any time zone as an offset such as -05:00.",
+        )
+    zone = f"{parts['sign'] or '+'}{parts['hours'] or 0:0>2}:{parts['minutes'] or '00'}"
+    plain = f"{parts['day']} {parts['hour'] or 0}{parts['rest'] or ':0'}".rstrip(".")
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore", cftime.CFWarning)  # of years before 1
+            return cftime.num2date(0, f"seconds since {plain} {zone}", calendar)
+    except ValueError as error:
+        raise InputError(
+            f"cannot count from {text} in the calendar '{calendar}': {error}",
+            "Correct the date or the calendar, or give time.units the same date as the data.",
+        ) from None
+
+
+def _seconds_between(first: str, second: str, calendar: str) -> float:
+    return (_date(second, calendar) - _date(first, calendar)).total_seconds()
+
+
+def _date_at(t: float, units: TimeUnits, calendar: str) -> str:
+    unit, origin = units
+
+    seconds = seconds_in(unit, calendar)
+    if seconds is None:
+        cause = f"the data has several calendars, and {unit} have no length in '{calendar}'"
+        raise InputError(cause, "Give all of it the same calendar.")
+    return str(_date(origin, calendar) + timedelta(seconds=t * seconds))

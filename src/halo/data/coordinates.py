@@ -1,0 +1,218 @@
+"""Finds the variables that say where and when data lies, and fits them to the grid's axes."""
+
+from __future__ import annotations
+
+import logging
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..errors import InputError
+from ..grid.axes import Axis, coordinates_at, point_count
+from .clock import TimeUnits, holds_dates, seconds_in
+from .decoding import Decoder
+from .files import Opened
+
+Indices = NDArray[np.int64]
+TIME_NAMES = ("time", "t", "series_time")
+_TOLERANCE = 1e-3  # cells
+_WIDEST_TOLERANCE = 0.2  # cells, however coarsely the coordinates are stored
+
+
+def time_coordinate(source: Opened, dimension: int, clock: TimeUnits) -> Any | None:
+    """The xarray variable that holds the times along this dimension, if there is one."""
+    if not (source.coordinates or source.others):
+        return None
+    own = source.values.dims[dimension]
+    variables = {**source.others, **source.coordinates}
+    along = {name: each for name, each in variables.items() if each.dims == (own,)}
+    main = along.pop(own, None)
+    names = [name for name in along if _holds_times(name, along[name], name in source.coordinates)]
+
+    # The dimension's own coordinate gives way only to one that says more.
+    if main is not None and not _only_counts(main) and not _is_forecast_start(main):
+        if holds_dates(main) or not clock.origin:
+            return main
+        names = [name for name in names if name in source.coordinates and holds_dates(along[name])]
+    if not names and main is None:
+        for name, each in along.items():
+            is_bare = each.dtype.kind in "iuf" and "units" not in each.attrs
+            if name in source.coordinates and is_bare and not _only_counts(each):
+                raise InputError(
+                    f"it is unclear whether the data's coordinate {name} holds its times",
+                    "If it does, give it the attribute standard_name: time. If not, drop it.",
+                )
+    listed = str(source.values.encoding.get("coordinates", "")).split()
+    preferences: list[Callable[[str], bool]] = [
+        lambda name: not _is_forecast_start(along[name]),
+        lambda name: name in source.coordinates,
+        lambda name: along[name].attrs.get("standard_name") == "time",
+        lambda name: holds_dates(along[name]),
+        lambda name: name in TIME_NAMES,
+        lambda name: name in listed,
+        lambda name: along[name].dtype.kind in "iufMm",  # rather than the same times as text
+    ]
+    for is_preferred in preferences:
+        names = list(filter(is_preferred, names)) or names
+    if len(names) > 1:
+        raise InputError(
+            f"the data's times could be those in {' or '.join(names)}",
+            "Give just the right one the attribute standard_name: time, or drop the others.",
+        )
+    return along[names[0]] if names else main
+
+
+def _holds_times(name: str, variable: Any, is_coordinate: bool) -> bool:
+    """Whether a variable along the time dimension may give the time of each record."""
+    attrs = variable.attrs
+    if attrs.get("standard_name") == "time" or attrs.get("axis") == "T":
+        return True
+    if name.lower() in (*TIME_NAMES, "xtime") or holds_dates(variable):  # WRF's is XTIME
+        return True
+    is_duration = variable.dtype.kind == "m" or seconds_in(str(attrs.get("units"))) is not None
+    return is_coordinate and is_duration
+
+
+def _is_forecast_start(variable: Any) -> bool:
+    return bool(variable.attrs.get("standard_name") == "forecast_reference_time")
+
+
+def _only_counts(variable: Any) -> bool:
+    """Whether a coordinate just numbers its entries, from 0 or 1, and has no units."""
+    if variable.dtype.kind not in "iuf" or TimeUnits.parse(variable.attrs.get("units")).unit:
+        return False
+    values = variable.values
+    return values[0] in (0, 1) and bool((np.diff(values) == 1).all())
+
+
+class _Candidate(NamedTuple):
+    """Values that may be the data's positions along an axis."""
+
+    name: str
+    values: NDArray[Any]
+    must_fit: bool
+    """Whether the data is refused if they do not fit. If not, they may be of another quantity."""
+
+
+def fit_axis(
+    source: Opened, dimension: int, name: str, axis: Axis, options: Sequence[bool]
+) -> tuple[bool, Indices]:
+    """Whether the data lies on the axis's faces, and its index of each of the axis's points.
+
+    `options` holds False if it may lie on the centres, and True if on the faces.
+    """
+    length = source.values.shape[dimension]
+    fitting = [on_faces for on_faces in options if length == point_count(axis, on_faces)]
+    candidates = _axis_coordinates(source, dimension, name, axis)
+    for candidate in candidates:
+        for on_faces in fitting:
+            if (order := _order(axis, on_faces, candidate.values)) is not None:
+                return on_faces, order
+    misfits = [each for each in candidates if each.must_fit]
+    if fitting and not misfits:
+        for each in candidates:
+            if length > 1 and (np.diff(each.values) < 0).all():
+                logging.getLogger("halo").warning(
+                    f"halo: data is laid along {name} in its stored order, although its "
+                    f"{each.name} falls. To have it turned round, give it a coordinate {name}."
+                )
+        return fitting[0], np.arange(length)
+
+    choices = [
+        f"{_describe(coordinates_at(axis, on_faces, np.arange(point_count(axis, on_faces))))} "
+        f"({'faces' if on_faces else 'centres'})"
+        for on_faces in options
+    ]
+    found = f"{name} has {length} values"
+    remedy = f"Nothing is interpolated. Along {name}, give {' or '.join(choices)}."
+    if misfits:
+        values = misfits[0].values
+        found = f"{misfits[0].name} has {_describe(values)}"
+        if np.spacing(abs(values)).max() > _WIDEST_TOLERANCE * axis.spacing:
+            found += f", and {values.dtype} is too coarse for cells of {axis.spacing:g} there"
+            remedy += " Store them as float64."
+        if fitting:
+            remedy += f" To take the values in their stored order, drop {misfits[0].name}."
+    raise InputError(f"the data does not fit the grid: its {found}", remedy)
+
+
+def has_scalar_coordinate(source: Opened, name: str, axis: Axis, on_faces: bool) -> bool:
+    """Whether a scalar coordinate puts the data at the only point of this axis."""
+    variable = source.coordinates.get(name)
+    if variable is None or variable.ndim or variable.dtype.kind not in "iuf":
+        return False
+    value = _positions(variable).reshape(1)
+    return point_count(axis, on_faces) == 1 and _order(axis, on_faces, value) is not None
+
+
+def _axis_coordinates(source: Opened, dimension: int, name: str, axis: Axis) -> list[_Candidate]:
+    """The coordinates that may place the data along an axis, with the likeliest first."""
+    if not (source.coordinates or source.others):
+        return []
+    own, names = source.values.dims[dimension], (name, f"{name}_f")
+    auxiliary = _auxiliary_coordinates(source, own, names, axis)
+    if own not in source.coordinates:
+        return list(auxiliary)
+    variable = source.coordinates[own]
+    if variable.dtype.kind not in "iuf":
+        raise InputError(f"the data's {own} is of type {variable.dtype}", "Give numbers.")
+    main = _Candidate(own, _positions(variable), must_fit=True)
+    if not _only_counts(variable):
+        return [main]
+    return [main, *auxiliary] if own in names else [*auxiliary, main]
+
+
+def _auxiliary_coordinates(
+    source: Opened, own: str, axis_names: Sequence[str], axis: Axis
+) -> Iterator[_Candidate]:
+    """Along the dimension that the data calls `own`, the coordinates but for its main one."""
+    unlisted = {name: source.others[name] for name in axis_names if name in source.others}
+    for name, variable in (unlisted | dict(source.coordinates)).items():
+        if name == own or own not in variable.dims or variable.dtype.kind not in "iuf":
+            continue
+        # A coordinate of several dimensions serves if its first and last lines are the same.
+        others = [dim for dim in variable.dims if dim != own]
+        first, last = (_positions(variable.isel(dict.fromkeys(others, end))) for end in (0, -1))
+        if np.array_equal(first, last, equal_nan=True):
+            must_fit = name in axis_names or _looks_like_positions(first, variable.attrs, axis)
+            yield _Candidate(name, first, must_fit)
+        elif name in axis_names:
+            raise InputError(
+                f"the data's {name} also varies along {' or '.join(others)}",
+                f"Nothing is interpolated. To take the values in their stored order, drop {name}.",
+            )
+
+
+def _looks_like_positions(values: NDArray[Any], attrs: Mapping[str, Any], axis: Axis) -> bool:
+    """Whether values rise or fall steadily, and are not known to be of another quantity."""
+    units, steps = str(attrs.get("units", "")), np.diff(values)
+    if not steps.size or not ((steps > 0).all() or (steps < 0).all()):
+        return False
+    return units in ("", axis.units) if axis.units else not units.startswith("degree")
+
+
+def _positions(variable: Any) -> NDArray[Any]:
+    """A coordinate's values. They must fit the grid, so a careless valid range can be ignored."""
+    attrs = {key: each for key, each in variable.attrs.items() if not key.startswith("valid_")}
+    return Decoder(variable.dtype, attrs, variable.encoding).decode(variable.values)
+
+
+def _order(axis: Axis, on_faces: bool, given: NDArray[Any]) -> Indices | None:
+    """Where each of the axis's points is among the given coordinates, if all are there."""
+    position = (given.astype(np.float64) - axis.extent[0]) / axis.spacing
+    if not on_faces:
+        position -= 0.5
+    rounding = np.finfo(given.dtype).eps * abs(given) / axis.spacing
+    index = np.rint(position)
+    if not (abs(position - index) <= np.minimum(_TOLERANCE + rounding, _WIDEST_TOLERANCE)).all():
+        return None
+    if axis.periodic:
+        index %= axis.cells
+    order = np.argsort(index)
+    return order if np.array_equal(index[order], np.arange(len(given))) else None
+
+
+def _describe(coordinates: NDArray[Any]) -> str:
+    return f"{len(coordinates)} values from {coordinates.min():.9g} to {coordinates.max():.9g}"

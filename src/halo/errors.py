@@ -12,7 +12,10 @@ _MOST_CHOICES = 30
 
 
 class HaloError(Exception):
-    """Base of every error that halo raises on purpose."""
+    """Base of every error that halo raises on purpose. Its text is safe for a terminal."""
+
+    def __str__(self) -> str:
+        return printable(super().__str__())
 
 
 class InputError(HaloError, ValueError):
@@ -34,11 +37,21 @@ class InputError(HaloError, ValueError):
         lines += [f"    {line}" for line in self.excerpt.splitlines()]
         if self.remedy:
             lines.append(f"  {self.remedy}")
-        return "\n".join(lines)
+        return printable("\n".join(lines))
 
 
 class RunError(HaloError, RuntimeError):
     """A run that had started could not finish."""
+
+
+def printable(text: str) -> str:
+    """The text with each control or invisible character, except a line feed, as an escape."""
+    return "".join(
+        character
+        if character.isprintable() or character == "\n" or unicodedata.category(character) == "Zs"
+        else ascii(character)[1:-1]
+        for character in text
+    )
 
 
 @contextmanager
@@ -58,12 +71,15 @@ def suggest(word: str, choices: Iterable[str]) -> str:
     nearest = nearest or difflib.get_close_matches(word[:100], known, n=1)
     if nearest:
         return f"Did you mean '{nearest[0]}'?"
-    listed = ", ".join(known[:_MOST_CHOICES]) + ", ..." * (len(known) > _MOST_CHOICES)
-    return f"Choose from: {listed}." if known else "None is declared."
+    if not known:
+        return "None is declared."
+    if len(known) > _MOST_CHOICES:
+        known = [*known[:_MOST_CHOICES], "..."]
+    return f"Choose from: {', '.join(known)}."
 
 
 def _spelling(word: str) -> str:
-    """In lower case, and with a lone Greek letter spelled out."""
+    """The word in lower case. A lone Greek letter becomes its name, so that π matches pi."""
     letter = unicodedata.name(word, "") if len(word) == 1 else ""
     spelled = letter.rpartition(" ")[2] if letter.startswith("GREEK") else word
     return spelled.lower().replace("lamda", "lambda")

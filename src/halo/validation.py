@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 import functools
+import math
 import numbers
 import os
 import re
@@ -14,25 +15,30 @@ from typing import Annotated, Any, TypeVar, dataclass_transform
 import pydantic
 from pydantic import AfterValidator, BeforeValidator, WithJsonSchema
 
-from .errors import InputError, suggest
+from .errors import InputError, KeyPath, suggest
 
 T = TypeVar("T")
+
+# These command a terminal, or cannot be written in XML. Tabs and line ends are not among them.
+_CONTROL_CHARACTER = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\ufffe\uffff]")
 
 
 def _refuse_bool(value: Any) -> Any:
     if isinstance(value, bool):
-        raise InputError(f"expected a number, not {str(value).lower()}")
+        raise InputError(
+            f"expected a number, not {str(value).lower()}", "Write a number: true is 1, false is 0."
+        )
     return value
 
 
-def _spelled(value: Any) -> Any:
-    """A field or an expression made in Python, as a file would spell it."""
-    return text if isinstance(text := getattr(value, "_expression", None), str) else value
+def _expression_as_text(value: Any) -> Any:
+    """A field or an expression made in Python becomes the text that a file would have."""
+    text = getattr(value, "_expression", None)
+    return text if isinstance(text, str) else value
 
 
-def _as_text(value: Any) -> Any:
+def _number_as_text(value: Any) -> Any:
     """Numbers are valid expressions and units, so they are kept as their text."""
-    value = _spelled(value)
     if isinstance(_refuse_bool(value), numbers.Integral):
         return str(value)
     return repr(float(value)) if isinstance(value, numbers.Real) else value
@@ -42,19 +48,57 @@ def _path_as_text(path: Any) -> Any:
     return os.fspath(path) if isinstance(path, os.PathLike) else path
 
 
+def _check_characters(text: str, *, errors: str = "strict") -> str:
+    """Refuse control characters, and lone surrogates unless the `errors` handler encodes them."""
+    try:
+        text.encode(errors=errors)
+    except UnicodeEncodeError as error:
+        raise _not_text(text[error.start]) from None
+    if control := _CONTROL_CHARACTER.search(text):
+        raise _not_text(control[0])
+    return text
+
+
+def _not_text(character: str) -> InputError:
+    return InputError(
+        f"the character U+{ord(character):04X} cannot be in a model",
+        "Remove it. If a backslash is meant, put single quotes around the text.",
+    )
+
+
+def _check_path(path: str) -> str:
+    if layout := re.search(r"[\t\n\r]", path):
+        raise _not_text(layout[0])
+    # Python holds a file name that is not UTF-8 as surrogates.
+    return _check_characters(path, errors="surrogateescape")
+
+
+def _on_one_line(text: str) -> str:
+    return " ".join(text.split()) if re.search(r"[\t\n\r]", text) else text
+
+
 def check_name(name: str) -> str:
-    """The name as expressions will spell it."""
-    if not name.isidentifier() or name in ("and", "or", "not"):
+    """Refuse what cannot be a name, and return the name as expressions spell it."""
+    spelled = unicodedata.normalize("NFKC", name)
+    if not name.isidentifier() or spelled in ("and", "or", "not"):
         raise InputError(
             f"'{name}' cannot be a name",
             "Use letters, digits and underscores, start with a letter, and avoid and, or, not.",
         )
-    return unicodedata.normalize("NFKC", name)
+    return spelled
 
 
-Name = Annotated[str, BeforeValidator(_spelled), AfterValidator(check_name)]
-Text = Annotated[str, BeforeValidator(_as_text), WithJsonSchema({"type": ["string", "number"]})]
-PathText = Annotated[Text, BeforeValidator(_path_as_text)]
+_String = Annotated[
+    str,
+    BeforeValidator(_number_as_text),
+    BeforeValidator(_expression_as_text),
+    WithJsonSchema({"type": ["string", "number"]}),
+]
+Text = Annotated[_String, AfterValidator(_check_characters)]
+Label = Annotated[Text, AfterValidator(_on_one_line)]
+"""Text that is only shown, such as units."""
+PathText = Annotated[_String, BeforeValidator(_path_as_text), AfterValidator(_check_path)]
+Name = Annotated[str, BeforeValidator(_expression_as_text), AfterValidator(check_name)]
 Number = Annotated[float, pydantic.Field(allow_inf_nan=False), BeforeValidator(_refuse_bool)]
 Count = Annotated[int, pydantic.Field(gt=0, lt=2**31), BeforeValidator(_refuse_bool)]
 Steps = Annotated[int, pydantic.Field(ge=0, lt=2**31), BeforeValidator(_refuse_bool)]
@@ -116,7 +160,7 @@ def _adapter(kind: Any) -> pydantic.TypeAdapter[Any]:
 
 
 def validate(kind: Any, data: Any) -> Any:
-    """Plain data, or objects, as an instance of the type `kind`."""
+    """Convert plain data or objects to the type `kind`, or raise InputError."""
     try:
         return _adapter(kind).validate_python(data)
     except pydantic.ValidationError as error:
@@ -124,6 +168,7 @@ def validate(kind: Any, data: Any) -> Any:
 
 
 def _explain(error: pydantic.ValidationError) -> InputError:
+    """The first of pydantic's complaints, as a cause and a remedy."""
     first = error.errors()[0]
     path = tuple(key for key in first["loc"] if key != "[key]")
     context, given = first.get("ctx", {}), first["input"]
@@ -132,7 +177,7 @@ def _explain(error: pydantic.ValidationError) -> InputError:
         return own
     if first["type"] == "missing" and isinstance(given, list | tuple):
         return InputError(f"got {list(given)!r:.80}", "Write [low, high].", path=path[:-1])
-    if first["type"] == "missing":
+    if first["type"] in ("missing", "missing_argument"):
         return InputError("this is required", "Add it.", path=path)
     if first["type"] == "literal_error":
         choices = context["expected"].replace(" or ", ", ").replace("'", "").split(", ")
@@ -147,24 +192,34 @@ def _explain(error: pydantic.ValidationError) -> InputError:
     if first["type"] == "too_long":
         wanted = f"should have {context['max_length']} items, with a point in any decimal number"
     shown = "nothing" if given is None else repr(given)[:80]
-    remedy = f"This {wanted[0].lower()}{wanted[1:]}.{_hint(first['type'], given)}"
+    remedy = f"This {wanted[0].lower()}{wanted[1:]}.{_hint(first['type'], given, path)}"
     return InputError(f"got {shown}", remedy, path=path)
 
 
+_WORK_IT_OUT = "An expression cannot stand here. Work it out, and write the number."
+_CONVERT_UNITS = "Convert it to the units of the rest of the model, and write only the number."
+_COUNT_STEPS = "It counts steps: divide the duration, in the model's units of time, by time.dt."
 _NUMBER_HINTS = {
     r"[-+]?[\d.]+(,[\d.]+)+([eE][-+]?\d+)?": "Write decimals with a point, and thousands unmarked.",
     r"[-+]?[\d.]+[dD][-+]?\d+": "Write the exponent with e, as in 1e-3.",
-    r"[-+]?\.?\d[\d.eE+-]* *[^\W\d][\w /^-]*": "Leave out the units.",
-    r".*([*/+^(]|pi).*": "Work it out, or give the expression a name under `define`.",
+    r"[-+]?[\d.]+[eE][-+]?\d+": "Leave out the quotes.",
+    r".*(pi|π).*": f"{_WORK_IT_OUT} pi is {math.pi}.",
+    r"[-+]?\.?\d[\d.eE+-]* *[^\W\d][\w /^-]*": _CONVERT_UNITS,
+    r".*[*/+^(].*": _WORK_IT_OUT,
 }
 
 
-def _hint(fault: str, given: Any) -> str:
+def _hint(fault: str, given: Any, path: KeyPath) -> str:
+    """A further sentence for the remedy, if the value shows what its writer meant."""
+    counts_steps = path[-1:] in [("every",), ("steps",)]
+    if fault == "int_from_float" and counts_steps:
+        return f" {_COUNT_STEPS}"
     if not isinstance(given, str):
         return ""
     if fault in ("float_parsing", "int_parsing"):
-        hints = (hint for form, hint in _NUMBER_HINTS.items() if re.fullmatch(form, given[:80]))
-        return f" {next(hints, '')}".rstrip()
+        for form, hint in _NUMBER_HINTS.items():
+            if re.fullmatch(form, given[:80]):
+                return f" {_COUNT_STEPS if counts_steps and hint is _CONVERT_UNITS else hint}"
     if fault in ("dataclass_type", "dict_type") and re.match(r"\w+:\S", given):
         return " Put a space after the colon."
     return ""

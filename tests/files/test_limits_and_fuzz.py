@@ -3,12 +3,16 @@
 import contextlib
 import copy
 import os
+import re
+import warnings
 from pathlib import Path
 
+import numpy as np
 import pytest
 import yaml
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from support.command import halo as command
 
 import halo
 from halo.language.functions import FUNCTIONS
@@ -16,22 +20,23 @@ from halo.language.syntax import parse
 
 MODEL = """\
 grid:
-  y: {cells: 6, extent: [0, 1]}
+  y: {cells: 6, extent: [0, 1], units: m}
   x: {cells: 8, extent: [0, 1], periodic: true}
 parameters: {k: 2}
 points: {gauge: {x: [0.5, 0.6], y: 0.5}}
 fields:
   h: {initial: x, mask: y > 0.1, boundary: {y: {low: {neumann: 0}, high: {robin: {a: 1, b: k}}}}}
-  u: {at: [x], boundary: {y: free_slip}}
+  u: {at: [x], units: m, boundary: {y: free_slip}}
 define:
   flux: {expression: "diff(h, y)", boundary: {south: {dirichlet: t}}}
   extra: 1
 tendencies:
-  h: diff(flux, y) + extra
-time: {dt: 0.1, steps: 2, scheme: ab2}
+  h: diff(flux, y) + k * laplacian(h) + extra
+time: {dt: 0.1, steps: 2, start: 0, scheme: ab2, epsilon: 0, units: s}
 output: {every: 1, fields: [h, flux], series: {level: "sample(h, gauge)"}}
 checkpoint: {every: 1}
 run: {blocks: {x: 2}, backend: xla, steps_per_exchange: auto}
+name: m
 """
 
 
@@ -74,7 +79,7 @@ def laughs(first, form):
 
 
 LIMITS = {
-    "size": (MODEL + "#" * 1_000_000, "larger than 1000000 bytes"),
+    "size": (MODEL + "#" * 10_000_000, "larger than 10000000 bytes"),
     "nesting": ("a: " + "[" * 100_000, "deeper than 30"),
     "alias in itself": ("a: &a [*a]", "deeper than 30"),
     "merge in itself": ("a: &a {<<: *a}", "deeper than 30"),
@@ -84,6 +89,7 @@ LIMITS = {
     "long expression": (with_expression("h + " * 6000 + "h"), "longer than 20000"),
     "brackets": (with_expression("(" * 5000 + "h" + ")" * 5000), "nest"),
     "signs": (with_expression("-" * 19_000 + "h"), "nests too deeply"),
+    "chains in chains": (with_expression("(0 < " * 60 + "h" + " < 1)" * 60), "nests too deeply"),
     "tower of powers": (with_expression("9**9**9**9"), "too large"),
     "large product": (with_expression("h + -1e200 * 1e200"), "too large"),
     "long number": (with_expression("9" * 400), "too large"),
@@ -104,18 +110,41 @@ def test_a_limit_is_named(text, words):
         load(text)
 
 
-@contextlib.contextmanager
-def only_our_error():
-    try:
-        yield
-    except halo.InputError as error:
-        if "m.yaml" not in str(error):
-            pytest.fail(f"the file is not named: {error}")
+def check(text):
+    """The model is refused in halo's words, or else it can be shown, planned and saved."""
+    with warnings.catch_warnings():
+        warnings.simplefilter("error", RuntimeWarning)
+        try:
+            model = load(text)
+        except halo.InputError as error:
+            check_refused(error)
+        else:
+            check_accepted(model)
 
 
+def check_refused(error):
+    assert "m.yaml" in str(error)
+    assert error.remedy
+    assert not CONTROL.search(str(error))
+
+
+def check_accepted(model):
+    plan = command("plan", "m.yaml")
+    assert plan.status in (0, 2)
+    assert not CONTROL.search(repr(model) + plan.stdout + plan.stderr)
+    assert all(len(name.encode()) < 250 for name in (model.name, *model.fields))
+    sizes = [model.time.dt, *(axis.spacing for axis in model.grid.values())]
+    sizes = np.abs([*sizes, *filter(None, model.parameters.values())]).astype(model.dtype)
+    assert np.isfinite([sizes, 1 / sizes]).all()
+    halo.save(model, "copy.yaml", overwrite=True)
+    assert halo.load("copy.yaml") == model
+
+
+CONTROL = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
 TOKENS = [*"+-*/(),=<>^.[]{}:#'\"\\ \n\t&!|%@", "**", "- ", ": ", "<<", "and", "not", "order"]
+TOKENS += ["\x1b", "\\e", "\\ud800", "\u200b", "\u202e", "\N{MINUS SIGN}"]
 NAMES = ["h", "u", "k", "x", "y", "t", "dx", "flux", "extra", "gauge", "lambda", "π"]
-NUMBERS = ["0", "1", "2", "-1", "0.5", "064", "1e308", "1e-320", "99999999999"]
+NUMBERS = ["0", "1", "2", "-1", "0.5", "064", "1e308", "e-200", "1e-320", "99999999999"]
 soup = st.lists(st.sampled_from(TOKENS + NAMES + NUMBERS), max_size=12).map("".join)
 expressions = st.recursive(
     st.sampled_from(NAMES + NUMBERS),
@@ -131,8 +160,9 @@ expressions = st.recursive(
     max_leaves=6,
 )
 words = st.sampled_from([*NAMES, "low", "file", "cells", "expression", "dirichlet", "auto", ""])
+any_text = st.text(st.characters(exclude_categories=()), max_size=4)
 values = st.recursive(
-    st.none() | st.booleans() | st.integers() | st.floats() | words | soup | st.text(max_size=4),
+    st.none() | st.booleans() | st.integers() | st.floats() | words | soup | any_text,
     lambda inner: st.lists(inner, max_size=3) | st.dictionaries(words, inner, max_size=2),
     max_leaves=4,
 )
@@ -170,15 +200,13 @@ def test_any_bytes_are_refused(content):
 @EXAMPLES
 @given(st.integers(0, len(MODEL)), st.integers(0, 6), soup)
 def test_any_slip_of_the_fingers_loads_or_is_refused(at, deleted, typed):
-    with only_our_error():
-        load(MODEL[:at] + typed + MODEL[at + deleted :])
+    check(MODEL[:at] + typed + MODEL[at + deleted :])
 
 
 @EXAMPLES
-@given(st.sampled_from([*places(DATA), ("inputs",), ("updates",), ("name",)]), values)
+@given(st.sampled_from([*places(DATA), ("inputs",), ("updates",)]), values)
 def test_any_value_anywhere_loads_or_is_refused(path, value):
-    with only_our_error():
-        load(with_value(path, value))
+    check(with_value(path, value))
 
 
 EXPRESSION_PLACES = [
@@ -194,5 +222,28 @@ EXPRESSION_PLACES = [
 @EXAMPLES
 @given(st.sampled_from(EXPRESSION_PLACES), expressions)
 def test_any_expression_anywhere_loads_or_is_refused(path, text):
-    with only_our_error():
-        load(with_value(path, text))
+    check(with_value(path, text))
+
+
+def value_at(path):
+    section = DATA
+    for key in path:
+        section = section[key]
+    return section
+
+
+NUMBER_PLACES = [path for path in places(DATA) if isinstance(value_at(path), int | float)]
+TEXT_PLACES = [path for path in places(DATA) if isinstance(value_at(path), str)]
+ODD_TEXTS = ["\x1b[2J", "\ud800", " # \x07\udc80", "\N{MINUS SIGN}1", "a" * 300]
+
+
+@pytest.mark.parametrize("path", NUMBER_PLACES, ids=str)
+def test_a_number_of_any_size_loads_or_is_refused(path):
+    for number in (1e-320, 1e-200, 1e-40, 1e40, 1e200, -1.7e308):
+        check(with_value(path, number))
+
+
+@pytest.mark.parametrize("path", TEXT_PLACES, ids=str)
+def test_odd_characters_in_any_text_load_or_are_refused(path):
+    for odd in ODD_TEXTS:
+        check(with_value(path, value_at(path) + odd))

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 import halo
+from halo.cli.options import load_model
 from halo.declare.outline import differing_keys, outline
 from halo.language.syntax import parse
 
@@ -77,6 +78,38 @@ def test_a_legacy_encoding_is_named():
 
 def test_a_name_that_looks_like_a_number_stays_as_typed():
     assert loaded(f"name: 007\n{CLEAN}".encode()).name == "007"
+
+
+@pytest.mark.parametrize("quoting", ["{}", "'{}'", '"{}"', "&file {}", '&file "{}"'])
+@pytest.mark.parametrize("name", ["a\u2212b.npy", "a\u202fb.npy", "a\u200bb.npy"])
+def test_a_file_name_keeps_its_look_alikes(name, quoting):
+    np.save(name, np.zeros(64))
+    text = CLEAN.replace(
+        "b: {initial: x", f"b:\u200b {{initial: {{file:\u00a0{quoting.format(name)}}}"
+    )
+    assert loaded(text.encode()).fields["b"].initial.file == name
+
+
+def test_quoted_labels_keep_their_look_alikes_and_numbers_do_not():
+    text = CLEAN.replace("-0.001", '"\u22120.001"').replace("units: m", "units: s\u22121")
+    model = loaded(f'name: "\\"a\u2212b\\""\n{text}'.encode())
+    assert (model.name, model.fields["a"].units) == ('"a\u2212b"', "s-1")
+    assert model.parameters == {"rate": -0.001}
+
+
+def test_an_override_is_read_as_the_file_is():
+    np.save("a\u2212b.npy", np.zeros(64))
+    Path("m.yaml").write_text(CLEAN.replace("rate", "\N{MICRO SIGN}"), encoding="utf-8")
+    settings = ["name=007", "parameters.\N{MICRO SIGN}=2", "inputs.d.file=a\u2212b.npy"]
+    model = load_model("m.yaml", settings)
+    assert (model.name, model.parameters) == ("007", {"\N{GREEK SMALL LETTER MU}": 2})
+    assert model.inputs["d"].file == "a\u2212b.npy"
+
+
+@pytest.mark.parametrize("style", [">", ">-", "|"])
+def test_a_comment_in_an_expression_ends_with_its_line(style):
+    text = CLEAN.replace("rate * a", f"{style}\n    rate * a  # decay\n    + 1  # a source")
+    assert parse(loaded(text.encode()).tendencies["a"]).text == "rate * a + 1"
 
 
 def test_odd_names_work_from_the_file_to_the_output():

@@ -29,8 +29,9 @@ def _form(kind: type[Condition]) -> str:
     if not attributes:
         return kind.keyword
     if len(attributes) == 1:
-        return f"{{{kind.keyword}: value}}"
-    return f"{{{kind.keyword}: {{{', '.join(attributes)}}}}}"
+        return f"{{{kind.keyword}: ...}}"
+    keys = ", ".join(f"{attribute}: ..." for attribute in attributes)
+    return f"{{{kind.keyword}: {{{keys}}}}}"
 
 
 def _write_one_of() -> str:
@@ -44,7 +45,9 @@ def _kind_named(keyword: str) -> Any:
 
 def _parse_word(word: str) -> Condition:
     if word == "periodic":
-        raise InputError("periodic is no condition", "Set `periodic: true` on the grid's axis.")
+        raise InputError(
+            "periodic is no condition", "Remove it, and set `periodic: true` on the grid's axis."
+        )
     kind = _kind_named(word)
     if kind is None:
         keywords = [each.keyword for each in CONDITIONS]
@@ -79,7 +82,7 @@ def _parse_condition(spec: Any) -> Condition | Rule:
             "Inside braces, put quotes around an expression that holds a comma.",
         )
     if not isinstance(spec, Mapping) or len(spec) != 1:
-        raise InputError(f"{spec!r} is not one condition", _write_one_of())
+        raise InputError(f"{spec!r:.80} is not one condition", _write_one_of())
     ((keyword, value),) = spec.items()
     with under(keyword):
         return _parse_with_value(keyword, value)

@@ -46,12 +46,13 @@ def new(
 
 
 def _examples() -> dict[str, Path]:
+    """The main file of each bundled example, by its name."""
     # A wheel carries them inside the package, and a checkout keeps them at its top.
     folder = next(
         f for f in (_PACKAGE / "examples", _PACKAGE.parents[1] / "examples") if f.is_dir()
     )
     files = {file.stem: file for file in sorted(folder.iterdir()) if file.suffix in _COMMANDS}
-    # A script that makes an example's data is no example.
+    # A script named after a data file only makes that file, so it is not listed.
     makers = {file.stem for file in folder.iterdir() if file.suffix not in (*_COMMANDS, ".zarr")}
     return {name: file for name, file in files.items() if name not in makers}
 

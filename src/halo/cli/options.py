@@ -9,7 +9,7 @@ import typer
 
 from ..errors import InputError, under
 from ..model import Model
-from ..modelfile.loading import load
+from ..modelfile.loading import key_path, load
 from ..modelfile.yaml_reader import read_yaml
 from ..parallel.decomposition import BlockRequest, check_request
 from ..parallel.transport import usable_cores
@@ -46,7 +46,7 @@ def load_model(file: str, settings: list[str] | None) -> Model:
             raise InputError(
                 f"cannot read --set {setting}", "Write KEY=VALUE, as in time.steps=100."
             )
-        overrides[key.strip()] = read_yaml(value, f"--set {key}")[0]
+        overrides[key.strip()] = read_yaml(value, f"--set {key}", key_path(key.strip()))[0]
     return load(file, overrides)
 
 

@@ -12,8 +12,8 @@ import numpy as np
 from pydantic import PlainValidator
 from pydantic.json_schema import SkipJsonSchema
 
-from ..errors import InputError, suggest
-from ..grid.axes import Grid
+from ..errors import InputError, suggest, under
+from ..grid.axes import Axis, Grid
 from ..validation import Declaration, Name, Number, PathText, Text, declaration, in_schema, validate
 from .expression import Operators, Unnamed
 
@@ -94,12 +94,17 @@ def place_points(grid: Grid, points: Points) -> dict[str, tuple[float, ...]]:
                 "Give one for each point, or one for them all.",
                 path=(name,),
             )
-        (low, high), slack = axis.extent, 1e-9 * axis.spacing
-        outside = [at for at in points[name] if not low - slack <= at <= high + slack]
-        if outside and not axis.periodic:
-            raise InputError(
-                f"{outside[0]:.15g} is outside the grid",
-                f"Keep {name} from {low:.15g} to {high:.15g}.",
-                path=(name,),
-            )
+        with under(name):
+            _require_on_axis(axis, points[name])
     return {name: points[name] * (count // len(points[name])) for name in grid}
+
+
+def _require_on_axis(axis: Axis, coordinates: tuple[float, ...]) -> None:
+    low, high = axis.extent
+    # Points wrap round a periodic axis, from as far away as float64 can count its cells.
+    slack = axis.spacing * (2**52 if axis.periodic else 1e-9)
+    for coordinate in coordinates:
+        if not low - slack <= coordinate <= high + slack:
+            raise InputError(
+                f"{coordinate:.15g} is outside the grid", f"Keep it from {low!r} to {high!r}."
+            )

@@ -14,16 +14,17 @@ def with_units(value: float, units: str | None) -> str:
 
 
 def listed(words: Iterable[str]) -> list[str]:
-    return [line] if (line := ", ".join(words)) else []
+    """The words on one line, or no line if there are none."""
+    line = ", ".join(words)
+    return [line] if line else []
 
 
 def as_text(title: str, rows: Rows) -> str:
-    body = (
-        f"  {'' if number else heading:12}{line}"
-        for heading, lines in rows
-        for number, line in enumerate(lines)
-    )
-    return "\n".join([title, *body])
+    text = [title]
+    for heading, lines in rows:
+        text += [f"  {heading:12}{line}" for line in lines[:1]]
+        text += [f"  {'':12}{line}" for line in lines[1:]]
+    return "\n".join(text)
 
 
 def as_html(title: str, rows: Rows) -> str:

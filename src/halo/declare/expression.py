@@ -19,7 +19,7 @@ _TOKEN = re.compile(r"\b_unnamed_[0-9a-f]{32}\b")
 
 
 def text_of(value: Any, binding: int = _ANY) -> str:
-    """`value` as an operand, in brackets unless it binds this tightly."""
+    """The text of an operand, in brackets if it binds less tightly than `binding`."""
     if isinstance(value, Operators):
         text, own = value._expression, value._binding
     elif isinstance(value, str):
@@ -36,9 +36,13 @@ def text_of(value: Any, binding: int = _ANY) -> str:
 
 
 def _infix(symbol: str, binding: int, reflected: bool = False) -> Callable[..., Expression]:
-    # Brackets keep Python's grouping, and so its rounding.
-    left = binding + (binding in (_POWER, _COMPARISON))
-    right = binding + (binding != _POWER)
+    """The method for a binary operator. Brackets keep Python's grouping, and so its rounding."""
+    if binding == _POWER:  # groups from the right
+        left, right = binding + 1, binding
+    elif binding == _COMPARISON:  # would form a chain on either side
+        left, right = binding + 1, binding + 1
+    else:
+        left, right = binding, binding + 1
 
     def method(self: Operators, other: Any) -> Expression:
         a, b = (other, self) if reflected else (self, other)
@@ -90,7 +94,9 @@ class Operators:
             return NotImplemented
         text = _infix(f" {symbol} ", _COMPARISON)(self, other)._expression
         # Containers compare their members, and need a plain answer.
-        truth = self._same_as(other) == when_same if isinstance(other, Operators) else None
+        truth = None
+        if isinstance(other, Operators):
+            truth = self._same_as(other) == when_same
         return Expression(text, _COMPARISON, truth)
 
     def _same_as(self, other: Operators) -> bool:
@@ -98,6 +104,8 @@ class Operators:
 
 
 class Expression(Operators):
+    """The text that Python's operators have built so far."""
+
     def __init__(self, text: str, binding: int = _ATOM, truth: bool | None = None) -> None:
         self._expression, self._binding, self._truth = text, binding, truth
 
@@ -137,7 +145,7 @@ class Names:
                 self._names.setdefault(declared._expression, []).append(name)
 
     def fill(self, value: Any) -> Any:
-        """Text, or a container or declaration that holds some, with no tokens left."""
+        """A copy of some text, container or declaration, with a name in place of each token."""
         if isinstance(value, str):
             return _TOKEN.sub(self._name, value)
         if isinstance(value, tuple):

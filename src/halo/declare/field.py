@@ -12,7 +12,7 @@ from ..boundary.parsing import Boundary
 from ..boundary.placement import Placement, resolve_boundary
 from ..errors import under
 from ..grid.axes import NAMED_LOCATIONS, Grid, parse_location
-from ..validation import Declaration, Name, Text, declaration, in_schema, validate
+from ..validation import Declaration, Label, Name, Text, declaration, in_schema, validate
 from .data import Data, DataInFile, as_data, is_array
 from .expression import Expression, Unnamed
 
@@ -47,7 +47,7 @@ class Field(Unnamed, Declaration):
     """The value at the start: an expression, or data."""
     boundary: Boundary = dataclasses.field(default_factory=dict)
     """A condition for each bounded axis, or for west, east, south, north, bottom or top."""
-    units: Text | None = None
+    units: Label | None = None
     """The field's units, for the output."""
     mask: Text | None = None
     """An expression. Where it is false, the field is held at zero."""

@@ -5,18 +5,21 @@ from __future__ import annotations
 import dataclasses
 from typing import TYPE_CHECKING, Annotated, Literal
 
-from ..errors import InputError, under
+from ..errors import InputError, KeyPath, under
 from ..grid.axes import Grid, describe_location, parse_location
-from ..validation import Declaration, Name, Number, Text, declaration, in_schema
+from ..validation import Declaration, Label, Name, Number, Text, declaration, in_schema
 from .data import Input, Points
 from .display import Rows, as_html, as_text, listed, with_units
 from .expression import Names
 from .field import Defined, Field
 from .names import built_in_names
+from .ranges import require_in_range
 from .settings import Checkpoint, Output, Run, Time, step_count
-from .source import Source
+from .source import SourceFile
 
 TOPOLOGY = "grid_topology"
+
+_LONGEST_STORED_NAME = 200  # bytes. A file's name may have 255, and halo adds to some.
 
 _MEANINGS = {
     "parameters": "a parameter",
@@ -29,7 +32,7 @@ _MEANINGS = {
 
 @declaration
 class ModelDeclaration(Declaration):
-    """A grid, fields and their equations, as stated. Only its keys and names are checked."""
+    """A grid, fields and their equations, as stated. The equations are not checked yet."""
 
     grid: Annotated[Grid, in_schema(type="object", minProperties=1, maxProperties=3)]
     """One to three axes, in the order of the arrays' dimensions."""
@@ -38,7 +41,7 @@ class ModelDeclaration(Declaration):
     time: Annotated[Time, in_schema(oneOf=[{"required": ["steps"]}, {"required": ["end"]}])]
     """The time step and the length of the run."""
     _: dataclasses.KW_ONLY
-    name: Text = "model"
+    name: Label = "model"
     """What messages and the output call the model. A model file's stem is its default name."""
     dtype: Literal["float32", "float64"] = "float32"
     """The precision of the fields."""
@@ -63,7 +66,7 @@ class ModelDeclaration(Declaration):
 
     if TYPE_CHECKING:
         _names: Names = dataclasses.field(init=False)
-        _source: Source = dataclasses.field(init=False)
+        _source: SourceFile = dataclasses.field(init=False)
 
     def __post_init__(self) -> None:
         if not self.fields:
@@ -80,7 +83,9 @@ class ModelDeclaration(Declaration):
                 object.__setattr__(self, section, self._names.fill(getattr(self, section)))
         self._refuse_clashing_names()
         self._refuse_clashes_in_output()
-        object.__setattr__(self, "_source", Source())
+        self._refuse_long_names()
+        require_in_range(self.dtype, self.grid, self.time, self.parameters)
+        object.__setattr__(self, "_source", SourceFile())
 
     def __repr__(self) -> str:
         return as_text(self._title, model_rows(self))
@@ -116,6 +121,25 @@ class ModelDeclaration(Declaration):
                 cause = f"the output has another variable or dimension called {path[-1]}"
                 raise InputError(cause, "Rename this one.", path=path)
             taken.add(path[-1])
+
+    def _refuse_long_names(self) -> None:
+        """Refuse the names that are too long for the files and variables named after them."""
+        stored: list[tuple[str, KeyPath]] = [
+            *((name, ("grid", name)) for name in self.grid),
+            *((name, ("output", "fields")) for name in self.output.fields or ()),
+            *((name, ("fields", name)) for name in self.fields),
+            *((f"{name}_{axis}", ("points", name)) for name in self.points for axis in self.grid),
+            *((name, ("output", "series", name)) for name in self.output.series),
+        ]
+        if self.output.path is None:
+            stored.append((self.name, ("name",)))
+        for name, path in stored:
+            if len(name.encode()) > _LONGEST_STORED_NAME:
+                raise InputError(
+                    f"the name '{name[:20]}...' is too long for the output",
+                    f"Shorten it to at most {_LONGEST_STORED_NAME} bytes of UTF-8.",
+                    path=path,
+                )
 
 
 def model_rows(model: ModelDeclaration) -> Rows:

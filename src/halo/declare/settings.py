@@ -13,6 +13,7 @@ from ..parallel.decomposition import check_request
 from ..validation import (
     Count,
     Declaration,
+    Label,
     Name,
     Number,
     PathText,
@@ -40,7 +41,7 @@ class Time(Declaration):
     """The method that integrates the tendencies."""
     epsilon: Number = 0.0
     """ab2 weighs the last two tendencies by 1.5 + epsilon and -(0.5 + epsilon)."""
-    units: Text | None = None
+    units: Label | None = None
     """The units of time, such as `s` or `days since 2000-01-01`."""
 
     def __post_init__(self) -> None:
@@ -48,10 +49,20 @@ class Time(Declaration):
             raise InputError(f"got {self.dt:g}", "This should be greater than 0.", path=("dt",))
         if (self.steps is None) == (self.end is None):
             raise InputError("the run's length is unclear", "Give exactly one of steps and end.")
-        step_count(self)
+        farthest = max(self.start, end_time(self), key=abs)
+        if self.dt < math.ulp(farthest):
+            raise InputError(
+                f"near t = {farthest:.3g}, float64 cannot tell apart steps of {self.dt:.3g}",
+                "Count time from nearer to the start, or in larger units.",
+            )
+
+
+def end_time(time: Time) -> float:
+    return time.start + step_count(time) * time.dt
 
 
 def step_count(time: Time) -> int:
+    """How many steps the run takes, whether `steps` or `end` says so."""
     if time.end is None:
         return time.steps or 0
     steps = (time.end - time.start) / time.dt
@@ -66,7 +77,7 @@ def step_count(time: Time) -> int:
         nearest = [time.start + time.dt * whole(steps) for whole in (math.floor, math.ceil)]
         raise InputError(
             f"this is {steps:.12g} steps after the start, which is not a whole number",
-            f"End at {nearest[0]:.15g} or {nearest[1]:.15g}, or give steps instead.",
+            f"End at {nearest[0]:.15g} or {nearest[1]:.15g}, or replace end with steps.",
             path=("end",),
         )
     return round(steps)

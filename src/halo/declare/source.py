@@ -10,11 +10,15 @@ from ..errors import InputError, KeyPath
 
 
 @dataclass(frozen=True)
-class Source:
+class SourceFile:
+    """The file that a model was read from. It is empty for a model made in Python."""
+
     file: str = ""
     text: str = ""
     lines: dict[KeyPath, int] = field(default_factory=dict)
+    """The line of each key."""
     overridden: tuple[KeyPath, ...] = ()
+    """The keys whose values came from overrides, and not from the file."""
 
     @contextmanager
     def blame(self) -> Iterator[None]:
@@ -28,9 +32,9 @@ class Source:
 
     def _locate(self, error: InputError) -> None:
         path = error.path
-        inside = any(path[: len(keys)] == keys for keys in self.overridden)
-        above = any(keys[: len(path)] == path for keys in self.overridden)
-        if inside or (path and above and path not in self.lines):
+        in_an_override = any(path[: len(keys)] == keys for keys in self.overridden)
+        holds_an_override = any(keys[: len(path)] == path for keys in self.overridden)
+        if in_an_override or (path and holds_an_override and path not in self.lines):
             error.origin = f"{self.file} (overridden)"
             return
         while path and path not in self.lines:

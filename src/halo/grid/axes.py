@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
@@ -10,7 +11,7 @@ from numpy.typing import ArrayLike, NDArray
 from pydantic_core import core_schema
 
 from ..errors import InputError, suggest
-from ..validation import Count, Declaration, Name, Number, Text, declaration, validate
+from ..validation import Count, Declaration, Label, Name, Number, declaration, validate
 
 Location = tuple[bool, ...]
 """For each axis in the grid's order: on faces (True) or on cell centres (False)."""
@@ -28,7 +29,7 @@ class Axis(Declaration):
     """The coordinates of the two ends, as [low, high]."""
     periodic: bool = False
     """Whether the axis wraps round. If it does not, it has a wall at each end."""
-    units: Text | None = None
+    units: Label | None = None
     """The units of the coordinates, for the output."""
 
     def __post_init__(self) -> None:
@@ -38,6 +39,19 @@ class Axis(Declaration):
                 "Write [low, high], with low less than high.",
                 path=("extent",),
             )
+        if not 1e-150 <= self.spacing <= 1e150:  # second derivatives divide by its square
+            raise InputError(
+                f"the cells are {self.spacing:.3g} wide, and float64 cannot hold that squared",
+                "Use units that bring their width nearer to 1.",
+                path=("extent",),
+            )
+        farthest = max(self.extent, key=abs)
+        if self.spacing < 2 * math.ulp(farthest):
+            raise InputError(
+                f"near {farthest:.3g}, float64 cannot tell apart cells {self.spacing:.3g} wide",
+                "Measure the axis from a nearer origin.",
+                path=("extent",),
+            )
 
     @property
     def spacing(self) -> float:
@@ -45,11 +59,12 @@ class Axis(Declaration):
 
 
 def point_count(axis: Axis, on_faces: bool) -> int:
-    return axis.cells + (on_faces and not axis.periodic)
+    """How many values an array has along the axis. Between walls, faces outnumber cells by one."""
+    return axis.cells + 1 if on_faces and not axis.periodic else axis.cells
 
 
 def coordinates_at(axis: Axis, on_faces: bool, indices: ArrayLike) -> NDArray[np.float64]:
-    """Coordinates wrap on a periodic axis, and continue past a wall."""
+    """The coordinates of these points. They wrap on a periodic axis, and continue past a wall."""
     index = np.asarray(indices) % axis.cells if axis.periodic else np.asarray(indices)
     position = axis.extent[0] + (index + (0.0 if on_faces else 0.5)) * axis.spacing
     return np.where(on_faces & (index == axis.cells), axis.extent[1], position)
@@ -101,7 +116,7 @@ def shape_at(grid: Grid, location: Location) -> tuple[int, ...]:
 
 
 def parse_location(grid: Grid, at: str | Sequence[str]) -> Location:
-    """`at` is a named location, such as "u", or the axes along which values sit on faces."""
+    """The location that `at` means: a name such as "u", or a list of the axes that have faces."""
     if not isinstance(at, str):
         faces = list(at)
     elif at in NAMED_LOCATIONS:

@@ -4,10 +4,12 @@ from __future__ import annotations
 
 import ast
 import functools
+import itertools
 import keyword
 import math
 import operator
 import re
+import sys
 import unicodedata
 import warnings
 from collections.abc import Iterator
@@ -16,11 +18,12 @@ from dataclasses import dataclass
 from ..errors import InputError
 
 _MAX_LENGTH = 20_000
+_MAX_TERMS = 100_000
 _LARGEST = "Keep every number below 1e308."
 _LOOKALIKES = str.maketrans(
     {"\N{MINUS SIGN}": "-", "\N{EN DASH}": "-", "\N{ZERO WIDTH SPACE}": " "}
 )
-_LEADING_ZEROS = re.compile(r"(?<![\w.])(?<![\d.][eE][-+])(0+)(\d+)(?![\w.])")
+_LEADING_ZEROS = re.compile(r"(?<![\w.])(?<![\d.][eE][-+])(0+)(\d++)(?![\w.])")
 _KEYWORDS = re.compile(rf"\b({'|'.join(set(keyword.kwlist) - {'and', 'or', 'not'})})\b")
 _SYMBOLS = {
     ast.Add: "+", ast.Sub: "-", ast.Mult: "*", ast.Div: "/", ast.Pow: "**",
@@ -72,6 +75,7 @@ class Term:
         return InputError(cause, remedy, excerpt=_underline(self.source, *self.span))
 
     def walk(self) -> Iterator[Term]:
+        """This term and all those inside it, from left to right."""
         stack = [self]
         while stack:
             term = stack.pop()
@@ -86,6 +90,7 @@ def _underline(source: str, start: int, end: int) -> str:
 
 @functools.lru_cache(maxsize=4096)
 def parse(text: str) -> Term:
+    """The tree of an expression. Comments, line breaks and look-alike signs make no difference."""
     source = " ".join(re.sub(r"#.*", "", text).translate(_LOOKALIKES).split())
     if not source:
         raise InputError("the expression is empty", "Write a number or an expression.")
@@ -100,7 +105,7 @@ def parse(text: str) -> Term:
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")
-            return _Converter(source).convert(ast.parse(masked, mode="eval").body)
+            term = _Converter(source).convert(ast.parse(masked, mode="eval").body)
     except SyntaxError as error:
         at = min(max((error.offset or 0) - 1, 0), len(source))
         raise InputError(
@@ -114,6 +119,10 @@ def parse(text: str) -> Term:
         raise
     except ValueError as error:  # null bytes, lone surrogates
         raise InputError(f"this is not an expression: {error}", "Remove that character.") from None
+    # In a < b < c, both comparisons hold b, so each level of such chains doubles the terms.
+    if next(itertools.islice(term.walk(), _MAX_TERMS, None), None):
+        raise too_deep()
+    return term
 
 
 def too_deep() -> InputError:
@@ -128,12 +137,14 @@ def _syntax_remedy(source: str) -> str:
 
 
 class _Converter:
+    """Turns Python's syntax tree into terms, and refuses whatever the language lacks."""
+
     def __init__(self, source: str) -> None:
         self.source, self.encoded = source, source.encode()
         self.values: dict[Term, float] = {}
 
     def fold(self, term: Term) -> Term:
-        """Refuses arithmetic on numbers that overflows. It is done in floats, so it is quick."""
+        """Work out arithmetic on plain numbers, in floats, and refuse it if it overflows."""
         known = [self.values.get(each, each.number) for each in term.arguments or ()]
         if term.name in _ARITHMETIC and None not in known:
             try:
@@ -163,7 +174,7 @@ class _Converter:
 
         match node:
             case ast.Constant(value=int() | float() as value):
-                if value >= 2**1023 or not math.isfinite(value):
+                if value > sys.float_info.max:
                     raise here.error("this number is too large", _LARGEST)
                 return Term(self.source, here.span, number=float(value))
             case ast.Name():

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import os
+import unicodedata
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 from ..declare.data import model_folder
-from ..declare.source import Source
-from ..errors import InputError, KeyPath, suggest
+from ..declare.source import SourceFile
+from ..errors import InputError, KeyPath, printable, suggest
 from ..model import Model
 from ..validation import validate
 from .yaml_reader import MAX_BYTES, decode, read_yaml
@@ -18,48 +19,60 @@ _RIVALS: dict[KeyPath, tuple[str, str]] = {
     ("time", "steps"): ("time", "end"),
     ("time", "end"): ("time", "steps"),
 }
+"""Overriding one of these keys clears the other."""
 
 
 def load(path: str | os.PathLike[str], overrides: Mapping[str, Any] | None = None) -> Model:
     """Read and check a model file. `overrides` replaces values by key, as in "grid.x.cells"."""
-    file = os.fspath(path)
+    file = os.path.expanduser(path)
     text = decode(_content(file), file)
     data, lines = read_yaml(text, file)
-    changes = {tuple(key.split(".")): value for key, value in (overrides or {}).items()}
-    source = Source(file, text, lines, tuple(changes))
+    changes = {key_path(key): value for key, value in (overrides or {}).items()}
+    source = SourceFile(file, text, lines, tuple(changes))
     with source.blame():
         if not isinstance(data, dict):
             raise InputError("this is not a model", "A model has the keys grid, fields and time.")
-        data = {key: {} if value is None else value for key, value in data.items()}
-        for keys, value in changes.items():
-            section = _section(data, keys)
-            if keys[0] == "parameters" and len(keys) == 2 and keys[1] not in section:
-                raise InputError("there is no such parameter", suggest(keys[1], section), path=keys)
-            section[keys[-1]] = value
-            if keys in _RIVALS and _RIVALS[keys] not in changes:
-                section.pop(_RIVALS[keys][-1], None)
+        data = _with_empty_mappings(data)
+        _override(data, changes)
         if isinstance(data.get("fields"), dict):  # `c:` alone is a field with every default
-            data["fields"] = {name: {} if f is None else f for name, f in data["fields"].items()}
+            data["fields"] = _with_empty_mappings(data["fields"])
         if data.get("updates") == {}:
             data["updates"] = []
         outside = model_folder.set(os.path.dirname(file))
         try:
-            model: Model = validate(Model, {"name": Path(file).stem, **data})
+            model: Model = validate(Model, {"name": printable(Path(file).stem), **data})
         finally:
             model_folder.reset(outside)
     object.__setattr__(model, "_source", source)
     return model
 
 
+def key_path(dotted: str) -> tuple[str, ...]:
+    """The keys in "grid.x.cells", spelled as the reader spells those of a file."""
+    return tuple(unicodedata.normalize("NFKC", key) for key in dotted.split("."))
+
+
+def _with_empty_mappings(section: dict[str, Any]) -> dict[str, Any]:
+    return {key: {} if value is None else value for key, value in section.items()}
+
+
+def _override(data: dict[str, Any], changes: Mapping[tuple[str, ...], Any]) -> None:
+    for keys, value in changes.items():
+        section = _section(data, keys)
+        if keys[0] == "parameters" and len(keys) == 2 and keys[1] not in section:
+            raise InputError("there is no such parameter", suggest(keys[1], section), path=keys)
+        section[keys[-1]] = value
+        if keys in _RIVALS and _RIVALS[keys] not in changes:
+            section.pop(_RIVALS[keys][-1], None)
+
+
 def _content(file: str) -> bytes:
+    """The file's bytes. Of one that is too large, only enough to show that."""
     try:
         with open(file, "rb") as stream:
-            content = stream.read(MAX_BYTES + 1)
+            return stream.read(MAX_BYTES + 1)
     except OSError as error:
         raise InputError(f"cannot read {file}: {error.strerror}", "Check the path.") from None
-    if len(content) > MAX_BYTES:
-        raise InputError(f"{file} is larger than {MAX_BYTES} bytes", "Is it a model file?")
-    return content
 
 
 def _section(data: Any, keys: tuple[str, ...]) -> dict[str, Any]:
@@ -77,6 +90,7 @@ def _section(data: Any, keys: tuple[str, ...]) -> dict[str, Any]:
 
 
 def _index(data: Any, keys: tuple[str, ...], depth: int) -> Any:
+    """The key at this depth, as an index into `data`."""
     if not isinstance(data, list):
         return keys[depth]
     if keys[depth] not in (numbers := [str(n) for n in range(len(data))]):

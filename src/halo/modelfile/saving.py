@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 import os
+import tempfile
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
@@ -14,9 +15,11 @@ import yaml
 from ..boundary.condition import Condition
 from ..boundary.parsing import as_written
 from ..declare.data import Data
+from ..declare.model import ModelDeclaration
 from ..errors import InputError
 from ..model import Model
-from .yaml_reader import read_scalar
+from ..validation import validate
+from .yaml_reader import CURLY_QUOTES, decode, needs_escapes, read_scalar, read_yaml
 
 _ORDER = [
     "dtype",
@@ -35,7 +38,7 @@ Locate = Callable[[Data, tuple[str, ...]], str]
 
 
 def model_text(model: Model) -> str:
-    """A model file that gives this model: the one it was read from, if nothing was overridden."""
+    """The text of a model file for this model. It is the original, unless that was overridden."""
     if model._source.text and not model._source.overridden:
         return model._source.text
     return _dump(model, lambda data, _: data.file or f"(an array of shape {np.shape(data.array)})")
@@ -45,42 +48,73 @@ def save(model: Model, path: str | os.PathLike[str], *, overwrite: bool = False)
     """Write a file from which `load` gives this model. Its arrays go to files beside it."""
     if not isinstance(model, Model):
         raise InputError(f"{repr(model)[:60]} is not a model", "Write halo.save(model, path).")
-    path, arrays = Path(path).expanduser(), {}
+    path = Path(path).expanduser()
+    arrays: dict[str, Any] = {}
 
     def locate(data: Data, keys: tuple[str, ...]) -> str:
         if data.file is not None:
             return data.file if os.path.isabs(data.file) else _relative(data._path, path.parent)
-        name = f"{path.stem}_{keys[1]}.{'nc' if hasattr(data.array, 'coords') else 'npy'}"
-        arrays[path.with_name(name)] = data.array
-        return name
+        stem = f"{path.stem}_{keys[1]}"
+        suffix = ".nc" if hasattr(data.array, "coords") else ".npy"
+        while (stem + suffix).casefold() in map(str.casefold, arrays):  # a disk may ignore case
+            stem += "_"
+        arrays[stem + suffix] = data.array
+        return stem + suffix
 
-    text = _dump(model, locate)
-    if not overwrite and (taken := [file for file in (path, *arrays) if file.exists()]):
-        remedy = "Choose another path, or pass overwrite=True."
-        raise InputError(f"{taken[0]} exists already", remedy)
+    content = _dump(model, locate).encode()
+    _require_readable(content, path)
     try:
-        for file, array in arrays.items():
-            _write_array(file, array)
-        path.write_text(text, encoding="utf-8")
+        for name in (path.name, *arrays):
+            if (file := path.parent / name).exists() and (file.is_dir() or not overwrite):
+                remedy = "Choose another path. To replace a file, pass overwrite=True."
+                raise InputError(f"{file} exists already", remedy)
+        _write_files(path, content, arrays)
     except OSError as error:
         raise InputError(f"cannot write {path}: {error.strerror}", "Choose another path.") from None
 
 
+def _require_readable(content: bytes, path: Path) -> None:
+    """Refuse to save what `load` would refuse, such as a model beyond the limits of a file."""
+    try:
+        validate(ModelDeclaration, read_yaml(decode(content, path.name), path.name)[0])
+    except InputError as error:
+        raise InputError(f"cannot save {path}: {error.cause}", error.remedy) from None
+
+
 def _relative(file: str, folder: Path) -> str:
-    return Path(os.path.relpath(os.path.realpath(file), os.path.realpath(folder))).as_posix()
+    # A link keeps its own name, whose suffix gives the format.
+    real = Path(file).parent.resolve() / Path(file).name
+    return Path(os.path.relpath(real, folder.resolve())).as_posix()
+
+
+def _write_files(path: Path, content: bytes, arrays: Mapping[str, Any]) -> None:
+    # Nothing is replaced until all is written. An array may be mapped from the file it replaces.
+    with tempfile.TemporaryDirectory(prefix=".halo-", dir=path.parent) as scratch:
+        for name, array in arrays.items():
+            _write_array(Path(scratch, name), array)
+        for name in arrays:
+            Path(scratch, name).replace(path.parent / name)
+    path.write_bytes(content)
 
 
 def _write_array(file: Path, array: Any) -> None:
-    # By way of another name, since the array may be mapped from the file that it replaces.
-    partial = file.with_name(f".{file.name}")
-    if file.suffix == ".nc":
-        array.reset_coords(drop=True).rename("data").to_netcdf(partial, engine="netcdf4")
-    else:
-        np.save(partial, np.ma.filled(array.astype(float), np.nan) if np.ma.isMA(array) else array)
-    partial.replace(file)
+    if file.suffix == ".npy":
+        np.save(file, np.ma.filled(array.astype(float), np.nan) if np.ma.isMA(array) else array)
+        return
+    dataset = array.to_dataset(name="data")
+    dataset["data"].encoding = {}  # the packing of the file that it came from would round it
+    try:
+        dataset.to_netcdf(file, engine="netcdf4")
+    except (TypeError, ValueError) as error:
+        raise InputError(
+            f"cannot save {file.name}: {error}",
+            "Remove the attribute or coordinate that NetCDF cannot hold, or convert its type.",
+        ) from None
 
 
 def _dump(model: Model, locate: Locate) -> str:
+    """The model as YAML, without its defaults."""
+
     def plain(value: Any, keys: tuple[str, ...]) -> Any:
         match value:
             case Condition():
@@ -93,12 +127,11 @@ def _dump(model: Model, locate: Locate) -> str:
                 return {key: plain(each, (*keys, key)) for key, each in value.items()}
             case tuple() | list():
                 return [plain(each, keys) for each in value]
-            case str():
-                return _as_number(value)
         return plain(_chosen(value), keys) if dataclasses.is_dataclass(value) else value
 
     sections = plain(model, ())
-    sections = {"name": model.name, **{k: sections[k] for k in _ORDER if k in sections}, **sections}
+    leading = {key: sections[key] for key in _ORDER if key in sections}
+    sections = {"name": model.name, **leading, **sections}
     return "\n".join(
         yaml.dump({key: section}, Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=100)
         for key, section in sections.items()
@@ -106,7 +139,7 @@ def _dump(model: Model, locate: Locate) -> str:
 
 
 def _chosen(declared: Any) -> dict[str, Any]:
-    """The members that are not at their defaults."""
+    """The attributes of a declaration that differ from their defaults."""
     chosen = {}
     for field in dataclasses.fields(declared):
         factory = field.default_factory
@@ -116,20 +149,29 @@ def _chosen(declared: Any) -> dict[str, Any]:
     return chosen
 
 
-def _as_number(text: str) -> str | float:
-    """Without quotes, if it reads back as the same text."""
-    number = read_scalar(text)
-    return number if type(number) in (int, float) and repr(number) == text else text
-
-
 class _Dumper(yaml.SafeDumper):
+    """Writes YAML that halo's reader turns back into the same values."""
+
     def represent_list(self, items: Any) -> yaml.SequenceNode:
         in_line = not any(isinstance(item, dict) for item in items)
         return self.represent_sequence("tag:yaml.org,2002:seq", items, in_line)
 
     def represent_str(self, text: str) -> yaml.ScalarNode:
-        style = ">" if "\n" in text else None if read_scalar(text) == text else "'"
-        return self.represent_scalar("tag:yaml.org,2002:str", text, style)
+        tag, style, unquoted = "tag:yaml.org,2002:str", None, read_scalar(text)
+        if needs_escapes(text):
+            style = '"'
+        elif "\n" in text:
+            style = ">"
+        elif type(unquoted) in (int, float) and repr(unquoted) == text:
+            tag = self.resolve(yaml.ScalarNode, text, (True, False))  # so that it gets no quotes
+        elif unquoted != text or text.startswith(CURLY_QUOTES):
+            style = "'"
+        return self.represent_scalar(tag, text, style)
+
+    def write_double_quoted(self, text: str, split: bool = True) -> None:
+        self.allow_unicode = False  # look-alike characters survive only as escapes
+        super().write_double_quoted(text, split)
+        self.allow_unicode = True
 
     def ignore_aliases(self, data: Any) -> bool:
         return True

@@ -6,6 +6,8 @@ PyYAML parses, but its idea of a scalar is not used: it takes 1e-3 for text, `no
 
 from __future__ import annotations
 
+import contextlib
+import functools
 import json
 import re
 import unicodedata
@@ -15,9 +17,10 @@ import yaml
 
 from ..errors import InputError, KeyPath
 
-MAX_BYTES = 1_000_000
+MAX_BYTES = 10_000_000
 _MAX_DEPTH = 30
-_MAX_VALUES = 100_000
+_MAX_VALUES = 400_000
+_MAX_CHARACTERS = 1_000_000  # of keys and text. The rest of a large file is points' coordinates.
 
 _INTEGER = re.compile(r"[-+]?[0-9]+(_[0-9]+)*")
 NUMBER = re.compile(r"[-+]?([0-9]+(_[0-9]+)*\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)?")
@@ -26,12 +29,18 @@ _SPACES = "\u00a0\u2002\u2003\u2007\u2009\u200a\u202f\u3000"
 _INVISIBLE = "\u00ad\u200b\u200e\u200f\u2060\ufeff"
 _LOOKALIKES = str.maketrans(_SPACES + "\N{MINUS SIGN}", " " * len(_SPACES) + "-", _INVISIBLE)
 _DASH_AS_SIGN = re.compile("^\N{EN DASH}|(?<=[eE])\N{EN DASH}")
-_TEXT_KEYS = ("name", "units", "path", "file", "variable")
-_QUOTES = "\u2018\u2019\u201c\u201d"
+CURLY_QUOTES = ("\u2018", "\u2019", "\u201c", "\u201d")
+# The values of these keys are never numbers: a name may be 007.
+_FILE_KEYS = ("path", "file", "variable")
+_LABEL_KEYS = ("name", "units")
+_BACKSLASH_REMEDY = "Put single quotes around text that holds a backslash."
 
 
 def decode(content: bytes, file: str) -> str:
     """A file's bytes as text, in which every line ends with a line feed."""
+    if len(content) > MAX_BYTES:
+        cause = f"{file} is larger than {MAX_BYTES} bytes"
+        raise InputError(cause, "Check that it is a model, or list fewer points.")
     try:
         text = content.decode(json.detect_encoding(content))
     except UnicodeDecodeError as error:
@@ -40,8 +49,9 @@ def decode(content: bytes, file: str) -> str:
     return "\n".join(text.rstrip("\x1a\0").splitlines()) + "\n"
 
 
-def read_yaml(text: str, file: str) -> tuple[Any, dict[KeyPath, int]]:
-    text = "\n".join(map(_without_inner_tabs, text.translate(_LOOKALIKES).split("\n")))
+def read_yaml(typed: str, file: str, path: KeyPath = ()) -> tuple[Any, dict[KeyPath, int]]:
+    """The data in some YAML, and the line of each key. `path` is the text's place in a model."""
+    text = "\n".join(map(_without_inner_tabs, typed.translate(_LOOKALIKES).split("\n")))
     loader = None
     try:
         loader = _Loader(text, file)
@@ -56,20 +66,27 @@ def read_yaml(text: str, file: str) -> tuple[Any, dict[KeyPath, int]]:
         raise _at(file, line, cause, "Remove it.") from None
     except (ValueError, OverflowError):  # an escape that is no character
         line = loader.line + 1 if loader else 1
-        raise _at(file, line, "this is not YAML", "Use single quotes around a backslash.") from None
-    builder = _Builder(file, text.splitlines())
-    return (None if root is None else builder.build(root, ())), builder.lines
+        raise _at(file, line, "this is not YAML", _BACKSLASH_REMEDY) from None
+    builder = _Builder(file, typed.splitlines())
+    return (None if root is None else builder.build(root, path)), builder.lines
+
+
+def needs_escapes(text: str) -> bool:
+    """Whether the reader would change this text, unless it is in double quotes with escapes."""
+    if "\n" in text and "#" in text:  # the reader moves a line that starts with # to the margin
+        return True
+    return text != text.translate(_LOOKALIKES) or not text.replace("\n", "").isprintable()
 
 
 def _without_inner_tabs(line: str) -> str:
-    """Only in the indentation is a tab ambiguous."""
+    """The line with spaces for its tabs, except in the indentation, where a tab is ambiguous."""
     body = line.lstrip(" \t")
     indent = line[: len(line) - len(body)] if body and body[0] != "#" else ""
     return indent + body.replace("\t", " ")
 
 
 class _Loader(yaml.BaseLoader):
-    """Stops at the limits as it reads, so that a refusal is quick."""
+    """Parses YAML into nodes. It checks the limits as it reads, so that a refusal is quick."""
 
     def __init__(self, text: str, file: str) -> None:
         super().__init__(text)
@@ -83,14 +100,29 @@ class _Loader(yaml.BaseLoader):
         self._depth -= 1
         return node
 
+    def scan_block_scalar(self, style: str) -> Any:
+        # Folded into one line by `>`, a comment in an expression would hide the lines after it.
+        start = self.pointer
+        token = super().scan_block_scalar(style)
+        if style == ">" and "#" in token.value:
+            lines = self.buffer[start : self.pointer].splitlines()[1:]
+            token.value = "".join(f"{line.strip()}\n" for line in lines if line.strip())
+        return token
+
 
 def _beyond_limits(depth: int, values: int, characters: int) -> tuple[str, str] | None:
+    """The cause and the remedy, if any of these counts is too high."""
     if depth > _MAX_DEPTH:
         cause = f"this nests deeper than {_MAX_DEPTH} levels"
         return cause, "Flatten it, and let no alias contain itself."
-    if values > _MAX_VALUES or characters > MAX_BYTES:
-        cause = f"the model expands to more than {_MAX_VALUES} values or {MAX_BYTES} characters"
-        return cause, "Use fewer aliases, and keep data in files of its own."
+    if values > _MAX_VALUES:
+        return (
+            f"the model expands to more than {_MAX_VALUES} values",
+            "Use fewer points or aliases.",
+        )
+    if characters > _MAX_CHARACTERS:
+        cause = f"the model expands to more than {_MAX_CHARACTERS} characters of text"
+        return cause, "Use fewer aliases, and name repeated expressions under `define`."
     return None
 
 
@@ -114,8 +146,13 @@ def _syntax_error(error: yaml.MarkedYAMLError, text: str, file: str) -> InputErr
         remedy = "Keep one model in a file."
     elif "undefined alias" in (error.problem or ""):
         remedy = "Put its &anchor above it, or quotes around a value that starts with *."
+    elif "escape" in (error.problem or ""):
+        remedy = _BACKSLASH_REMEDY
     elif unclosed:
-        remedy = "Close the bracket or the quote that opens on this line."
+        remedy = (
+            "Close the bracket or the quote that opens on this line. "
+            "Inside braces, put quotes around a value that holds any of , [ ] { } ? #"
+        )
     else:
         # A line that lacks its `: ` runs on into the next, where the parser first notices.
         for near in (number, max(0, number - 1)):
@@ -125,9 +162,13 @@ def _syntax_error(error: yaml.MarkedYAMLError, text: str, file: str) -> InputErr
 
 
 class _Builder:
-    def __init__(self, file: str, text: list[str]) -> None:
-        self.file, self.text, self.values, self.characters = file, text, 0, 0
+    """Turns PyYAML's nodes into plain data, and notes the line of each key."""
+
+    def __init__(self, file: str, typed: list[str]) -> None:
+        self.file, self.typed = file, typed
+        self.values = self.characters = 0
         self.lines: dict[KeyPath, int] = {}
+        self._visible_columns = functools.cache(self._find_visible_columns)
 
     def build(self, node: yaml.Node, path: KeyPath) -> Any:
         self._count(node, len(path))
@@ -147,16 +188,38 @@ class _Builder:
         return data
 
     def _scalar(self, node: yaml.ScalarNode, path: KeyPath) -> Any:
-        if node.style:
-            return node.value
-        if node.value[:1] and node.value[0] in _QUOTES:
+        if not node.style and node.value.startswith(CURLY_QUOTES):
             raise self._error(node, "these are curly quotes", "Use straight quotes, or none.")
-        value = read_scalar(node.value)
-        is_label = path and path[-1] in _TEXT_KEYS and path[0] != "parameters"
-        return node.value if is_label and value is not None else value  # a name may be 007
+        value = node.value if node.style else read_scalar(node.value)
+        key = path[-1] if path and path[0] != "parameters" and value is not None else None
+        if key in _FILE_KEYS or (key in _LABEL_KEYS and node.style):
+            return self._as_typed(node)
+        if key in _LABEL_KEYS:
+            return node.value
+        return value
+
+    def _as_typed(self, node: yaml.ScalarNode) -> str:
+        """A value on one line with its look-alike characters, which a file's name may well have."""
+        start, end = node.start_mark, node.end_mark
+        if start.line != end.line or not node.value:
+            return node.value
+        line, columns = self.typed[start.line], self._visible_columns(start.line)
+        if end.column > len(columns):
+            return node.value
+        last = columns[end.column - 1]
+        if not node.style:
+            return line[columns[end.column - len(node.value)] : last + 1]
+        quoted = line[line.find(node.style, columns[start.column]) : last + 1]
+        with contextlib.suppress(yaml.YAMLError):  # a look-alike within an escape
+            return yaml.load(quoted, yaml.BaseLoader)
+        return node.value
+
+    def _find_visible_columns(self, line: int) -> list[int]:
+        """For each column that PyYAML saw, the column as typed."""
+        return [n for n, character in enumerate(self.typed[line]) if character not in _INVISIBLE]
 
     def _entries(self, node: yaml.Node, depth: int) -> dict[str, tuple[yaml.Node, yaml.Node]]:
-        """A mapping's own entries, over those that `<<` merges in."""
+        """A mapping's keys and values by name. Its own replace those that `<<` merges in."""
         self._count(node, depth)
         if not isinstance(node, yaml.MappingNode):
             raise self._error(node, "only a mapping can be merged", "Point << at a mapping.")
@@ -183,7 +246,7 @@ class _Builder:
         return merged | own
 
     def _refuse_split(self, key: yaml.Node, value: yaml.Node, is_last: bool) -> None:
-        """Inside braces, a comma ends a value, and what follows becomes a key."""
+        """Refuse a value that was cut short. Inside braces, what follows a comma becomes a key."""
         if not isinstance(value, yaml.ScalarNode) or value.style:
             return
         if value.value.count("(") > value.value.count(")") and not is_last:
@@ -198,17 +261,19 @@ class _Builder:
 
     def _count(self, node: yaml.Node, depth: int) -> None:
         self.values += 1
-        self.characters += len(node.value) if isinstance(node, yaml.ScalarNode) else 0
+        if isinstance(node, yaml.ScalarNode) and isinstance(read_scalar(node.value), str):
+            self.characters += len(node.value)
         if fault := _beyond_limits(depth, self.values, self.characters):
             raise self._error(node, *fault)
 
     def _error(self, node: yaml.Node, cause: str, remedy: str) -> InputError:
         line = node.start_mark.line
-        excerpt = "".join(self.text[line : line + 1]).strip()[:200]
+        excerpt = "".join(self.typed[line : line + 1]).strip()[:200]
         return _at(self.file, line + 1, cause, remedy, excerpt)
 
 
 def read_scalar(text: str) -> Any:
+    """What a value without quotes means: a number, true, false, nothing, or the text itself."""
     number = _DASH_AS_SIGN.sub("-", text) if len(text) < 300 else ""
     if _INTEGER.fullmatch(number):
         return int(number)

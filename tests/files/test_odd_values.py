@@ -1,5 +1,6 @@
 """Numbers that a float cannot hold, and text that a terminal or a disk cannot take."""
 
+import json
 import os
 import re
 from pathlib import Path
@@ -94,6 +95,20 @@ def test_sizes_in_si_units_are_legal_in_float32(key, value):
     assert load(points__gauge__x=0, **{key: value}).dtype == "float32"
 
 
+@pytest.mark.parametrize(
+    ("options", "words"),
+    [
+        ("--set run.blocks=2e9", "run.blocks: these are too many"),
+        ("--blocks x=2000000000", "--blocks: these are too many"),
+        ("--set grid.y.cells=2e9 --set grid.y.extent=[0,1]", "grid: the grid has 4e+18 cells"),
+    ],
+)
+def test_counts_too_large_to_plan_are_refused(options, words):
+    Path("m.yaml").write_text(MODEL.replace("cells: 4", "cells: 2e9"))
+    result = command("plan", "m.yaml", *options.split())
+    assert (result.status, words in result.stderr) == (2, True), result.stderr
+
+
 TEXTS = {
     "name": ("name: rod", 'name: "rod%s"'),
     "a field's units": ("units: K", 'units: "K%s"'),
@@ -111,7 +126,7 @@ TEXTS = {
 }
 
 
-@pytest.mark.parametrize("escape", [r"\e[2J", r"\0", r"\x9b", r"\ud800", r"\uffff"])
+@pytest.mark.parametrize("escape", [r"\e[2J", r"\0", r"\x9b", r"\udc80", r"\uffff"])
 @pytest.mark.parametrize(("old", "new"), TEXTS.values(), ids=TEXTS)
 def test_a_control_character_is_refused_and_not_printed(old, new, escape):
     Path("m.yaml").write_text(MODEL.replace(old, new % escape))
@@ -125,6 +140,16 @@ def test_the_name_of_the_file_itself_is_escaped():
     assert "a\\x1b.yaml" in command("run", "a\x1b.yaml").stderr
     Path("a\x1b.yaml").write_text(MODEL.replace("name: rod", ""))
     assert halo.load("a\x1b.yaml").name == "a\\x1b"
+
+
+def test_a_surrogate_from_python_is_refused():
+    with pytest.raises(halo.InputError, match=r"units: the character U\+D800"):
+        halo.Field(units="\ud800")
+
+
+def test_a_pair_of_surrogates_as_json_writes_it_is_one_character():
+    Path("m.yaml").write_text(MODEL.replace("rod", json.dumps("\N{WATER WAVE}")))
+    assert halo.load("m.yaml").name == "\N{WATER WAVE}"
 
 
 def test_a_label_is_one_line():

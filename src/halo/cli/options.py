@@ -7,11 +7,12 @@ from typing import Annotated, Any
 
 import typer
 
+from ..declare.settings import check_blocks
 from ..errors import InputError, under
 from ..model import Model
 from ..modelfile.loading import key_path, load
 from ..modelfile.yaml_reader import read_yaml
-from ..parallel.decomposition import BlockRequest, check_request
+from ..parallel.decomposition import BlockRequest
 from ..parallel.transport import usable_cores
 
 ModelFile = Annotated[str, typer.Argument(metavar="MODEL", help="The model's YAML file.")]
@@ -57,9 +58,9 @@ def parse_blocks(text: str | None) -> BlockRequest | None:
     by_axis = {pair[1]: int(pair[2]) for pair in pairs if pair}
     with under("--blocks"):
         if re.fullmatch(r"\s*[0-9]{1,10}\s*", text):
-            return check_request(int(text))
+            return check_blocks(int(text))
         if len(by_axis) == len(pairs):
-            return check_request(by_axis)
+            return check_blocks(by_axis)
         raise InputError(
             f"cannot read '{text}'", "Give a number, such as 4, or each axis once, as in y=2,x=3."
         )

@@ -9,7 +9,7 @@ from typing import Annotated, Any, Literal
 from pydantic import PlainValidator
 
 from ..errors import InputError
-from ..parallel.decomposition import check_request
+from ..parallel.decomposition import BlockRequest, check_request
 from ..validation import (
     Count,
     Declaration,
@@ -23,6 +23,8 @@ from ..validation import (
     in_schema,
     validate,
 )
+
+_MOST_BLOCKS = 10_000_000
 
 
 @declaration
@@ -111,9 +113,18 @@ def _auto_or_count(steps: Any) -> Any:
     return steps if steps == "auto" else validate(Count, steps)
 
 
+def check_blocks(blocks: Any) -> BlockRequest:
+    """Refuse a split that is no number of blocks, or has more than a plan's tables can list."""
+    request = check_request(blocks)
+    total = request if isinstance(request, int) else math.prod(request.values())
+    if total > _MOST_BLOCKS:
+        raise InputError("these are too many blocks", f"Use at most {_MOST_BLOCKS} in all.")
+    return request
+
+
 _BlockCounts = Annotated[
     int | dict[str, int],
-    PlainValidator(check_request, json_schema_input_type=Count | dict[str, Count]),
+    PlainValidator(check_blocks, json_schema_input_type=Count | dict[str, Count]),
 ]
 _AutoOrCount = Annotated[
     int | Literal["auto"],

@@ -16,6 +16,8 @@ from ..validation import Count, Declaration, Label, Name, Number, declaration, v
 Location = tuple[bool, ...]
 """For each axis in the grid's order: on faces (True) or on cell centres (False)."""
 
+_MOST_CELLS = 10**15  # so that a count of bytes fits in 64 bits
+
 NAMED_LOCATIONS = {"h": "", "center": "", "u": "x", "v": "y", "w": "z", "q": "xy"}
 
 
@@ -79,6 +81,8 @@ class Grid(Mapping[str, Axis]):
             raise InputError(f"the grid has {len(self._axes)} axes", "Give it one, two or three.")
         self.names = tuple(self._axes)
         self.axes = tuple(self._axes.values())
+        if (cells := math.prod(axis.cells for axis in self.axes)) > _MOST_CELLS:
+            raise InputError(f"the grid has {cells:.3g} cells", f"Use at most {_MOST_CELLS:.0e}.")
 
     def __getitem__(self, name: str) -> Axis:
         return self._axes[name]

@@ -64,9 +64,10 @@ def read_yaml(typed: str, file: str, path: KeyPath = ()) -> tuple[Any, dict[KeyP
         line = text[: error.position].count("\n") + 1
         cause = f"the character U+{error.character:04X} cannot be in a model"
         raise _at(file, line, cause, "Remove it.") from None
-    except (ValueError, OverflowError):  # an escape that is no character
+    except (ValueError, OverflowError):
         line = loader.line + 1 if loader else 1
-        raise _at(file, line, "this is not YAML", _BACKSLASH_REMEDY) from None
+        cause = "this is not YAML: an escape stands for no character"
+        raise _at(file, line, cause, _BACKSLASH_REMEDY) from None
     builder = _Builder(file, typed.splitlines())
     return (None if root is None else builder.build(root, path)), builder.lines
 
@@ -99,6 +100,12 @@ class _Loader(yaml.BaseLoader):
         node = super().compose_node(parent, index)
         self._depth -= 1
         return node
+
+    def scan_flow_scalar(self, style: str) -> Any:
+        # JSON escapes some characters as two surrogates. This joins them, and fails on a lone one.
+        token = super().scan_flow_scalar(style)
+        token.value = token.value.encode("utf-16", "surrogatepass").decode("utf-16")
+        return token
 
     def scan_block_scalar(self, style: str) -> Any:
         # Folded into one line by `>`, a comment in an expression would hide the lines after it.
@@ -210,8 +217,8 @@ class _Builder:
         if not node.style:
             return line[columns[end.column - len(node.value)] : last + 1]
         quoted = line[line.find(node.style, columns[start.column]) : last + 1]
-        with contextlib.suppress(yaml.YAMLError):  # a look-alike within an escape
-            return yaml.load(quoted, yaml.BaseLoader)
+        with contextlib.suppress(yaml.YAMLError, ValueError):  # a look-alike within an escape
+            return _Loader(quoted, self.file).get_single_data()
         return node.value
 
     def _find_visible_columns(self, line: int) -> list[int]:

@@ -20,7 +20,6 @@ test-multihost: $(READY)
 
 test-long: $(READY)
 	$(BIN)/pytest --numprocesses auto --maxprocesses 8 --dist worksteal -m long
-	$(BIN)/python tests/testing/long_run.py
 
 # Builds an environment with Open MPI, and tests signals and launching under it.
 test-openmpi: | $(UV)

@@ -1,5 +1,6 @@
 """The oracle against numbers worked by hand, a seeded share of drawn cases, and `halo check`."""
 
+import dataclasses
 import sys
 import tomllib
 from pathlib import Path
@@ -16,6 +17,7 @@ import halo
 from halo import testing
 from halo.exchange import walls
 from halo.parallel import transport
+from halo.schedule import fills
 from halo.testing.models import case_for
 from halo.testing.properties import PROPERTIES
 
@@ -97,6 +99,49 @@ def test_steps_agree_catches_a_model_that_depends_on_its_split(model_file, monke
     monkeypatch.setattr(SerialTransport, "permute", lambda self, buffer, sources: buffer)
     with pytest.raises(AssertionError, match="after 3 steps, c"):
         testing.steps_agree(model)(testing.Case(model.grid, model.fields, blocks={"x": 2}))
+
+
+def test_steps_agree_takes_a_model_whose_deep_halos_do_not_fit_the_case(model_file):
+    model = halo.load(model_file, {"run.steps_per_exchange": 4})
+    like, properties = case_for(model, "serial"), [testing.steps_agree(model)]
+    assert testing.check(like, examples=1, min_blocks=4, properties=properties) == 1
+
+
+def plant_in_the_run_s_walls(monkeypatch, spoil):
+    """Change the layers of each wall's fill, wherever the scheduler looks the function up."""
+    right = fills.wall_as_fill
+
+    def faulty(*arguments, **keywords):
+        fill = right(*arguments, **keywords)
+        return dataclasses.replace(fill, layers=spoil(fill.layers))
+
+    for name, module in list(sys.modules.items()):
+        if name.startswith("halo.") and vars(module).get("wall_as_fill") is right:
+            monkeypatch.setattr(module, "wall_as_fill", faulty)
+
+
+def test_halo_check_catches_a_wall_that_is_wrong_only_in_a_run(model_file, monkeypatch):
+    plant_in_the_run_s_walls(monkeypatch, lambda layers: tuple(each * -1 for each in layers))
+    result = command("check", model_file, "--transport", "serial", "--examples", 1)
+    assert result.status == 1
+    assert result.stderr.count("ok  ") == 1  # the properties of a domain all hold
+    assert "steps_agree(model) fails: a step reads c[-1] as" in result.stderr
+
+
+def test_steps_agree_reads_every_layer_of_ghosts_on_the_model_s_back_end(monkeypatch):
+    walls = {"y": halo.Dirichlet("x * t"), "west": halo.Neumann("y"), "east": halo.Robin(1, 2, 3)}
+    model = halo.Model(
+        halo.Grid(y=halo.Axis(4, (0, 4)), x=halo.Axis(7, (0, 7))),
+        fields={"probe0": halo.Field(at="v", boundary=walls), "bare": halo.Field(at="v")},
+        updates=[{"probe0": "laplacian(probe0, order=4) + bare"}],
+        time=halo.Time(dt=1, steps=1, start=2),
+        run=halo.Run(backend="native"),
+    )
+    case = testing.Case(model.grid, model.fields, blocks={"x": 2}, t=2.0)
+    testing.steps_agree(model)(case)
+    plant_in_the_run_s_walls(monkeypatch, lambda layers: layers[::-1])
+    with pytest.raises(AssertionError, match=r"a step reads probe0\[-2, -2\]"):
+        testing.steps_agree(dataclasses.replace(model))(case)
 
 
 def test_the_toy_package_adds_a_transport_that_conforms(monkeypatch, tmp_path):

@@ -1,4 +1,4 @@
-"""One thing to test: a domain, and the arrays to put in it. It prints as Python."""
+"""A test case: a domain, and the arrays to put in it. It prints as the Python that makes it."""
 
 from __future__ import annotations
 
@@ -48,7 +48,7 @@ class Case:
         )
 
     def variety(self) -> tuple[Any, str]:
-        """Its split, which near copies share, and all of it but the time and the seed."""
+        """What should change from one case to the next, and what should never come twice."""
         return (self.grid.names, self.blocks), repr(dataclasses.replace(self, t=0.0, seed=0))
 
     def __repr__(self) -> str:

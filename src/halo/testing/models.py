@@ -16,15 +16,15 @@ from ..errors import InputError
 from ..exchange.plan import NarrowBlockError
 from ..language.syntax import parse
 from ..model import Model, program_of
-from ..parallel.decomposition import decompose
 from ..schedule.split import transport_for
 from ..simulation.simulation import Simulation
 from .case import Case
 from .properties import Property
 from .reference import SIDES, rule_on
+from .run_walls import run_reads_oracle_ghosts
 from .runner import check
 from .strategies import block_totals
-from .trial import round_off
+from .trial import first_difference
 
 STEP_EXAMPLES = 2
 _STEPS = 3  # enough for a scheme with history to have started
@@ -39,7 +39,7 @@ def check_model(
     seed: int = 0,
     on_case: Callable[[Case], None] | None = None,
 ) -> int:
-    """As `check` on the model's fields, and then `steps_agree` on two splits."""
+    """Run `check` on the model's fields, then `steps_agree` on two splits. Count the cases."""
     like = case_for(model, transport_for(model, transport))
     passed = check(like, examples=examples, seed=seed, on_case=on_case)
     return passed + check(
@@ -48,7 +48,7 @@ def check_model(
         seed=seed,
         properties=[steps_agree(model)],
         min_blocks=min(2, block_totals(like.transport)[-1]),
-        shrinks=8,  # each compiles the model twice
+        shrinks=8,  # each compiles the model anew
         on_case=on_case,
     )
 
@@ -59,6 +59,7 @@ def case_for(model: Model, transport: str) -> Case:
     parameters: dict[str, float] = {}
 
     def standing_alone(text: str) -> str:
+        """Write out the text's definitions, and add the names that it reads to `parameters`."""
         source = re.sub(r"\bnoise *\([^()]*\)", repr(_STAND_IN), parse(text).source)
         terms = sorted((t for t in parse(source).walk() if t.is_name), key=lambda t: t.span)
         for term in reversed(terms):
@@ -99,22 +100,16 @@ def case_for(model: Model, transport: str) -> Case:
 
 
 def steps_agree(model: Model) -> Property:
-    """A property: a few steps of the model on a case's grid and split equal those on one block."""
+    """A property of the model on a case's grid and split.
+
+    A few steps equal those on one block, and the ghosts that a step reads equal the oracle's.
+    """
 
     def agree(case: Case) -> None:
-        assert isinstance(case.transport, str)
         try:
-            sized = replace(model, grid=case.grid)
-            single = Simulation(sized, transport="serial", blocks=1)
-            start = single.gather(single.initial_state())
-        except InputError:  # its data fits only its own grid
-            sized, single = model, Simulation(model, transport="serial", blocks=1)
-            start = single.gather(single.initial_state())
-        try:
-            decompose(sized.grid, case.blocks, program_of(sized).narrowest_blocks)
-        except InputError as error:
-            raise NarrowBlockError(error.cause, error.remedy) from None
-        split = Simulation(sized, transport=case.transport, blocks=case.blocks)
+            single, split, start = _whole_and_split(replace(model, grid=case.grid), case)
+        except InputError:  # its data, or its halo for several steps, fits only its own grid
+            single, split, start = _whole_and_split(model, case)
 
         # Roughened, since a misplaced ghost would not show in a uniform field.
         noise = np.random.default_rng(case.seed).uniform
@@ -123,15 +118,29 @@ def steps_agree(model: Model) -> Property:
             each.gather(each.advance(each.initial_state(rough), _STEPS)) for each in (single, split)
         )
         for name, wanted in expected.items():
-            scale = np.abs(wanted[np.isfinite(wanted)]).max(initial=0)
-            tolerance = round_off(wanted.dtype) * scale
-            wrong = ~np.isclose(actual[name], wanted, rtol=0, atol=tolerance, equal_nan=True)
-            if wrong.any():
-                first = tuple(np.argwhere(wrong)[0].tolist())
+            if index := first_difference(actual[name], wanted):
                 raise AssertionError(
-                    f"after {_STEPS} steps, {name}{list(first)} is {actual[name][first]}, "
-                    f"and on one block {wanted[first]}"
+                    f"after {_STEPS} steps, {name}{list(index)} is {actual[name][index]}, "
+                    f"and on one block {wanted[index]}"
                 )
+
+        # One block could have the same wrong walls as many, so those are compared with NumPy.
+        assert isinstance(case.transport, str)
+        own = case_for(model, case.transport)
+        run_reads_oracle_ghosts(
+            model, replace(own, grid=case.grid, blocks=case.blocks, t=case.t, seed=case.seed)
+        )
 
     agree.__name__ = "steps_agree(model)"
     return agree
+
+
+def _whole_and_split(model: Model, case: Case) -> tuple[Simulation, Simulation, dict[str, Any]]:
+    """The model on one block and on the case's split, and its initial fields."""
+    assert isinstance(case.transport, str)
+    single = Simulation(model, transport="serial", blocks=1)
+    start = single.gather(single.initial_state())
+    try:
+        return single, Simulation(model, transport=case.transport, blocks=case.blocks), start
+    except InputError as error:  # it runs on one block, so this split is to blame
+        raise NarrowBlockError(error.cause, error.remedy) from None

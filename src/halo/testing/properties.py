@@ -99,6 +99,7 @@ def is_exact_for_linear_fields(case: Case) -> None:
 
 
 def _met_by_plane(case: Case, field: Field, slopes: dict[str, float]) -> Field:
+    """The field with the same kinds of condition, and values that the plane satisfies."""
     plane = " + ".join(["1", *(f"{slope!r} * {axis}" for axis, slope in slopes.items())])
     boundary: dict[str, dict[str, Any]] = {}
     for axis, slope in slopes.items():
@@ -179,14 +180,15 @@ def reduces_like_numpy(case: Case) -> None:
         without_ghosts: Any = (..., *(slice(a, line.padded - b) for line, (a, b) in ends))
         whole = trial.wholes[name][without_ghosts]
         inexact, dimensions = jnp.issubdtype(whole.dtype, jnp.inexact), range(-len(case.grid), 0)
-        slack = round_off(whole.dtype) * np.sqrt(whole.size) if inexact else 0
+        error_of_sum = round_off(whole.dtype) * np.sqrt(whole.size) if inexact else 0
         whole = whole.astype(complex if whole.dtype.kind == "c" else float)
         for found in trial.transport.allgather(results[name]):
             for kind, result in found.items():
                 expected = getattr(np, kind)(whole, tuple(dimensions))
-                assert np.all(
-                    abs(result.astype(whole.dtype) - expected) <= slack * (kind == "sum")
-                ), f"the {kind} of {name} is {result}, and should be {expected}"
+                tolerance = error_of_sum if kind == "sum" else 0
+                assert np.all(abs(result.astype(whole.dtype) - expected) <= tolerance), (
+                    f"the {kind} of {name} is {result}, and should be {expected}"
+                )
 
 
 PROPERTIES: tuple[Property, ...] = (

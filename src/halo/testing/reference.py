@@ -28,14 +28,19 @@ Pairs = Mapping[str, tuple[int, int]]
 
 
 def on_faces(field: Field, axis: str) -> bool:
-    return axis in (_FACES.get(field.at, (field.at,)) if isinstance(field.at, str) else field.at)
+    if isinstance(field.at, str):
+        return axis in _FACES.get(field.at, (field.at,))
+    return axis in field.at
 
 
 def point_count(grid: Grid, field: Field, axis: str) -> int:
-    return grid[axis].cells + (on_faces(field, axis) and not grid[axis].periodic)
+    if on_faces(field, axis) and not grid[axis].periodic:
+        return grid[axis].cells + 1
+    return grid[axis].cells
 
 
 def rule_on(field: Field, axis: str, side: int) -> Any:
+    """The field's condition on a wall, with slip turned into Dirichlet or Neumann, or None."""
     rule = field.boundary.get(axis)
     if isinstance(rule, Mapping):
         rule = rule.get(SIDES[side])
@@ -82,7 +87,7 @@ def oracle(
 def filled(
     grid: Grid, field: Field, padded: NDArray[Any], ghosts: Pairs, t: Any, parameters: Any
 ) -> NDArray[Any]:
-    """An array that has its ghosts already, with new values in them."""
+    """A copy of a padded array, with its ghosts and Dirichlet wall faces set."""
     result = padded.copy()
     for number, axis in enumerate(grid):
         # Views with this axis first, so that [i] is a layer.
@@ -91,7 +96,9 @@ def filled(
         if grid[axis].periodic:
             layers[:] = layers[first + (np.arange(len(layers)) - first) % points]
             continue
-        walls = [_Wall(grid, field, axis, side, layers, ghosts, t, parameters) for side in (0, 1)]
+        walls = [
+            _OracleWall(grid, field, axis, side, layers, ghosts, t, parameters) for side in (0, 1)
+        ]
         for wall in walls:
             wall.set_face()
             if isinstance(wall.rule, Keep):
@@ -105,7 +112,9 @@ def filled(
     return result
 
 
-class _Wall:
+class _OracleWall:
+    """One wall of a padded array, which it fills in place. `layers` has the wall's axis first."""
+
     def __init__(
         self,
         grid: Grid,
@@ -139,7 +148,7 @@ class _Wall:
         self.constants = {"pi": np.pi, **spacings, **self.coordinates}
 
     def __getitem__(self, name: str) -> Any:
-        """A name in an expression."""
+        """The value on this wall of a name that a condition reads."""
         if name in self.constants:
             return self.constants[name]
         value = np.asarray(self.t if name == "t" else self.parameters[name])
@@ -147,7 +156,11 @@ class _Wall:
             return value.item()
         value = value.reshape((1,) * (len(self.along) - value.ndim) + value.shape)
         lengths = value.shape[value.ndim - len(self.along) :]
-        return value[(..., *(i * (n > 1) for i, n in zip(self.along, lengths, strict=True)))]
+        # A dimension of length one holds for the whole wall.
+        index: Any = [
+            i if n > 1 else np.zeros_like(i) for i, n in zip(self.along, lengths, strict=True)
+        ]
+        return value[(..., *index)]
 
     def _value(self, text: str) -> Any:
         return evaluate(text, self)  # type: ignore[arg-type]

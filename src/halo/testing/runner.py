@@ -89,7 +89,7 @@ def search(
     on_case: Callable[[Any], None] | None = None,
     like: Any = None,
 ) -> int:
-    """As `check`, for any kind of case that has `variety` and prints as the Python to make it."""
+    """Do what `check` does, for any kind of case that has `variety` and prints as Python."""
     with under("examples"):
         examples = validate(Count, examples)
     kind = load_transport(transport) if isinstance(transport, str) else transport
@@ -110,6 +110,8 @@ def search(
 
 
 class _Team:
+    """The processes of a job, which judge together each case that the first one draws."""
+
     def __init__(self, transport: Transport, properties: Sequence[Property], own: Any) -> None:
         self._transport, self.properties = transport, properties
         self.leads = transport.process == 0
@@ -117,7 +119,7 @@ class _Team:
         self._own = _callables(own)
 
     def announce(self, message: Any = None) -> Any:
-        """The first process's message. Functions go by number, as a lambda cannot be pickled."""
+        """Send the first process's message to all. Functions go by number, as lambdas must."""
         if self._alone:
             return message
         own, data = self._own, io.BytesIO()
@@ -134,6 +136,7 @@ class _Team:
         return Receiver(io.BytesIO(self._transport.allgather(data.getvalue())[0])).load()
 
     def follow(self) -> Any:
+        """Judge each case that is announced, and return the outcome that ends the search."""
         while (message := self.announce())[0] != "end":
             with contextlib.suppress(InputError):  # the first process has it too, and will end
                 self.judge(*message[1:])
@@ -150,8 +153,9 @@ class _Team:
             except InputError as error:
                 complaint = error
             except Exception as error:
-                plain = isinstance(error, AssertionError) and str(error)
-                complaint = plain or f"{type(error).__name__}: {error}"
+                complaint = f"{type(error).__name__}: {error}"
+                if isinstance(error, AssertionError) and str(error):
+                    complaint = str(error)
             for each in self._transport.allgather(complaint):
                 if isinstance(each, InputError):
                     raise each
@@ -170,6 +174,8 @@ def _callables(value: Any) -> list[Any]:
 
 
 class _Search:
+    """Drives Hypothesis on the first process: it explores until a case fails, then shrinks."""
+
     def __init__(
         self, team: _Team, examples: int, shrinks: int, on_case: Callable[[Any], None] | None
     ) -> None:
@@ -244,7 +250,8 @@ class _Search:
         if failure := self._failure:
             broken = self._team.properties[failure.property]
             name = getattr(broken, "__name__", repr(broken))
-            prefix = "halo.testing." * getattr(broken, "__module__", "").startswith(__package__)
+            is_ours = getattr(broken, "__module__", "").startswith(__package__)
+            prefix = "halo.testing." if is_ours else ""
             return AssertionError(
                 f"{name} fails: {failure.message}\n\nTo repeat it:\n\n"
                 f"import halo.testing\ncase = {failure.case!r}\n{prefix}{name}(case)"

@@ -17,7 +17,7 @@ from .trial import quick_jit
 
 
 def _vectors(case: SparseCase, *leading: int) -> tuple[Any, Any]:
-    """One for the matrix to multiply, and one for its transpose."""
+    """A vector for the matrix to multiply, and one for its transpose."""
     height, width = case.shape
     return case.values(*leading, width, stream=1), case.values(*leading, height, stream=2)
 
@@ -87,6 +87,6 @@ def check_sparse(
     properties: Sequence[Callable[[SparseCase], None]] = SPARSE_PROPERTIES,
     shrinks: int = 100,
 ) -> int:
-    """As `check`, on `examples` different cases from `sparse_cases`."""
+    """Try the properties on `examples` drawn sparse cases, and return how many ran."""
     strategy = sparse_cases(transport=transport)
     return search(strategy, transport, properties, examples=examples, seed=seed, shrinks=shrinks)

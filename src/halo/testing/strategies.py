@@ -101,8 +101,10 @@ def widths(draw: st.DrawFn, grid: Grid, max_width: int = 3) -> dict[str, tuple[i
 
 
 def _narrowest(line: Axis, sides: tuple[int, int]) -> int:
-    # With ghosts on one side only, a wall's mirror image must lie within the block.
-    return max(sides) + (min(sides) == 0 and (not line.periodic or not max(sides)))
+    """The fewest cells that a block with these halo widths can have."""
+    if min(sides) == 0 and not line.periodic:
+        return max(sides) + 1  # with ghosts on one side only, all that a wall mirrors is its own
+    return max(1, *sides)
 
 
 def splits(
@@ -151,9 +153,9 @@ def cases(
     dtypes: Collection[str] | None = None,
     min_blocks: int = 1,
 ) -> Case:
-    """Any domain, or else the fields of one `like` this, at many sizes and splits.
+    """Draw cases of many sizes and splits, with the fields of `like`, or else with any fields.
 
-    `dtypes` is by default every kind, or for `like` its own, or else float32.
+    Without `dtypes`, drawn fields have any type, a Case keeps its own, and a Domain has float32.
     """
     case = draw(_any_fields(dtypes) if like is None else _some_fields(as_case(like), dtypes))
     case = replace(case, transport=transport or case.transport)
@@ -195,7 +197,8 @@ def _resized(draw: st.DrawFn, case: Case, blocks: Mapping[str, int], keep_extent
 @st.composite
 def _any_fields(draw: st.DrawFn, dtypes: Collection[str] | None) -> Case:
     grid = draw(grids())
-    kinds = tuple(dtypes or _DTYPES + _WIDE_DTYPES * bool(jax.config.read("jax_enable_x64")))
+    possible = _DTYPES + _WIDE_DTYPES if jax.config.read("jax_enable_x64") else _DTYPES
+    kinds = tuple(dtypes or possible)
     kind = st.just(kinds[0]) | st.sampled_from(kinds)
     of_a_kind = kind.flatmap(lambda dtype: st.tuples(st.just(dtype), fields(grid, dtype)))
     drawn = dict(zip("abc", draw(st.lists(of_a_kind, min_size=1, max_size=3)), strict=False))

@@ -102,7 +102,7 @@ class Points:
             index, part, last = line.index(n), line.parts[n], n == len(line.parts) - 1
             points = reference.point_count(case.grid, field, line.axis)
             ghost = (index < part[0]) | (index >= (points if last else part[-1] + 1))
-            slack = index > part[-1] + line.high + (last and line.room)
+            slack = index > part[-1] + line.high + (line.room if last else 0)
             beyond, kept, pinned = np.zeros((3, line.stored), bool)
             for side in () if line.periodic else (0, 1):
                 rule = reference.rule_on(field, line.axis, side)
@@ -118,6 +118,8 @@ class Points:
 
 
 class Trial:
+    """A case's domain with random arrays, and its blocks before and after one exchange."""
+
     def __init__(self, case: Case) -> None:
         self.case, self.domain = case, case.domain()
         self.transport = self.domain._blocks.transport
@@ -154,12 +156,15 @@ class Trial:
         return np.stack([padded[(..., *np.ix_(*block))] for block in itertools.product(*rows)])
 
     def spread(self, mask: NDArray[Any]) -> NDArray[Any]:
-        """A mask of `Points` over the leading dimensions too."""
+        """Repeat a mask of `Points` along the case's leading dimensions."""
         mask = np.expand_dims(mask, tuple(range(1, 1 + len(self.case.leading))))
         return np.broadcast_to(mask, self.stack_shape)
 
     def given(self, wholes: dict[str, NDArray[Any]], junk: int = 1) -> dict[str, Stack]:
-        """Blocks with junk wherever an exchange must not read. Junk 1 is NaN where that exists."""
+        """Blocks with junk wherever an exchange must not read.
+
+        `junk` seeds its values. With 1, the junk in floating-point arrays is NaN.
+        """
         stacks = self.random(self.stack_shape, junk)
         for name, stack in stacks.items():
             if junk == 1 and jnp.issubdtype(stack.dtype, jnp.inexact):
@@ -192,7 +197,7 @@ class Trial:
     def compare(
         self, name: str, actual: Stack, expected: Stack, where: Any, rounded: Any = False
     ) -> None:
-        """Equal `where`, but for round-off at the points that are `rounded`."""
+        """Assert that two stacks are equal at `where`, allowing round-off at `rounded`."""
         assert (actual.shape, actual.dtype) == (self.stack_shape, self.dtypes[name]), (
             f"the blocks of {name} are {actual.dtype}{list(actual.shape[1:])}, "
             f"and should be {self.dtypes[name]}{list(self.stack_shape[1:])}"
@@ -213,6 +218,16 @@ class Trial:
 
 
 def round_off(dtype: Any) -> float:
-    """Relative to the largest value. Short floats have their boundary values from float32."""
+    """The error allowed, relative to the largest value. 16-bit walls are computed in float32."""
     limits = jnp.finfo(dtype)
     return float(limits.eps) * (8 if limits.bits < 32 else 256)
+
+
+def first_difference(
+    actual: NDArray[Any], wanted: NDArray[Any], least_scale: float = 0
+) -> tuple[int, ...] | None:
+    """The first index at which two arrays differ by more than round-off, if there is one."""
+    scale = np.abs(wanted[np.isfinite(wanted)]).max(initial=least_scale)
+    tolerance = round_off(wanted.dtype) * scale
+    wrong = np.argwhere(~np.isclose(actual, wanted, rtol=0, atol=tolerance, equal_nan=True))
+    return tuple(wrong[0].tolist()) if len(wrong) else None

@@ -1,16 +1,15 @@
-"""The long run of drawn cases: `python tests/testing/long_run.py [CASES [SEED]]`.
+"""Thousands of drawn exchanges. HALO_DRAWN_EXCHANGES sets how many, in batches of 250.
 
 Four properties share a case's compiled exchange, and are tried on every case. The other four each
 compile a program of their own, and are tried on one case in twenty.
 """
 
-import collections
 import functools
-import sys
-import time
+import os
 import zlib
 
 import jax
+import pytest
 
 from halo import testing
 
@@ -26,7 +25,8 @@ SOME_CASES = [
     testing.passes_dot_product_test,
     testing.reduces_like_numpy,
 ]
-counts = collections.Counter()
+BATCH = 250
+BATCHES = -(-int(os.environ.get("HALO_DRAWN_EXCHANGES", 2000)) // BATCH)
 
 
 def is_chosen(case):
@@ -37,20 +37,16 @@ def sometimes(check):
     return functools.wraps(check)(lambda case: check(case) if is_chosen(case) else None)
 
 
-def count(case):
-    counts.update({"cases": 1, "with all properties": int(is_chosen(case))})
-    counts.update({f"with {len(case.grid)} axes": 1, "split": int(bool(case.blocks))})
-    if counts["cases"] % 50 == 0:
-        print(f"{time.process_time():.0f} CPU seconds: {dict(counts)}", flush=True)
-        jax.clear_caches()
+@pytest.mark.long
+@pytest.mark.parametrize("seed", range(BATCHES))
+def test_the_properties_hold_in_a_batch_of_drawn_cases(seed):
+    passed = []
 
+    def note(case):
+        passed.append(case)
+        if len(passed) % 50 == 0:
+            jax.clear_caches()  # or the compiled exchanges fill the memory
 
-def main(cases=5000, seed=0):
-    jax.config.update("jax_enable_x64", True)
     properties = [*EVERY_CASE, *map(sometimes, SOME_CASES)]
-    passed = testing.check(examples=cases, seed=seed, properties=properties, on_case=count)
-    print(f"{passed} passed, 0 failed")
-
-
-if __name__ == "__main__":
-    main(*map(int, sys.argv[1:]))
+    assert testing.check(examples=BATCH, seed=seed, properties=properties, on_case=note) == BATCH
+    assert any(map(is_chosen, passed))

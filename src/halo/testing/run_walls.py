@@ -1,0 +1,96 @@
+"""Checks the ghosts that a run's own steps read, which `Domain.exchange` has no part in filling.
+
+A state hides its ghosts, so a probe model copies them into other fields, by shifts.
+"""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Collection, Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from ..boundary.condition import Keep
+from ..declare.field import Field
+from ..declare.settings import Time
+from ..model import Model
+from ..simulation.simulation import Simulation
+from .case import Case
+from .reference import SIDES, oracle, point_count, rule_on, width_pairs
+from .trial import first_difference
+
+Offset = tuple[int, ...]
+
+
+def run_reads_oracle_ghosts(model: Model, case: Case) -> None:
+    """In a step on the model's back end, the ghosts of the case's fields equal the oracle's."""
+    assert isinstance(case.transport, str)
+    grid, widths = case.grid, width_pairs(case.grid, case.width)
+    reads = [(name, offset) for name in case.fields for offset in _towards_corners(case, name)]
+    probes = dict(zip(_names_other_than([*case.fields, *case.parameters]), reads, strict=False))
+    simulation = Simulation(
+        _probe_model(model, case, probes), transport=case.transport, blocks=case.blocks
+    )
+    uniform = np.random.default_rng(case.seed).uniform
+    wholes = {
+        name: uniform(-1, 1, [point_count(grid, field, axis) for axis in grid]).astype(model.dtype)
+        for name, field in case.fields.items()
+    }
+    copies = simulation.gather(simulation.advance(simulation.initial_state(wholes), 1))
+
+    for probe, (name, offset) in probes.items():
+        whole = wholes[name]
+        padded = oracle(
+            grid, case.fields[name], whole, widths, t=case.t, parameters=case.parameters
+        )
+        starts = [widths[axis][0] + by for axis, by in zip(grid, offset, strict=True)]
+        wanted = padded[tuple(map(slice, starts, np.add(starts, whole.shape)))]
+        if index := first_difference(copies[probe], wanted, least_scale=1):
+            raise AssertionError(
+                f"a step reads {name}{np.add(index, offset).tolist()} as {copies[probe][index]}, "
+                f"and it should be {wanted[index]}"
+            )
+
+
+def _names_other_than(taken: Collection[str]) -> Iterator[str]:
+    return (f"probe{n}" for n in itertools.count() if f"probe{n}" not in taken)
+
+
+def _conditions(case: Case, name: str, axis: str) -> dict[str, object]:
+    """The field's conditions along an axis, by side. A model has no use for `Keep`."""
+    rules = {word: rule_on(case.fields[name], axis, side) for side, word in enumerate(SIDES)}
+    return {word: rule for word, rule in rules.items() if not isinstance(rule, Keep | None)}
+
+
+def _towards_corners(case: Case, name: str) -> list[Offset]:
+    """The longest shift towards each corner that reads only ghosts which have a value."""
+    along_axes = []
+    for axis, (low, high) in width_pairs(case.grid, case.width).items():
+        filled = SIDES if case.grid[axis].periodic else _conditions(case, name, axis)
+        along_axes.append({-low if "low" in filled else 0, high if "high" in filled else 0})
+    return sorted(itertools.product(*along_axes))
+
+
+def _probe_model(model: Model, case: Case, probes: dict[str, tuple[str, Offset]]) -> Model:
+    """One step copies each probe's field, shifted by its offset, into the probe."""
+    fields = {}
+    for name, field in case.fields.items():
+        boundary = {axis: rules for axis in case.grid if (rules := _conditions(case, name, axis))}
+        fields[name] = Field(at=field.at, boundary=boundary)
+    # A run fills a constant field's ghosts in another way, so the same fields must change here.
+    changing = {name for item in (model.tendencies, *model.updates) for name in item}
+    updates = {name: f"-{name}" for name in fields if name in changing}
+    for probe, (name, offset) in probes.items():
+        fields[probe], updates[probe] = Field(at=fields[name].at), name
+        for axis, by in zip(case.grid, offset, strict=True):
+            updates[probe] = f"shift({updates[probe]}, {axis}, {by})"
+    return Model(
+        case.grid,
+        dtype=model.dtype,
+        fields=fields,
+        parameters={name: value for name, value in case.parameters.items() if name != "dt"},
+        updates=(updates,),
+        time=Time(dt=model.time.dt, steps=1, start=case.t),
+        run=replace(model.run, blocks=None, steps_per_exchange=1),
+    )

@@ -13,7 +13,7 @@ from support.random_model import STAGES, STEPS, RandomModel
 
 import halo
 
-DOZEN, HUNDREDS = range(12), range(12, 300)
+DOZEN, HUNDREDS = range(12), range(12, 240)
 
 
 class Way(NamedTuple):

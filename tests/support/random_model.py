@@ -4,6 +4,7 @@ The fields a and b evolve. The fields c and d are constant, c within steady wall
 that may move. f and g are definitions, and f has conditions of its own.
 """
 
+import math
 import random
 import re
 
@@ -183,7 +184,9 @@ class RandomModel:
         if self.steps_per_exchange == 1 and self.chance(0.4):
             first, second = self.random.sample(REDUCTIONS, 2)
             inner = self.expression(self.location(), 1, self.reach)
-            new["a"] += f" + sin({first}({inner} * tanh({second}(c))) / 99)"
+            # Undivided, a sum would make the model chaotic, and so magnify round-off.
+            cells = math.prod(axis["cells"] for axis in self.grid.values())
+            new["a"] += f" + sin({first}({inner} * tanh({second}(c) / {cells} + 1)) / {cells})"
         # Bounded, since values that blow up would magnify round-off.
         new = {name: f"2 * tanh(({text}) / 3)" for name, text in new.items()}
         if self.scheme != "updates":

@@ -188,7 +188,8 @@ def _explain(error: pydantic.ValidationError) -> InputError:
     if first["type"] in ("tuple_type", "list_type"):
         wanted = "should be a list, written as [a, b]"
     if first["type"] == "string_type":
-        wanted = "should be text or a number"
+        is_number = isinstance(given, numbers.Real)  # which all text but a name accepts
+        wanted = "should be a name" if is_number else "should be text or a number"
     if first["type"] == "too_long":
         wanted = f"should have {context['max_length']} items, with a point in any decimal number"
     shown = "nothing" if given is None else repr(given)[:80]

@@ -66,6 +66,7 @@ REMEDIES = [
     ("waves", "*waves", "quotes around a value that starts with *", '"*waves"'),
     ("units: m", "units: m[2]", "put quotes around a value", 'units: "m[2]"'),
     ("sin(x)", "max(x, 1)", "put quotes around the expression", '"max(x, 1)"'),
+    ("at: u", "at: [1]", "should be a name", "at: [x]"),
     ("at: u", "at: w", "such as [x]", "at: [x]"),
     ("no_slip", "dirichlet", "{dirichlet: ...}", "{dirichlet: 0}"),
     (

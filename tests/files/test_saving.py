@@ -93,6 +93,15 @@ def test_an_array_keeps_its_coordinates_and_is_not_packed_again():
     assert array.encoding["dtype"] == "int16"
 
 
+@pytest.mark.parametrize("unpacked", [True, False])
+def test_a_packed_array_keeps_its_values_and_its_gaps(unpacked):
+    attributes = {"scale_factor": 0.25, "add_offset": 100.0, "valid_range": np.int16([0, 20])}
+    xr.Dataset({"d": ("x", np.int16([4, 36]), attributes)}).to_netcdf("packed.nc")
+    inputs = {"d": xr.load_dataarray("packed.nc", mask_and_scale=unpacked)}
+    model = model_of({"x": line(2)}, {"c": {"initial": "where(d == d, d, -1)"}}, inputs=inputs)
+    np.testing.assert_equal(initial_values(saved_and_loaded(model)), {"c": [101, -1]})
+
+
 def test_an_array_that_netcdf_cannot_hold_replaces_nothing():
     array = xr.DataArray([1.0, 2.0], dims="x", attrs={"history": {"made": "today"}})
     fields = {"a": {"initial": np.ones(2)}, "b": {"initial": array}}

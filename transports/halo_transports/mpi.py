@@ -14,6 +14,7 @@ from jax import Array, lax
 from numpy.typing import NDArray
 
 from halo.errors import InputError
+from halo.parallel.launcher import INSTALL_MPI, launched_job
 from halo.parallel.transport import BlockFunction, Reduction
 
 try:
@@ -22,10 +23,7 @@ try:
     from . import mpi_exit
     from .mpi_linear import Enter, Group, Leave, Swap, Total, allreduce
 except (ImportError, RuntimeError) as error:  # mpi4py raises RuntimeError if it finds no MPI
-    raise ImportError(
-        f"{str(error).splitlines()[0]}. Run `pip install mpich` (unless the machine has its own "
-        "MPI), then `pip install mpi4jax`."
-    ) from error
+    raise ImportError(f"{str(error).splitlines()[0]}. {INSTALL_MPI}") from error
 
 T = TypeVar("T")
 mpi_exit.install()
@@ -33,15 +31,30 @@ mpi_exit.install()
 
 @functools.cache
 def _communicators(ranks: int) -> tuple[Group, Any]:
-    """For the first `ranks` ranks: one for compiled programs and one for Python.
+    """Two communicators of the first `ranks` ranks: for compiled programs, and for Python.
 
-    Their messages must not meet.
+    With only one, a message of either kind could be taken for one of the other.
     """
     world = MPI.COMM_WORLD
     members = world.Get_group().Incl(range(ranks))
     compiled, host = world.Create_group(members), world.Create_group(members)
     mpi_exit.watch(compiled, host)
     return Group(compiled), host
+
+
+def _job_size() -> int:
+    """How many ranks MPI has joined. Refuses a job whose launcher started more than that."""
+    size, job = MPI.COMM_WORLD.Get_size(), launched_job()
+    if job and size < job.least_size:
+        library = MPI.get_vendor()[0]
+        raise InputError(
+            f"the launcher started {job.size or 'several'} processes, and {library} sees a job of "
+            f"{size}, so each would compute everything",
+            f"Start them with {library}'s own mpiexec, or give srun an option that "
+            "`srun --mpi=list` shows, such as --mpi=pmix or --mpi=pmi2. If the processes are meant "
+            "to be independent, name the transport serial or shard_map.",
+        )
+    return size
 
 
 class MpiTransport:
@@ -52,14 +65,14 @@ class MpiTransport:
         if size != ranks:
             raise InputError(
                 f"mpi4jax needs a rank for each of {size} blocks, and this job has {ranks}",
-                f"Start it with `mpiexec -n {size}`, or ask for {ranks} block{'s' * (ranks > 1)}.",
+                f"Start it with `mpiexec -n {size}`, or set the number of blocks to {ranks}.",
             )
         self._group, self._host = _communicators(ranks)
         self.process: int = self._host.Get_rank()
 
     @classmethod
     def offered_blocks(cls) -> range:
-        ranks = cls._ranks or MPI.COMM_WORLD.Get_size()
+        ranks = cls._ranks or _job_size()
         return range(ranks, ranks + 1)
 
     @classmethod
@@ -110,7 +123,7 @@ class MpiTransport:
 
 
 def _crossing(border: Callable[[Array], Array], shared: Any) -> Any:
-    """Marks the values that may have a derivative."""
+    """Apply `border` to each shared value that may have a derivative."""
 
     def mark(x: Any) -> Any:
         traced = isinstance(x, jax.core.Tracer)

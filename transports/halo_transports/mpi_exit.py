@@ -1,8 +1,8 @@
 """Ends the whole job when one rank fails, and prints the cause once.
 
 Left alone, a rank that raises or exits waits in MPI_Finalize for ranks that are waiting for it.
-Here it first calls the roll. If every rank is leaving, they all end as Python would. If it failed
-and the others do not come, or if one of them turns out to need it, it aborts the job.
+Here it first asks whether the others are leaving too. If so, they all end as Python would. It
+aborts the job if it failed and the others go on, or if one of them turns out to need it.
 """
 
 from __future__ import annotations
@@ -39,6 +39,8 @@ def meet(host: Any) -> None:
 
 
 class _RollCall:
+    """Collects a number from each rank, without blocking."""
+
     def __init__(self, communicator: Any, answer: int) -> None:
         self._answer, self._least = np.array([answer]), np.array([answer])
         self._request = communicator.Iallreduce(self._answer, self._least, MPI.MIN)
@@ -49,6 +51,8 @@ class _RollCall:
 
 
 class _Exit:
+    """How a rank leaves once MPI has started."""
+
     def __init__(self) -> None:
         self._world = MPI.COMM_WORLD.Clone()
         self._rank, self._size = self._world.Get_rank(), self._world.Get_size()
@@ -79,6 +83,7 @@ class _Exit:
             report()
 
     def _has_mail(self) -> bool:
+        """Whether a compiled program on another rank has sent this one a message."""
         return any(traced.Iprobe() for traced, _ in _watched)
 
     def _abort(self, status: int, report: Report) -> None:
@@ -98,7 +103,7 @@ class _Exit:
 
 
 def install() -> None:
-    """Every rank calls this once, as MPI starts."""
+    """Guard the exit, if the job has several ranks. Every rank calls this as MPI starts."""
     if MPI.COMM_WORLD.Get_size() > 1:
         guard().leave = _Exit().leave
         atexit.register(guard().at_exit)  # again, to come before JAX and MPI shut down

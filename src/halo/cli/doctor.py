@@ -14,7 +14,8 @@ from pathlib import Path
 
 import typer
 
-from ..parallel.transport import launcher_rank, usable_cores
+from ..parallel.launcher import BUILD_MPI4JAX, launcher_rank
+from ..parallel.resources import usable_cores
 
 _PATIENCE_SECONDS = 120
 _STEPS, _CELLS = 5, 8
@@ -38,15 +39,20 @@ def doctor() -> None:
     if launcher_rank() is not None:
         print("This is a rank of an MPI job. For a full report, run the doctor without a launcher.")
         return
-    transports = sorted(point.name for point in entry_points(group="halo.transports"))
     trials = {f"back end {name}": (name, "serial", 1) for name in ("xla", "native")}
-    trials |= {f"transport {name}": ("xla", name, 2) for name in transports}
+    has_one_accelerator = _has_one_accelerator()
+    for name in sorted(point.name for point in entry_points(group="halo.transports")):
+        # A CPU can be made into two devices, and a GPU cannot.
+        blocks = 1 if has_one_accelerator and name not in ("serial", "mpi4jax") else 2
+        trials[f"transport {name}"] = ("xla", name, blocks)
     working = 0
     for label, trial in trials.items():
         trouble = _trouble_with(*trial)
-        working += not trouble
-        verdict = "does not work\n" + "\n".join(f"    {line}" for line in trouble)
-        print(f"{label:22}{verdict if trouble else 'works'}", flush=True)
+        if trouble:
+            print(f"{label:22}does not work", *trouble, sep="\n    ", flush=True)
+        else:
+            print(f"{label:22}works", flush=True)
+            working += 1
     if not working:
         raise typer.Exit(1)
 
@@ -58,8 +64,26 @@ def _version(distribution: str) -> str:
         return "not installed"
 
 
+def _has_one_accelerator() -> bool:
+    """Asks in another process, since JAX would keep the GPU that the trials need."""
+    script = "import jax; print(jax.device_count(), jax.default_backend())"
+    try:
+        *_, count, kind = subprocess.check_output(
+            [sys.executable, "-P", "-c", script],
+            stderr=subprocess.DEVNULL,
+            text=True,
+            timeout=_PATIENCE_SECONDS,
+        ).split()
+    except subprocess.SubprocessError:  # the trials will show what is wrong
+        return False
+    return count == "1" and kind != "cpu"
+
+
 def _trouble_with(backend: str, transport: str, blocks: int) -> list[str]:
-    """In a process of its own, since a broken library may crash or hang."""
+    """Run the probe, and return the lines that say what went wrong, if anything did.
+
+    It runs in a process of its own, since a broken library may crash or hang.
+    """
     with tempfile.TemporaryDirectory(prefix="halo-doctor-") as folder:
         Path(folder, "probe.yaml").write_text(_PROBE)
         command = [sys.executable, "-P", "-m", "halo", "run", "probe.yaml", "--output", "probe.nc"]
@@ -102,6 +126,6 @@ def _advice(transport: str) -> str:
     if transport == "mpi4jax":
         return (
             "mpi4jax must be built against this jax, and mpiexec must be of the MPI that mpi4py "
-            "loads. Run `pip install --force-reinstall --no-cache-dir --no-deps mpi4jax`."
+            f"loads. Run {BUILD_MPI4JAX}"
         )
-    return "Run `pip install --upgrade jax`, and check XLA_FLAGS, JAX_PLATFORMS and CC."
+    return "Check XLA_FLAGS, JAX_PLATFORMS and CC, and that `pip check` finds no conflicts."

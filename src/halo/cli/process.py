@@ -11,7 +11,7 @@ from pathlib import Path
 import jax
 import platformdirs
 
-from ..parallel.transport import launcher_rank
+from ..parallel.launcher import launcher_rank
 
 _M_MMAP_THRESHOLD = -3
 

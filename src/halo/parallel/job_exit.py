@@ -20,23 +20,27 @@ from types import FrameType, TracebackType
 from typing import Any, NoReturn
 
 from ..errors import InputError
-from .transport import launcher_rank
+from .launcher import SLURM, launched_job, launcher_rank
 
 Report = Callable[[], None]
 """Prints the cause of a failure."""
 
 GRACE_SECONDS = 2.0  # for other ranks to fail in the same way
-_SIZE_VARIABLES = ("PMI_SIZE", "OMPI_COMM_WORLD_SIZE", "SLURM_NTASKS")
 
 
-def _leave_unheard(status: int, report: Report | None) -> None:
-    """The ranks cannot talk yet. The lower speak sooner, and the first to do so ends the rest."""
+def _leave_before_mpi(status: int, report: Report | None) -> None:
+    """End the job while the ranks cannot talk yet.
+
+    Higher ranks wait longer to report. If all fail alike, the first report ends the others.
+    """
     if not status:
         return
     rank = launcher_rank() or 0
-    time.sleep(rank and GRACE_SECONDS + 0.3 * min(rank - 1, 10))
+    if rank > 0:
+        time.sleep(GRACE_SECONDS + 0.3 * min(rank - 1, 10))
     say(report or notice(rank, f"exited with status {status}"))
-    if (mpi := sys.modules.get("mpi4py.MPI")) and mpi.Is_initialized() and not mpi.Is_finalized():
+    mpi = sys.modules.get("mpi4py.MPI")  # the user's script may have started it
+    if mpi and mpi.Is_initialized() and not mpi.Is_finalized() and mpi.COMM_WORLD.Get_size() > 1:
         mpi.COMM_WORLD.Abort(status)
     # Other launchers end the job when a rank fails. MPICH's must be asked to, in PMI's words.
     with contextlib.suppress(KeyError, ValueError, OSError):
@@ -46,8 +50,10 @@ def _leave_unheard(status: int, report: Report | None) -> None:
 
 
 class Guard:
+    """Wraps `sys.excepthook` and `sys.exit`, and calls `leave` once as the process ends."""
+
     def __init__(self) -> None:
-        self.leave: Callable[[int, Report | None], None] = _leave_unheard
+        self.leave: Callable[[int, Report | None], None] = _leave_before_mpi
         self._print_exception, self._exit = sys.excepthook, sys.exit
         self._last_exit: tuple[Any, FrameType] | None = None
         self._has_left = False
@@ -72,7 +78,7 @@ class Guard:
         self.fail(2 if isinstance(error, InputError) else 1, report)
 
     def _remember_exit(self, status: Any = None, /) -> NoReturn:
-        """Python tells an exit handler nothing of the status."""
+        """Note the status and exit, since Python does not tell an exit handler the status."""
         if threading.current_thread() is threading.main_thread():
             frame = sys._getframe()
             while frame.f_back:
@@ -100,7 +106,7 @@ def flush() -> None:
 
 
 def say(report: Report) -> None:
-    """Before an abort, at which the launcher drops what it has not yet passed on."""
+    """Report, and give the launcher time to pass that on. An abort drops what is left."""
     report()
     flush()
     time.sleep(0.2)
@@ -114,7 +120,8 @@ def guard() -> Guard:
 
 
 def guard_if_in_job() -> Guard | None:
-    """Does nothing to a process that no launcher started, or that is its job's only rank."""
-    size = next((os.environ[name] for name in _SIZE_VARIABLES if name in os.environ), "1")
-    is_in_job = guard.cache_info().currsize or (launcher_rank() is not None and size != "1")
-    return guard() if is_in_job else None
+    """Guard this process if it is one of several MPI ranks. Leave any other process alone."""
+    job = launched_job()
+    has_other_ranks = job is not None and job.launcher != SLURM and job.least_size > 1
+    is_guarded = guard.cache_info().currsize > 0
+    return guard() if has_other_ranks or is_guarded else None

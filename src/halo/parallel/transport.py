@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import functools
-import os
 from collections.abc import Callable, Mapping
 from importlib.metadata import EntryPoint, entry_points
 from typing import TYPE_CHECKING, Any, Literal, Protocol, TypeVar
 
 from ..errors import InputError, suggest
+from .launcher import launched_job
+from .launcher import launcher_rank as launcher_rank
+from .resources import usable_cores as usable_cores
 
 if TYPE_CHECKING:
     from jax import Array
@@ -18,9 +20,6 @@ T = TypeVar("T")
 Reduction = Literal["sum", "min", "max"]
 BlockFunction = Callable[[Any, Any], tuple[Any, Any]]
 """(per-block pytree, shared pytree) -> (per-block pytree, shared pytree)"""
-
-# The variables by which launchers tell a process its rank, and how many ranks there are.
-_RANK_VARIABLES = ("PMI_RANK", "PMIX_RANK", "OMPI_COMM_WORLD_RANK", "PALS_RANKID")
 
 
 class Transport(Protocol):
@@ -67,20 +66,6 @@ class Transport(Protocol):
         """This process's place in the result of `allgather`."""
 
 
-def launcher_rank() -> int | None:
-    """This process's rank if an MPI launcher started it. Does not start MPI."""
-    for variable in _RANK_VARIABLES:
-        if variable in os.environ:
-            return int(os.environ[variable])
-    return None
-
-
-def usable_cores() -> int:
-    if hasattr(os, "sched_getaffinity"):
-        return len(os.sched_getaffinity(0))
-    return os.cpu_count() or 1
-
-
 @functools.cache
 def _registered() -> dict[str, EntryPoint]:
     return {point.name: point for point in entry_points(group="halo.transports")}
@@ -89,10 +74,18 @@ def _registered() -> dict[str, EntryPoint]:
 def resolve_transport(name: str) -> str:
     """The registered transport that `name` stands for."""
     if name == "auto":
-        return "shard_map" if launcher_rank() is None else "mpi4jax"
+        return "mpi4jax" if _has_other_ranks() else "shard_map"
     if name not in _registered():
         raise InputError(f"unknown transport '{name}'", suggest(name, ["auto", *_registered()]))
     return name
+
+
+def _has_other_ranks() -> bool:
+    job = launched_job()
+    if job is None or job.size == 1:
+        return False
+    # If the launcher does not give the job's size, only MPI can tell its first rank.
+    return job.least_size > 1 or load_transport("mpi4jax").offered_blocks()[0] > 1
 
 
 def load_transport(name: str) -> type[Transport]:
@@ -100,4 +93,7 @@ def load_transport(name: str) -> type[Transport]:
     try:
         return point.load()
     except ImportError as error:
-        raise InputError(f"the {point.name} transport cannot be loaded", str(error)) from error
+        remedy = str(error)
+        if launched_job():
+            remedy += " For processes that are independent, name the transport serial or shard_map."
+        raise InputError(f"the {point.name} transport cannot be loaded", remedy) from error

@@ -14,14 +14,13 @@ import jax
 import jax.numpy as jnp
 import mpi4jax
 from jax import Array
-from jax._src.effects import remat_allowed_effects
 from jax.extend.core import Primitive
-from jax.interpreters import ad, batching, mlir, partial_eval
-from mpi4jax._src.utils import ordered_effect
+from jax.interpreters import ad, batching, mlir
 from mpi4py import MPI
 
-# The two private imports above keep messages in order, and let them into jax.checkpoint.
-remat_allowed_effects.add_type(type(ordered_effect))
+from .private import message_effect, set_checkpoint_rule
+
+_MESSAGE_EFFECT = message_effect()
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,7 +32,7 @@ class Group:
 
 @dataclass(frozen=True)
 class LinearMap:
-    """Acts on each element alone, so a batch needs no more messages than one array."""
+    """A linear operation across ranks. It is elementwise, so a batch fits in one message."""
 
     group: Group
     sends = True
@@ -57,9 +56,7 @@ class Swap(LinearMap):
 
     def apply(self, x: Array) -> Array:
         source, dest = (rank if rank >= 0 else MPI.PROC_NULL for rank in (self.source, self.dest))
-        # MPI has no type for the short floats.
-        short = jnp.issubdtype(x.dtype, jnp.floating) and x.dtype.itemsize < 4
-        bits = x.view(f"uint{8 * x.dtype.itemsize}") if short else x
+        bits = x.view(f"uint{8 * x.dtype.itemsize}") if _is_short_float(x) else x
         received = mpi4jax.sendrecv(bits, bits, source, dest, comm=self.group.comm)
         if self.source >= 0:
             return received.view(x.dtype)
@@ -74,7 +71,7 @@ class Swap(LinearMap):
 
 
 class Total(LinearMap):
-    """From a part on each rank to their sum, as a shared value outside."""
+    """Adds up the ranks' parts. The sum is a shared value, as outside a mapped function."""
 
     def apply(self, x: Array) -> Array:
         return allreduce(x, MPI.SUM, self.group)
@@ -103,10 +100,14 @@ class Leave(Enter):
 
 
 def allreduce(x: Array, operation: Any, group: Group) -> Array:
-    """mpi4jax's own, for the dtypes that MPI cannot reduce as well."""
-    short = jnp.issubdtype(x.dtype, jnp.floating) and x.dtype.itemsize < 4
-    wide = x.astype(jnp.float32) if short or x.dtype == bool else x
+    """mpi4jax's allreduce, extended to booleans and 16-bit floats, which MPI cannot reduce."""
+    wide = x.astype(jnp.float32) if _is_short_float(x) or x.dtype == bool else x
     return mpi4jax.allreduce(wide, operation, comm=group.comm).astype(x.dtype)
+
+
+def _is_short_float(x: Array) -> bool:
+    """MPI has no type for floats of fewer than 32 bits."""
+    return jnp.issubdtype(x.dtype, jnp.floating) and x.dtype.itemsize < 4
 
 
 def _apply(x: Array, *, linear_map: LinearMap) -> Array:
@@ -116,7 +117,7 @@ def _apply(x: Array, *, linear_map: LinearMap) -> Array:
 def _result_type(x: Any, *, linear_map: LinearMap) -> tuple[Any, set[Any]]:
     if not linear_map.sends:
         return x, set()
-    return jax.core.ShapedArray(x.shape, x.dtype), {ordered_effect}
+    return jax.core.ShapedArray(x.shape, x.dtype), {_MESSAGE_EFFECT}
 
 
 def _transpose(cotangent: Any, _: Any, *, linear_map: LinearMap) -> list[Array]:
@@ -135,5 +136,5 @@ _linear_p.def_impl(_apply)
 _linear_p.def_effectful_abstract_eval(_result_type)
 ad.deflinear2(_linear_p, _transpose)
 batching.defvectorized(_linear_p)
-partial_eval.partial_eval_jaxpr_custom_rules[_linear_p] = _recompute
+set_checkpoint_rule(_linear_p, _recompute)
 mlir.register_lowering(_linear_p, mlir.lower_fun(_apply, multiple_results=False))

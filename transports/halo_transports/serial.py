@@ -20,7 +20,7 @@ T = TypeVar("T")
 
 
 def _own_copy(shared: Any) -> Any:
-    """Each block's cotangent of a shared value is then its own part, as on other transports."""
+    """Copy a shared value to each block, so that each has its own part of the cotangent."""
     varies = isinstance(shared, jax.core.Tracer) and jnp.issubdtype(shared.dtype, jnp.inexact)
     return Across()(shared) if varies else shared
 
@@ -73,7 +73,7 @@ class SerialTransport:
         return [value]
 
     def _stack(self, tiled: Any) -> Any:
-        """(..., blocks * size, ...) -> (rank, ..., size, ...)"""
+        """Cut an array whose blocks lie side by side into a stack of blocks, by rank."""
         leading = tiled.shape[: -len(self._counts)]
         block = [
             n // count for n, count in zip(tiled.shape[len(leading) :], self._counts, strict=True)

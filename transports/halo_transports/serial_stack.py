@@ -13,18 +13,20 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 from jax.extend.core import Primitive
-from jax.interpreters import ad, batching, mlir
+from jax.interpreters import ad, mlir
 from numpy.typing import NDArray
 
 from halo.errors import InputError
+
+from .private import set_collective_batching_rule
 
 AXIS = "halo_blocks"
 
 
 class Across:
-    """Maps the stack of all blocks' values to another: here, to itself.
+    """An operation on the stack of all blocks' values. This base class leaves them as they are.
 
-    Those that have a derivative are linear.
+    An operation that has a derivative must be linear.
     """
 
     def __call__(self, x: Array) -> Array:
@@ -89,5 +91,5 @@ _across_p = Primitive("halo_across")
 _across_p.def_impl(_refuse)
 _across_p.def_abstract_eval(lambda x, operation: x)
 ad.deflinear2(_across_p, _transpose)
-batching.fancy_primitive_batchers[_across_p] = _batch
+set_collective_batching_rule(_across_p, _batch)
 mlir.register_lowering(_across_p, _refuse)

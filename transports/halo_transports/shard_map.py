@@ -3,9 +3,7 @@
 from __future__ import annotations
 
 import math
-import os
 import pickle
-import re
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, TypeVar
 
@@ -16,73 +14,23 @@ from jax.experimental import multihost_utils
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 from numpy.typing import NDArray
 
-from halo.errors import InputError
-from halo.parallel.transport import BlockFunction, Reduction, usable_cores
+from halo.parallel.transport import BlockFunction, Reduction
+
+from .devices import devices_for, most_blocks, thread_caveat
 
 T = TypeVar("T")
 _REDUCTIONS = {"sum": lax.psum, "min": lax.pmin, "max": lax.pmax}
 
 
-# Before JAX 0.12, un-awaited calls that queue up hold one thread of the CPU's pool for each device.
-# Unless as many again are left to run the collectives, a Python loop over a jitted step deadlocks.
-_NEEDS_THREADS = jax.__version_info__ < (0, 12)
-_THREADS = "PJRT_NPROC"
-_started_with_threads: list[int] = []
-
-
-def _devices(wanted: int) -> list[Any]:
-    """JAX's devices, after asking for enough CPU devices and threads if it is not too late."""
-    flag = re.search(r"host_platform_device_count=(\d+)", os.environ.get("XLA_FLAGS", ""))
-    setting = jax.config.values["jax_num_cpu_devices"]
-    configured = max(setting, int(flag[1]) if flag else 0)
-    enough = configured >= (1 if jax.distributed.is_initialized() else wanted)
-    count = configured if enough else max(wanted, usable_cores())
-    try:
-        jax.config.update("jax_num_cpu_devices", setting + 2)  # only a change is refused
-    except RuntimeError:  # the back end has started
-        return jax.devices()
-    jax.config.update("jax_num_cpu_devices", count)
-    if not _NEEDS_THREADS or _THREADS in os.environ or 2 * count <= usable_cores():
-        return jax.devices()
-    _started_with_threads.append(2 * count)
-    os.environ[_THREADS] = str(2 * count)
-    try:
-        return jax.devices()
-    finally:
-        del os.environ[_THREADS]
-
-
-def _chosen_devices(size: int) -> list[Any]:
-    """One device for each block, shared out evenly among the processes."""
-    devices, processes = _devices(size), jax.process_count()
-    if size < processes:
-        raise InputError(
-            f"each of the {processes} processes needs a block, and the split has {size}",
-            f"Ask for {processes} blocks or more.",
-        )
-    if len(devices) < size:
-        remedy = "Use fewer blocks, or the serial transport, which runs any split on one device."
-        if devices[0].platform == "cpu":
-            remedy = f'Call jax.config.update("jax_num_cpu_devices", {size}) before JAX starts.'
-        raise InputError(
-            f"shard_map needs a device for each of {size} blocks, and JAX has {len(devices)}",
-            remedy,
-        )
-    turns = [
-        sum(d.process_index == e.process_index for e in devices[:n]) for n, d in enumerate(devices)
-    ]
-    return [devices[n] for n in sorted(np.argsort(turns, kind="stable")[:size])]
-
-
 class ShardMapTransport:
     def __init__(self, blocks: Mapping[str, int]) -> None:
-        devices = np.reshape(_chosen_devices(math.prod(blocks.values())), tuple(blocks.values()))
+        devices = np.reshape(devices_for(math.prod(blocks.values())), tuple(blocks.values()))
         # Mesh gives Auto axes. Those of jax.make_mesh are Explicit, and refuse unsharded inputs.
         self._use(Mesh(devices, tuple(blocks)), tuple(blocks))
 
     @classmethod
     def on_mesh(cls, mesh: Mesh, split_over: Sequence[str | None]) -> ShardMapTransport:
-        """On the user's mesh. Each dimension is split over one of its axes, or over none."""
+        """Use the user's mesh. `split_over` names the mesh axis of each dimension, or None."""
         transport = cls.__new__(cls)
         transport._use(mesh, tuple(split_over))
         return transport
@@ -98,26 +46,14 @@ class ShardMapTransport:
 
     @classmethod
     def offered_blocks(cls) -> range:
-        devices = len(_devices(1))
-        return range(jax.process_count(), devices + 1)
+        most = most_blocks()
+        processes = jax.process_count() if jax.distributed.is_initialized() else 1
+        return range(processes, most + 1)
 
     @property
     def caveat(self) -> str | None:
         """What someone who calls their own jitted step in a loop should know."""
-        local = self._mesh.local_devices
-        threads = max([int(os.environ.get(_THREADS) or usable_cores()), *_started_with_threads])
-        if (
-            len(local) == 1
-            or not _NEEDS_THREADS
-            or local[0].platform != "cpu"
-            or threads >= 2 * len(local)
-        ):
-            return None
-        return (
-            "JAX started with too few threads, so 32 un-awaited calls of a jitted step can hang. "
-            "Make the domain or operator before using JAX, "
-            f"set {_THREADS}={2 * len(local)}, or use lax.scan."
-        )
+        return thread_caveat(self._mesh.local_devices)
 
     def rank(self) -> Array:
         return lax.axis_index(tuple(axis for axis in self._split_over if axis))

@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-import contextlib
+import functools
 import hashlib
 import math
-import os
 import platform
 from collections import Counter
-from pathlib import Path
+from importlib.metadata import version
 
 import jax
 import numpy as np
@@ -17,20 +16,77 @@ from ..declare.outline import Outline, describe_difference, outline
 from ..errors import InputError
 from ..model import Model, program_of
 from ..parallel.blocks import Blocks
+from ..parallel.resources import memory_limits
 from ..parallel.transport import Transport
-
-_GROUP_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
 
 
 def preflight(model: Model, blocks: Blocks, choices: Outline) -> None:
-    """`choices` names what the schedule was built from, besides the model and the split."""
-    split = {"the split": str(blocks.storage.decomposition.blocks)}
-    require_agreement(blocks.transport, outline(model) | split, "loaded different models")
+    """Refuse a run whose ranks would send messages that do not fit, or that lacks memory.
+
+    `choices` names what the schedule was built from, besides the model and the split.
+    """
+    transport = blocks.transport
+    require_agreement(transport, outline(model) | _split(blocks), "loaded different models")
+    require_agreement(
+        transport,
+        _data(model),
+        "found different data",
+        "Give every host the same files at the same paths.",
+    )
+    require_same_messages(blocks, choices)
     with model._source.blame():
         _require_memory(model, blocks)
 
 
-def require_agreement(transport: Transport, own: Outline, fault: str) -> None:
+def require_same_messages(blocks: Blocks, choices: Outline) -> None:
+    """Refuse ranks that differ in their software, in their storage, or in these `choices`."""
+    storage = {"a block's shape": f"{blocks.storage.shape} with padding {blocks.storage.padding}"}
+    require_agreement(
+        blocks.transport,
+        software() | choices | _split(blocks) | storage,
+        "would send different messages",
+        "Give every rank the same environment and options. If one has no C compiler, "
+        "choose the xla back end on all.",
+    )
+
+
+def software() -> Outline:
+    """What decides a rank's messages, whatever it computes."""
+    return {
+        "halo's version": _halo_version(),
+        "JAX's version": jax.__version__,
+        "jax_enable_x64": str(jax.dtypes.canonicalize_dtype(float) == np.float64),
+    }
+
+
+@functools.cache
+def _halo_version() -> str:
+    return version("halo-stencil")
+
+
+def _split(blocks: Blocks) -> Outline:
+    return {"the split": str(blocks.storage.decomposition.blocks)}
+
+
+def _data(model: Model) -> Outline:
+    """The shapes and times of the inputs, which each rank has read from its own files."""
+    found = {}
+    for name, matched in program_of(model).inputs.items():
+        layout = matched.layout
+        found[f"the shape of {name}"] = str(matched.shape)
+        found[f"the location of {name}"] = str(layout.points or layout.place)
+        for record, time in enumerate(layout.times):
+            found[f"the time of record {record} of {name}"] = str(model.time.start + time)
+    return found
+
+
+def require_agreement(
+    transport: Transport,
+    own: Outline,
+    fault: str,
+    remedy: str = "Give every rank the same file and the same options.",
+) -> None:
+    """Unless all processes have the same outline, raise an error on each that names differences."""
     digests = transport.allgather(hashlib.sha256(repr(own).encode()).digest())
     odd = next((rank for rank, digest in enumerate(digests) if digest != digests[0]), 0)
     if odd:
@@ -38,38 +94,32 @@ def require_agreement(transport: Transport, own: Outline, fault: str) -> None:
         difference = describe_difference(outlines[0], outlines[odd], "on rank 0", f"on rank {odd}")
         raise InputError(
             f"the ranks {fault}: {difference or f'rank {odd} has its keys in another order'}",
-            "Give every rank the same file and the same options.",
+            remedy,
         )
 
 
 def state_bytes(model: Model, blocks: Blocks) -> int:
-    """Of all blocks: the fields, the scheme's arrays and the recorded definitions."""
+    """The size of the fields, the scheme's arrays and the recorded definitions, on all blocks."""
     arrays = len(program_of(model).placements) * blocks.storage.decomposition.size
     return arrays * math.prod(blocks.storage.shape) * np.dtype(model.dtype).itemsize
 
 
 def _require_memory(model: Model, blocks: Blocks) -> None:
-    # Every process must reach one verdict, so each judges every host.
-    hosts = blocks.transport.allgather((platform.node(), _memory()))
-    each = state_bytes(model, blocks) / len(hosts)
-    for (host, available), processes in Counter(hosts).items():
-        if (needed := each * processes) > available:
+    # An accelerator's allocator gives its own error.
+    limits = memory_limits() if jax.default_backend() == "cpu" else {}
+    # Every process must reach the same verdict, so each judges the limits of all.
+    processes = blocks.transport.allgather([(platform.node(), *each) for each in limits.items()])
+    bytes_each = state_bytes(model, blocks) / len(processes)
+    sharers = Counter(limit for own in processes for limit in own)
+    for (host, cgroup, available), count in sharers.items():
+        if (needed := bytes_each * count) > available:
             cells = " x ".join(str(axis.cells) for axis in model.grid.axes)
+            owner, more = host or "this host", "more hosts"
+            if cgroup is not None:
+                owner, more = f"the job's cgroup on {owner}", "give the job more memory"
             raise InputError(
                 f"{cells} cells need at least {needed / 2**30:,.1f} GiB of memory, "
-                f"and {host or 'this host'} has {available / 2**30:,.1f} GiB",
-                "Use fewer cells, or more hosts.",
+                f"and {owner} has {available / 2**30:,.1f} GiB",
+                f"Use fewer cells, or {more}.",
                 path=("grid",),
             )
-
-
-def _memory() -> float:
-    """Bytes: of the host, or of its container. An accelerator's allocator speaks for itself."""
-    limits = [math.inf]
-    if jax.default_backend() == "cpu":
-        with contextlib.suppress(AttributeError, ValueError, OSError):
-            limits.append(os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE"))
-        for file in _GROUP_LIMITS:
-            with contextlib.suppress(OSError, ValueError):
-                limits.append(int(Path(file).read_text()))
-    return min(limits)

@@ -16,6 +16,7 @@ from numpy.typing import DTypeLike, NDArray
 
 from ..errors import InputError
 from ..grid.axes import Location, coordinates_at, shape_at
+from .collective import arrays_from_all_blocks
 from .reductions import reduce_owned
 from .storage import Storage
 from .transport import Reduction, Transport
@@ -34,7 +35,10 @@ class Blocks:
         return self.transport.rank() // math.prod(counts[axis + 1 :]) % counts[axis]
 
     def look_up(self, axis: int, table: NDArray[Any]) -> Any:
-        """This block's row of a table by block along an axis. Static if all rows are alike."""
+        """This block's row of a table with a row for each block along an axis.
+
+        If all rows are alike, the result is a NumPy constant and not traced.
+        """
         if (table == table[0]).all():
             return table[0]
         return jax.lax.dynamic_index_in_dim(jnp.asarray(table), self.position(axis), keepdims=False)
@@ -60,7 +64,7 @@ class Blocks:
         return functools.reduce(jnp.logical_and, masks)
 
     def reduce(self, array: Array, location: Location, reduction: Reduction) -> Array:
-        """Over the whole grid, counting each point once. Leading dimensions remain."""
+        """Reduce over the whole grid, counting each point once. Leading dimensions remain."""
         return reduce_owned(self.transport, array, self.owned(location), reduction)
 
     def share_of(self, whole: Array, location: Location) -> Array:
@@ -116,9 +120,10 @@ class Blocks:
         """The whole array, on every process."""
         shape = array.shape[: -len(location)] + shape_at(self.storage.grid, location)
         whole = np.empty(shape, array.dtype)
-        for shares in self.transport.allgather(list(self.shares(array, location))):
-            for _, region, values in shares:
-                whole[_last(region)] = values
+        own = {rank: values for rank, _, values in self.shares(array, location)}
+        for rank, values in enumerate(arrays_from_all_blocks(self.transport, own)):
+            _, region = self.storage.owned(rank, location)
+            whole[_last(region)] = values
         return whole
 
 

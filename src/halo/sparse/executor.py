@@ -12,7 +12,7 @@ from .plan import IndexPlan
 
 
 def execute(plan: IndexPlan, transport: Transport, picks: Array, block: Array) -> Array:
-    """The buffer of what this block reads. `picks` is its row of the plan's.
+    """The buffer of what this block reads. `picks` is its row of `plan.picks`.
 
     JAX's transpose of this is the assembly: it sends each message back, and adds it to the
     owner's entries.
@@ -28,5 +28,5 @@ def execute(plan: IndexPlan, transport: Transport, picks: Array, block: Array) -
 
 
 def take(array: Array, indices: Array) -> Array:
-    """Along the last dimension, with zeros for NOWHERE."""
+    """Index the last dimension. The index NOWHERE gives zero."""
     return array.at[..., indices].get(mode="fill", fill_value=0, wrap_negative_indices=False)

@@ -21,7 +21,7 @@ class Entries(NamedTuple):
 
 
 def read_matrix(matrix: Any) -> Entries:
-    """In the order of `matrix.tocoo()`, repeats included."""
+    """The matrix's entries, in the order of `matrix.tocoo()`, repeats included."""
     if not scipy.sparse.issparse(matrix):
         raise InputError(
             f"expected a SciPy sparse matrix, not {type(matrix).__name__}",

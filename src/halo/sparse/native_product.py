@@ -34,7 +34,7 @@ _RUN, _NEAR, _FAR = range(3)
 
 
 def tables(slots: Slots, columns: Table, width: int) -> dict[str, NDArray[Any]]:
-    """As product.c reads them. A product waits for memory, so indices are as narrow as can be."""
+    """The tables that product.c reads. Memory limits its speed, so the indices are narrow."""
     used = columns != NOWHERE
     bases = np.where(used.any(axis=1), columns.min(axis=1), 0)
     offsets = np.where(used, columns - bases[:, None], 0)
@@ -71,7 +71,7 @@ def product(
 
 
 def _given(by: str) -> list[str]:
-    """The names of the operands."""
+    """The names of the operands that the gradient by one factor needs."""
     return [*_TABLES, *(name for f, names in _FACTORS.items() if f != by for name in names)]
 
 

@@ -210,6 +210,6 @@ def _dtype_for(values: Any) -> np.dtype[Any]:
 
 
 def _awaited(result: Array) -> Array:
-    """On CPUs, a long queue of calls that hold a collective can deadlock."""
+    """Wait for a result on CPUs, where a long queue of calls with collectives can deadlock."""
     waits = not isinstance(result, jax.core.Tracer) and jax.default_backend() == "cpu"
     return result.block_until_ready() if waits else result

@@ -25,7 +25,10 @@ _MOST_MARKING_SLACK = 61
 def partition_matrix(
     matrix: Entries, blocks: int | None, partition: Any, reorder: bool, offered: Callable[[], range]
 ) -> tuple[Ownership, Ownership]:
-    """For the rows and the columns. A square matrix's are one, so products can be chained."""
+    """Who owns the rows, and who the columns.
+
+    For a square matrix the two are the same object, so that products can be chained.
+    """
     with under("blocks"):
         blocks = None if blocks is None else validate(Count, blocks)
     with under("partition"):
@@ -50,9 +53,10 @@ def partition_matrix(
 
 
 def _capacity(owned: list[Table]) -> int:
-    """Vectors are plain arrays, so only a length can show that one is in another order.
+    """The length of a block of a vector.
 
-    Anything but equal runs in the given order gets some slack, by a checksum of its own order.
+    Vectors are plain arrays, so only their length can show that two are ordered differently. Any
+    order but equal runs of the original therefore gets some slack, chosen by its checksum.
     """
     counts, order = np.array([len(each) for each in owned]), np.concatenate(owned)
     runs = [len(run) for run in np.array_split(order, len(owned))]
@@ -88,7 +92,10 @@ def _by_owner(order: Table, owners: Table, blocks: int) -> list[Table]:
 
 
 def _banded_orders(matrix: Entries) -> list[Table]:
-    """By reverse Cuthill-McKee. Unless the matrix is square, rows and columns are both nodes."""
+    """The rows and the columns in reverse Cuthill-McKee order.
+
+    Unless the matrix is square, its graph has a node for each row and another for each column.
+    """
     height, width = matrix.shape
     if not len(matrix.values):
         return [np.arange(height), np.arange(width)]

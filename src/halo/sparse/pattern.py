@@ -14,7 +14,9 @@ import numpy as np
 from jax import Array
 from numpy.typing import NDArray
 
+from ..driver.preflight import require_agreement, software
 from ..errors import InputError
+from ..parallel.collective import arrays_from_all_blocks, from_all_blocks
 from ..parallel.transport import Transport
 from . import native_product, xla_product
 from .executor import execute, take
@@ -29,7 +31,7 @@ Tables = dict[str, Array]
 
 
 class Arrays(NamedTuple):
-    """Each is per block."""
+    """The operator's per-block arrays: its values, and the tables that index them."""
 
     values: Array
     tables: Tables
@@ -120,12 +122,7 @@ def distribute(
     matrix: Entries, transport: Transport, backend: str, rows: Ownership, columns: Ownership
 ) -> tuple[Pattern, Arrays]:
     """Each process lays out its own blocks, and learns from the others only what they read."""
-    given = (matrix.rows, matrix.columns, rows.places, columns.places)
-    if len(set(transport.allgather(tuple(zlib.crc32(each.tobytes()) for each in given)))) > 1:
-        raise InputError(
-            "the processes were given different patterns or partitions",
-            "Pass the whole matrix on each, and seed anything random.",
-        )
+    _require_one_matrix(matrix, transport, backend, rows, columns)
     ranks = transport.fetch(transport.place(lambda _: np.zeros(1, np.int32)))
     owners, local_rows = np.divmod(rows.places[matrix.rows], rows.capacity)
     entries = {rank: np.flatnonzero(owners == rank) for rank in ranks}
@@ -133,7 +130,7 @@ def distribute(
         rank: Slots(rank, rows.capacity, local_rows[chosen], matrix.columns[chosen], columns)
         for rank, chosen in entries.items()
     }
-    reads = _from_all(transport, {rank: each.reads for rank, each in slots.items()})
+    reads = arrays_from_all_blocks(transport, {rank: each.reads for rank, each in slots.items()})
     plan = plan_indices(columns, reads)
 
     tables, origins, values = {}, {}, {}
@@ -150,23 +147,45 @@ def distribute(
     return Pattern(transport, backend, rows, columns, plan, len(matrix.values)), arrays
 
 
-def _from_all(transport: Transport, by_rank: Mapping[int, Any]) -> list[Any]:
-    merged = {rank: value for part in transport.allgather(by_rank) for rank, value in part.items()}
-    return [merged[rank] for rank in range(len(merged))]
+def _require_one_matrix(
+    matrix: Entries, transport: Transport, backend: str, rows: Ownership, columns: Ownership
+) -> None:
+    def checksum(*tables: NDArray[Any]) -> str:
+        return "-".join(f"{zlib.crc32(table.tobytes()):08x}" for table in tables)
+
+    require_agreement(
+        transport,
+        {
+            "the shape": str(matrix.shape),
+            "the pattern's checksum": checksum(matrix.rows, matrix.columns),
+            "the partition's checksum": checksum(rows.places, columns.places),
+        },
+        "were given different patterns or partitions",
+        "Pass the whole matrix on each, and seed anything random.",
+    )
+    require_agreement(
+        transport,
+        software() | {"the matrix's dtype": str(matrix.values.dtype), "the back end": backend},
+        "would send different messages",
+        "Give every rank the same environment and dtype. If one has no C compiler, "
+        'pass backend="xla" on all.',
+    )
 
 
 def _place(transport: Transport, by_rank: Mapping[int, Mapping[str, NDArray[Any]]]) -> Tables:
     """Each named array, padded to its length in the fullest block."""
     own = {rank: {name: len(a) for name, a in arrays.items()} for rank, arrays in by_rank.items()}
-    lengths = _from_all(transport, own)
+    lengths = from_all_blocks(transport, own)
     longest = {name: max(1, *(each[name] for each in lengths)) for name in lengths[0]}
     if max(longest.values()) >= NOWHERE:
         raise InputError("a block of the matrix needs 2**31 places or more", "Use more blocks.")
 
     def padded(name: str, rank: int) -> NDArray[Any]:
         array = by_rank[rank][name]
-        is_index = array.dtype.kind == "i"
-        block = np.full(longest[name], NOWHERE * is_index, np.int32 if is_index else array.dtype)
+        if array.dtype.kind == "i":
+            block = np.full(longest[name], NOWHERE, np.int32)
+        else:
+            block = np.zeros(longest[name], array.dtype)
         block[: len(array)] = array
         return block
 

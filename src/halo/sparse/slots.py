@@ -24,7 +24,7 @@ class Slots:
     def __init__(
         self, rank: int, height: int, rows: Table, columns: Table, owned: Ownership
     ) -> None:
-        """From the row in the block and the global column of each entry. Repeats share a lane."""
+        """`rows` count within the block, and `columns` globally. Repeats share a lane."""
         keys = rows * owned.size + columns
         order = np.argsort(keys, kind="stable")
         is_new = np.diff(keys[order], prepend=-1) > 0

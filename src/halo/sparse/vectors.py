@@ -11,6 +11,7 @@ import numpy as np
 from jax import Array
 from numpy.typing import NDArray
 
+from ..parallel.collective import arrays_from_all_blocks
 from ..parallel.reductions import reduce_owned
 from ..parallel.transport import Transport
 from .executor import take
@@ -23,7 +24,7 @@ class Vectors:
         self._transport, self.owned = transport, owned
         blank = transport.map(lambda *_: (jnp.zeros(owned.capacity, bool), None))
         self.length: int = jax.eval_shape(blank, None, None)[0].shape[0]
-        """Of a scattered vector, outside a mapped function."""
+        """The length that a scattered vector has outside a mapped function."""
         self.dot = jax.jit(lambda *pair: transport.map(self._dot)(pair, None)[1])
         self._share = jax.jit(lambda whole: transport.map(self._share_of)(None, whole)[0])
 
@@ -43,9 +44,9 @@ class Vectors:
 
     def gather(self, vector: Array) -> NDArray[Any]:
         whole = np.empty((*vector.shape[:-1], self.owned.size), vector.dtype)
-        for blocks in self._transport.allgather(self._transport.fetch(vector)):
-            for rank, block in blocks.items():
-                whole[..., self.owned.owned[rank]] = block[..., : self.owned.counts[rank]]
+        blocks = arrays_from_all_blocks(self._transport, self._transport.fetch(vector))
+        for rank, block in enumerate(blocks):
+            whole[..., self.owned.owned[rank]] = block[..., : self.owned.counts[rank]]
         return whole
 
     # On one block.

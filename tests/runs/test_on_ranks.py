@@ -1,6 +1,5 @@
 """Runs on real MPI ranks: output, resuming, and ending together when one rank fails."""
 
-import os
 import signal
 import sys
 from pathlib import Path
@@ -24,7 +23,9 @@ def outcome(function, *arguments, **options):
 
 
 def cases():
-    rank, mpi = int(os.environ["PMI_RANK"]), {"transport": "mpi4jax", "blocks": 3}
+    from mpi4py import MPI
+
+    rank, mpi = MPI.COMM_WORLD.Get_rank(), {"transport": "mpi4jax", "blocks": 3}
     counter = halo.Simulation(model(COUNTER), **mpi)
     waves = halo.Simulation(model(WAVES, time__steps=13), **mpi)
     for suffix in ("zarr", "nc"):
@@ -79,7 +80,7 @@ def test_three_ranks_write_resume_and_refuse_as_one():
 SCRIPT = """
 import os, sys
 import halo
-rank = int(os.environ["PMI_RANK"])
+rank = int(os.environ.get("PMI_RANK") or os.environ["PMIX_RANK"])
 {early}
 grid = halo.Grid(x=halo.Axis(4, (0, 4), periodic=True))
 domain = halo.Domain(grid, {{"a": halo.Field()}}, width=1, transport="mpi4jax", blocks=2)

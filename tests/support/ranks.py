@@ -1,8 +1,10 @@
 """Runs a function of a test module on real MPI ranks. They start slowly: give each many cases."""
 
+import functools
 import importlib.util
 import os
 import pickle
+import shutil
 import subprocess
 import sys
 import sysconfig
@@ -16,13 +18,20 @@ QUICK_COMPILES = {
 }
 
 
+@functools.cache
+def launcher():
+    """The mpiexec of this environment, with its options for many ranks on this host."""
+    program = shutil.which("mpiexec", path=sysconfig.get_path("scripts")) or shutil.which("mpiexec")
+    if "HYDRA" in subprocess.check_output([program, "--version"], text=True):
+        return program, "-launcher", "fork", "-hosts", "127.0.0.1", "-localhost", "127.0.0.1"
+    return program, "--oversubscribe", "--bind-to", "none"
+
+
 def mpiexec(ranks, *command, timeout=300, env=None):
     """Run a command on this host's ranks. After `timeout` seconds, mpiexec ends them."""
-    launcher = Path(sysconfig.get_path("scripts"), "mpiexec")
-    on_loopback = ["-launcher", "fork", "-hosts", "127.0.0.1", "-localhost", "127.0.0.1"]
     settings = {"UCX_TLS": "self,sm", "MPIEXEC_TIMEOUT": str(timeout), "PYTHONPATH": str(TESTS)}
     return subprocess.run(
-        [launcher, *on_loopback, "-n", str(ranks), *map(str, command)],
+        [*launcher(), "-n", str(ranks), *map(str, command)],
         env=os.environ | settings | (env or {}),
         stdin=subprocess.DEVNULL,
         capture_output=True,

@@ -10,6 +10,7 @@ from typing import Annotated
 
 import typer
 
+from ..driver.stderr import lossy_stderr
 from ..errors import HaloError, InputError
 from ..parallel.job_exit import guard_if_in_job
 from .check import check
@@ -52,6 +53,7 @@ def _options(
 def main(arguments: list[str] | None = None) -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):  # a name may be Greek where the locale is not
         sys.stdout.reconfigure(errors="backslashreplace")
+    sys.stderr = lossy_stderr()
     try:
         # Calling `app` itself would replace sys.excepthook.
         typer.main.get_command(app)(arguments, prog_name="halo")

@@ -7,10 +7,10 @@ from typing import Annotated
 import typer
 
 from ..errors import InputError, suggest
-from ..parallel.transport import launcher_rank
+from ..parallel.launcher import launcher_rank
 from ..schedule.split import split_model, transport_for
-from .launch import relaunch
-from .options import Blocks, ModelFile, Settings, TransportName, cores, load_model, parse_blocks
+from .launch import offered_ranks, relaunch
+from .options import Blocks, ModelFile, Settings, TransportName, load_model, parse_blocks
 
 _BACKENDS = ("auto", "native", "xla")
 
@@ -44,7 +44,7 @@ def run(
         raise InputError(f"unknown back end '{backend}'", suggest(str(backend), _BACKENDS))
     model, split = load_model(model_file, settings), parse_blocks(blocks)
     if transport_for(model, transport) == "mpi4jax" and launcher_rank() is None:
-        relaunch(split_model(model, split, cores).size)
+        relaunch(split_model(model, split, offered_ranks).size)
 
     # These are slow to import, so only once the model is known to be good.
     from ..driver.run import run_model

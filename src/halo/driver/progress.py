@@ -12,18 +12,22 @@ import rich.progress
 
 from ..declare.settings import step_count
 from ..model import Model
+from .signals import stops_on_sigusr1
+from .stderr import lossy_stderr
 
 _LONGEST_SILENCE_SECONDS = 300
 
 
 class Progress:
+    """Tells the user how a run is going, on standard error."""
+
     def __init__(self, model: Model, visible: bool) -> None:
         self._name, self._total = model.name, step_count(model.time)
         self._cells = [axis.cells for axis in model.grid.axes]
         self._first = self._step = 0
         self._stepping_seconds = self._started = self._spoke = 0.0
         self._console = rich.console.Console(
-            stderr=True, quiet=not visible, markup=False, highlight=False, soft_wrap=True
+            file=lossy_stderr(), quiet=not visible, markup=False, highlight=False, soft_wrap=True
         )
         self._bar = rich.progress.Progress(
             rich.progress.TextColumn("{task.description}", markup=False),
@@ -36,7 +40,7 @@ class Progress:
             redirect_stdout=False,
             disable=not (visible and (self._console.is_terminal or self._console.is_jupyter)),
         )
-        self._task = self._bar.add_task(model.name, total=self._total)
+        self._task = self._bar.add_task(_printable(model.name), total=self._total)
 
     def __enter__(self) -> Progress:
         return self
@@ -46,7 +50,7 @@ class Progress:
             self._bar.stop()
 
     def say(self, text: str) -> None:
-        self._console.print(f"{self._name}: {text}")
+        self._console.print(_printable(f"{self._name}: {text}"))
         self._spoke = time.perf_counter()
 
     def begin(self, step: int, setup: str, resumed: bool) -> None:
@@ -56,6 +60,11 @@ class Progress:
             f"{'resuming' if resumed else 'starting'} at step {step} of {self._total}, "
             f"on {' x '.join(map(str, self._cells))} cells ({setup})"
         )
+        if stops_on_sigusr1():
+            self.say(
+                "Open MPI kills its ranks at Ctrl-C or SIGTERM. "
+                "To stop with a checkpoint, send SIGUSR1 to mpiexec."
+            )
         if not self._bar.disable:
             self._bar.reset(self._task, completed=step)
             self._bar.start()
@@ -83,12 +92,22 @@ class Progress:
         steps = self._step - self._first
         rate = steps / self._stepping_seconds if steps else 0
         millions = rate * math.prod(self._cells) / 1e6
+        rate_text = f"{rate:,.1f}" if rate < 100 else f"{rate:,.0f}"
+        millions_text = f"{millions:.2g}" if millions < 0.1 else f"{millions:,.1f}"
         self.say(
-            f"{steps} step{'s' * (steps != 1)} in {self._elapsed:.1f} s, "
-            f"at {rate:,.{int(rate < 100)}f} steps/s "
-            f"or {millions:{',.1f' if millions >= 0.1 else '.2g'}} million cell-steps/s ({setup}). "
-            f"{path} holds {records} record{'s' * (records > 1)}"
+            f"{_counted(steps, 'step')} in {self._elapsed:.1f} s, at {rate_text} steps/s "
+            f"or {millions_text} million cell-steps/s ({setup}). "
+            f"{path} holds {_counted(records, 'record')}"
         )
+
+
+def _counted(count: int, noun: str) -> str:
+    return f"1 {noun}" if count == 1 else f"{count} {noun}s"
+
+
+def _printable(text: str) -> str:
+    """The text with its control characters spelled out, so that a terminal does not obey them."""
+    return "".join(each if each.isprintable() else ascii(each)[1:-1] for each in text)
 
 
 def _clock(seconds: float) -> str:

@@ -14,7 +14,7 @@ ON_TWO_RANKS = ("--transport", "mpi4jax", "--blocks", 2)
 
 
 def test_the_ranks_use_open_mpi():
-    script = "from mpi4py import MPI; print(MPI.get_vendor()[0], MPI.COMM_WORLD.Get_size())"
+    script = "from mpi4py import MPI; print(f'{MPI.get_vendor()[0]} {MPI.COMM_WORLD.Get_size()}')"
     assert mpiexec(2, HALO[0], "-c", script).stdout.count("Open MPI 2") == 2
 
 

@@ -10,7 +10,7 @@ OPEN_MPI, SLURM = "Open MPI", "Slurm"
 # An isolated build would use the newest JAX, and not the one that is installed.
 BUILD_MPI4JAX = (
     "`pip install --upgrade mpi4py nanobind setuptools wheel` and `CUDA_PATH=/dev/null pip install "
-    "--no-build-isolation --no-cache-dir --no-deps --force-reinstall mpi4jax`. "
+    "mpi4jax --no-build-isolation --no-cache-dir --no-deps --force-reinstall`. "
     "For GPUs, leave CUDA_PATH out."
 )
 INSTALL_MPI = f"Run `pip install mpich` (unless the machine has its own MPI), then {BUILD_MPI4JAX}"

@@ -8,12 +8,20 @@ import pytest
 import xarray
 import xgcm
 from support.command import halo as command
-from support.short_runs import COUNTER, WAVES, contents, model, read, run
+from support.short_runs import (
+    COUNTER,
+    WAVES,
+    both_formats,
+    contents,
+    finish,
+    model,
+    read,
+    run,
+    simulation,
+)
 
 import halo
 from halo.output import shares, zarr_store
-
-both_formats = pytest.mark.parametrize("path", ["out.zarr", "out.nc"])
 
 
 @both_formats
@@ -36,9 +44,9 @@ def waves(tmp_path_factory):
     """A folder with the same run in both formats."""
     folder = tmp_path_factory.mktemp("waves")
     Path(folder, "waves.yaml").write_text(WAVES)
-    simulation = halo.Simulation(halo.load(folder / "waves.yaml"), transport="serial")
+    simulated = halo.Simulation(halo.load(folder / "waves.yaml"), transport="serial")
     for name in ("out.zarr", "out.nc"):
-        simulation.run(folder / name, progress=False).close()
+        simulated.run(folder / name, progress=False).close()
     return folder
 
 
@@ -87,8 +95,8 @@ def test_a_3d_grid_in_many_chunks_is_written_whole(monkeypatch):
     fields = {"w": halo.Field(at="w", initial="100*z + 10*y + x")}
     for steps, blocks in [(1, {"z": 2, "x": 2}), (2, {"y": 3})]:
         cube = halo.Model(halo.Grid(**axes), fields, halo.Time(1, steps), tendencies={"w": 1})
-        simulation = halo.Simulation(cube, transport="serial", blocks=blocks)
-        outputs = [simulation.run(path, resume=True, progress=False) for path in ("a.zarr", "a.nc")]
+        simulated = halo.Simulation(cube, transport="serial", blocks=blocks)
+        outputs = [simulated.run(path, resume=True, progress=False) for path in ("a.zarr", "a.nc")]
     for data in outputs:
         expected = data.time + 100 * data.z_f + 10 * data.y + data.x
         np.testing.assert_allclose(data.w, expected, rtol=1e-6)
@@ -147,3 +155,44 @@ def test_a_netcdf_file_that_was_deleted_is_simply_made_again():
 def test_the_stored_text_is_the_model_that_ran():
     Path("again.yaml").write_text(run(COUNTER, "out.zarr", time__steps=2).halo_model)
     assert halo.load("again.yaml") == model(COUNTER, time__steps=2)
+
+
+@pytest.mark.parametrize(
+    ("units", "start", "stored"),
+    [
+        ("seconds since start", 0, "seconds Since start"),
+        ("years since 2000-01-01", 0, "years Since 2000-01-01"),
+        ("days since 2000-01-01", 1e15, "days Since 2000-01-01"),
+    ],
+)
+def test_xarray_opens_times_that_it_cannot_take_for_dates(units, start, stored):
+    clock = {"time__units": units, "time__start": start, "output__series": {"low": "amin(c)"}}
+    counter = simulation(COUNTER, time__steps=1, **clock)
+    for path in ("out.zarr", "out.nc"):
+        finish(counter, path)
+        dataset = read(path)
+        assert (dataset.time.values.tolist(), dataset.time.units) == ([start, start + 1], stored)
+        assert dataset.series_time.units == stored
+    before = {"before": {"file": "out.nc", "variable": "c"}}
+    driven = simulation(COUNTER, time__steps=1, inputs=before, tendencies__c="before", **clock)
+    assert finish(driven, "driven.nc").c[1, 3] == 6
+
+
+def test_only_times_become_dates():
+    units = {"fields__c__units": "days since 2000-01-01", "grid__x__units": "m since the dam"}
+    finish(simulation(COUNTER, time__steps=1, time__units="days since 2000-01-01", **units), "a.nc")
+    dataset = read("a.nc")
+    assert dataset.time[1] == np.datetime64("2000-01-02")
+    assert (dataset.c[1, 0], dataset.x[0]) == (100, 0.5)
+
+
+@pytest.mark.parametrize(
+    ("option", "value"), [("progress", print), ("overwrite", "no"), ("resume", "checkpoint.json")]
+)
+def test_an_option_must_be_true_or_false(option, value):
+    counter = simulation(COUNTER, time__steps=1)
+    with pytest.raises(halo.InputError, match=f"{option} is a .*\n  Give True or False"):
+        counter.run("out.zarr", **{option: value})
+    assert not Path("out.zarr").exists()
+    assert counter.run("out.zarr", **{option: np.False_}).c[1, 0] == 100
+    assert counter.gather(counter.advance(counter.initial_state(), 1))["c"][0] == 100

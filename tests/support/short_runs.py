@@ -3,9 +3,12 @@
 from pathlib import Path
 
 import numpy as np
+import pytest
 import xarray
 
 import halo
+
+both_formats = pytest.mark.parametrize("path", ["out.zarr", "out.nc"])
 
 # It has all that a checkpoint could lose: history, faces, a constant field, a wall that moves.
 WAVES = """\
@@ -62,12 +65,31 @@ def model(text, **overrides):
     return halo.load(file, {key.replace("__", "."): value for key, value in overrides.items()})
 
 
+def simulation(text, *, transport="serial", blocks=1, **overrides):
+    return halo.Simulation(
+        model(text, **overrides), transport=transport, blocks=blocks, backend="xla"
+    )
+
+
+def finish(simulated, output, **options):
+    """The whole output of a run."""
+    with simulated.run(output, progress=False, **options) as dataset:
+        return dataset.load()
+
+
+def refused(simulated, output, words, **options):
+    """Checks that the run is refused with these words, and that it changes no file."""
+    before = contents()
+    with pytest.raises(halo.InputError, match=words):
+        finish(simulated, output, **options)
+    assert contents() == before
+
+
 def run(text, output, *, transport="serial", blocks=1, overwrite=False, resume=False, **overrides):
-    simulation = halo.Simulation(
+    native = halo.Simulation(
         model(text, **overrides), transport=transport, blocks=blocks, backend="native"
     )
-    with simulation.run(output, overwrite=overwrite, resume=resume, progress=False) as dataset:
-        return dataset.load()
+    return finish(native, output, overwrite=overwrite, resume=resume)
 
 
 def read(path):

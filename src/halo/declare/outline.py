@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 import hashlib
+import os
 from collections.abc import Iterator, Mapping
 from typing import Any
 
@@ -12,10 +13,14 @@ import numpy as np
 from .model import ModelDeclaration
 
 Outline = dict[str, str]
+_MOST_NAMED, _MOST_CHARACTERS = 3, 100
 
 
 def outline(model: ModelDeclaration) -> Outline:
-    """Defaults are left out, so that a key added by a later version changes no stored outline."""
+    """Each value of the model as text, under a key such as `grid.x.cells`.
+
+    Defaults are left out, so that a key added by a later version changes no stored outline.
+    """
     return dict(_entries(model, ()))
 
 
@@ -47,17 +52,25 @@ def _is_default(value: Any, field: dataclasses.Field[Any]) -> bool:
 
 
 def differing_keys(one: Outline, other: Outline) -> list[str]:
-    """Spaces within a value make no difference."""
+    """The keys whose values differ by more than spaces, or that only one outline has."""
     one, other = ({key: text.replace(" ", "") for key, text in o.items()} for o in (one, other))
     return [key for key in one | other if one.get(key) != other.get(key)]
 
 
 def describe_difference(one: Outline, other: Outline, here: str, there: str) -> str:
-    """As in "grid.x.cells is 8 here and 4 there". Empty if the two are alike."""
+    """The first few differences, as `describe_key` words them. Empty if the two are alike."""
     keys = differing_keys(one, other)
+    named = [describe_key(key, one, other, here, there) for key in keys[:_MOST_NAMED]]
+    if len(keys) > _MOST_NAMED:
+        named.append(f"and {len(keys) - _MOST_NAMED} more")
+    return "; ".join(named)
 
-    def shown(each: Outline, key: str) -> str:
-        return each.get(key, "not set")[:100]
 
-    named = [f"{k} is {shown(one, k)} {here} and {shown(other, k)} {there}" for k in keys[:3]]
-    return "; ".join(named) + (f"; and {len(keys) - 3} more" if len(keys) > 3 else "")
+def describe_key(key: str, one: Outline, other: Outline, here: str, there: str) -> str:
+    """As in "grid.x.cells is 8 here and 4 there". Long values are shown where they part."""
+    values = [each.get(key, "not set") for each in (one, other)]
+    alike = len(os.path.commonprefix(values))  # noqa: RUF071 (they are not paths)
+    if alike >= _MOST_CHARACTERS:
+        values = [f"...{each[alike - _MOST_CHARACTERS // 2 :]}" for each in values]
+    first, second = (each[:_MOST_CHARACTERS] for each in values)
+    return f"{key} is {first} {here} and {second} {there}"

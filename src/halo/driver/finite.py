@@ -17,7 +17,7 @@ from ..parallel.blocks import Blocks
 
 
 class Fault(NamedTuple):
-    """Sorts by field, then by place, so that the least is the same on any split."""
+    """A value that is not finite. Faults sort by field and place, so any split finds the same."""
 
     field: int
     indices: tuple[int, ...]
@@ -35,7 +35,7 @@ class Fault(NamedTuple):
 
 
 def own_faults(model: Model, blocks: Blocks, fields: Mapping[str, Array]) -> list[Fault]:
-    """The first in each field and block of this process."""
+    """The first fault in each field, in each block of this process."""
     faults = []
     for number, (name, placement) in enumerate(program_of(model).fields.items()):
         # The host reads a CPU's arrays where they lie, but would have to copy an accelerator's.

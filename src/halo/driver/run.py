@@ -15,14 +15,14 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ..declare.outline import outline
 from ..declare.settings import step_count
 from ..errors import InputError, RunError
-from ..model import Model
-from ..output.checkpoint import Manifest
+from ..output.changes import review_changes
+from ..output.checksums import Checked
 from ..output.conventions import times_at
-from ..output.identity import changes_since, identity_of
-from ..output.writer import Output, output_path, require_bounded_output
+from ..output.destination import output_path, require_bounded_output
+from ..output.writer import OutputWriter
+from .data_checksums import data_checksums
 from .finite import Fault
 from .preflight import require_agreement, state_bytes
 from .progress import Progress
@@ -49,6 +49,9 @@ def run_model(
 ) -> Path:
     """Run to the end, and return the output's path."""
     model, blocks = setup.model, setup.blocks
+    _require_truth_value("overwrite", overwrite)
+    _require_truth_value("resume", resume)
+    _require_truth_value("progress", progress, " To act between steps, call sim.advance in a loop.")
     if overwrite and resume:
         raise InputError("a run cannot both overwrite and resume", "Choose one.")
     path = output_path(model, output)
@@ -56,24 +59,23 @@ def run_model(
         require_bounded_output(model)
     options = {"the output": str(path), "overwrite": str(overwrite), "resume": str(resume)}
     require_agreement(blocks.transport, options, "have different options")
-    store = Output(path, model, blocks)
+    writer = OutputWriter(path, model, blocks)
     try:
-        manifest = store.claim(overwrite, resume)
-        visible = progress and blocks.transport.process == 0
+        writer.claim(overwrite, resume)
+        visible = bool(progress) and blocks.transport.process == 0
         with StopRequest() as request, Progress(model, visible) as report:
-            received = _Run(setup, store, report, request, manifest).run()
+            received = _Run(setup, writer, report, request).run()
     finally:
-        store.release()
+        writer.release()
     if received:
         stop_as_asked(received)
     return path
 
 
-def record_steps(model: Model, first: int) -> NDArray[np.int64]:
-    """Step 0, every multiple of `every`, and the last step, once each. None before `first`."""
-    last = step_count(model.time)
-    every = model.output.every or last + 1
-    return np.append(np.arange(-(-first // every) * every, last, every), last)
+def _require_truth_value(name: str, value: object, advice: str = "") -> None:
+    if not isinstance(value, int | np.bool_ | np.integer | None):
+        cause = f"{name} is a {type(value).__name__}, and not a truth value"
+        raise InputError(cause, f"Give True or False.{advice}")
 
 
 def _return_freed_memory() -> None:
@@ -92,60 +94,68 @@ class _Verdict(NamedTuple):
 
 class _Run:
     def __init__(
-        self,
-        setup: Setup,
-        output: Output,
-        progress: Progress,
-        request: StopRequest,
-        manifest: Manifest | None,
+        self, setup: Setup, writer: OutputWriter, progress: Progress, request: StopRequest
     ) -> None:
-        self._description, self._output, self._progress = setup.description, output, progress
-        self._model, self._blocks = setup.model, setup.blocks
-        self._request, self._saved = request, manifest
+        self._setup, self._model, self._blocks = setup, setup.model, setup.blocks
+        self._writer, self._progress, self._request = writer, progress, request
         self._runner = Runner(setup)
         self._last = step_count(self._model.time)
-        self._due = record_steps(self._model, manifest.step if manifest else 0)
-        self._records = manifest.records if manifest else 0
+        self._data: dict[str, Checked] = {}
         self._steps_per_call, self._replay_seconds = 1, 0.0
         self._snapshot: tuple[int, Loader] | None = None
-        held = state_bytes(self._model, self._blocks) / output.processes
+        held = state_bytes(self._model, self._blocks) / writer.processes
         self._is_small = held <= _MOST_SNAPSHOT_BYTES
 
     def run(self) -> int:
         """Returns the signal that stopped the run, or 0."""
-        runner, every = self._runner, self._model.checkpoint.every
-        verdict, series = self._prepare()
+        runner, writer, every = self._runner, self._writer, self._model.checkpoint.every
+        # Earlier output stays as it is until the state is made and the step is compiled.
+        changes = self._start()
+        verdict, series = self._compile()
         if verdict.signal:
             self._progress.say("stopped before the first step. Nothing was changed.")
             return verdict.signal
-        self._begin(series)
+        writer.begin(is_changed=bool(changes))
+        writer.write_series(runner.step, series)
+        if changes:
+            self._progress.say(f"the model has changed since the checkpoint: {'; '.join(changes)}")
+        self._progress.begin(runner.step, self._setup.description, resumed=bool(writer.manifest))
         while True:
-            records_before = self._records
-            if runner.step == self._due[0]:
-                self._output.write_record(self._records, runner.recorded())
-                self._records += 1
-                self._due = self._due[1:]
-            is_over = not self._due.size or verdict.signal
+            if runner.step == writer.due[0]:
+                writer.write_record(runner.recorded())
+            is_over = not writer.due.size or verdict.signal
             if is_over or (every and runner.step and runner.step % every == 0):
-                self._save(records_before)
+                writer.save(runner.step, runner.shares(), self._data)
+                self._snapshot, self._replay_seconds = None, 0.0
             if is_over:
                 break
             to_checkpoint = every - runner.step % every if every else self._last
             verdict = self._advance(
-                min(self._steps_per_call, int(self._due[0]) - runner.step, to_checkpoint)
+                min(self._steps_per_call, int(writer.due[0]) - runner.step, to_checkpoint)
             )
-        if self._due.size:
+        if writer.due.size:
             self._progress.say(
                 f"stopped by {signal.Signals(verdict.signal).name}, with a checkpoint of step "
                 f"{runner.step}. Go on with --resume (resume=True)."
             )
         else:
-            self._progress.finish(self._description, self._records, self._output.path)
+            self._progress.finish(self._setup.description, writer.records, writer.path)
         return verdict.signal
 
-    def _prepare(self) -> tuple[_Verdict, dict[str, NDArray[Any]]]:
-        """Earlier output stays as it is until the state is made and the step is compiled."""
+    def _start(self) -> list[str]:
+        """Make the state to step from. Returns how the model differs from the checkpoint's."""
+        self._runner.start()
+        self._data = data_checksums(self._setup, self._runner.state)
+        if not (manifest := self._writer.manifest):
+            return []
+        now = data_checksums(self._setup, self._runner.state, manifest.data)
+        same = {key: now[key] == each for key, each in manifest.data.items() if key in now}
+        changes = review_changes(self._model, manifest.model, same, self._writer.path)
         self._go_back()
+        return changes
+
+    def _compile(self) -> tuple[_Verdict, dict[str, NDArray[Any]]]:
+        """Take no steps. That compiles the step, and gives the series' first samples."""
         _return_freed_memory()
         series = self._runner.advance(0)
         _return_freed_memory()
@@ -156,20 +166,13 @@ class _Run:
             )
         return verdict, series
 
-    def _begin(self, series: dict[str, NDArray[Any]]) -> None:
-        self._output.begin(self._due, self._saved)
-        self._output.write_series(self._runner.step, series)
-        if self._saved and (changes := changes_since(self._model, self._saved)):
-            self._progress.say(f"the model has changed since the checkpoint: {changes}")
-        self._progress.begin(self._runner.step, self._description, resumed=bool(self._saved))
-
     def _go_back(self) -> None:
-        """To the last snapshot or checkpoint, or else to the start."""
+        """Return to the last snapshot or checkpoint, or else to the start."""
         if self._snapshot:
             self._runner.restore(*self._snapshot)
-        elif self._saved:
-            load = functools.partial(self._output.checkpoints.load, self._saved)
-            self._runner.restore(self._saved.step, load)
+        elif manifest := self._writer.manifest:
+            load = functools.partial(self._writer.checkpoints.load, manifest)
+            self._runner.restore(manifest.step, load)
         else:
             self._runner.start()
 
@@ -180,7 +183,7 @@ class _Run:
         began = time.perf_counter()
         series = runner.advance(steps)
         verdict = self._judge(time.perf_counter() - began)
-        self._output.write_series(first, series)
+        self._writer.write_series(first + 1, {name: each[1:] for name, each in series.items()})
         if verdict.fault:
             raise self._explain(verdict.fault, first)
         self._progress.advance(steps, verdict.seconds)
@@ -194,20 +197,8 @@ class _Run:
         faults, signals, times = zip(*self._blocks.transport.allgather(own), strict=True)
         return _Verdict(min(filter(None, faults), default=None), max(signals), max(times))
 
-    def _save(self, records: int) -> None:
-        step = self._runner.step
-        if self._saved and self._saved.step == step:
-            return
-        self._output.flush(self._records)
-        clock = float(times_at(self._model, step))
-        manifest = Manifest(
-            step, clock, records, identity_of(self._model), outline(self._model), []
-        )
-        self._output.checkpoints.save(manifest, self._runner.shares())
-        self._saved, self._snapshot, self._replay_seconds = manifest, None, 0.0
-
     def _explain(self, fault: Fault, good: int) -> RunError:
-        """`good` is the last step known to be finite."""
+        """Find the step at which the fault arose, after `good`, the last known to be finite."""
         runner, bad = self._runner, self._runner.step
         while bad - good > 1 and self._replay_seconds < _MOST_REPLAY_SECONDS:
             self._go_back()
@@ -223,7 +214,8 @@ class _Run:
         when = f"at step {bad} (t = {times_at(self._model, bad):g})"
         if bad - good > 1:
             when += f", though all was finite at step {good}"
-        kept = f" The checkpoint of step {self._saved.step} is kept." if self._saved else ""
+        manifest = self._writer.manifest
+        kept = f" The checkpoint of step {manifest.step} is kept." if manifest else ""
         return RunError(
             f"{fault.describe(self._model, when)}\n"
             f"  Try a smaller time.dt, and look for a division by zero.{kept}"

@@ -40,7 +40,7 @@ def _jitted(stepper: Stepper, capacity: int | None) -> list[Any]:
 
 
 def _most_samples(program: Program) -> int:
-    """Of the series, in one call."""
+    """How many samples of the series one call may return."""
     width = sum(
         max(map(len, program.points[points].values())) if points else 1
         for points in program.series.values()
@@ -64,12 +64,12 @@ class Runner:
         self._step, self._diagnose, self._refresh = _compiled[setup]
 
     def start(self) -> None:
+        """Make the initial state."""
         self.__dict__.pop("state", None)  # make room first
         self.state, self.step = self._setup.initial_state(), 0
 
     def restore(self, step: int, load: Loader) -> None:
-        if not hasattr(self, "state"):
-            self.start()
+        """Put saved arrays in the place of the state's own. Call `start` first."""
         for name, location in self._saved.items():
             arrays = self.state.fields if name in self.state.fields else self.state.history
             del arrays[name]
@@ -78,18 +78,20 @@ class Runner:
         self.state = self._refresh(self.state, {})  # constant fields get their ghosts only here
 
     def advance(self, steps: int) -> dict[str, NDArray[Any]]:
-        """Returns the series, from the step before to the step after."""
+        """Take steps. Returns each series' sample before the first, and one after each."""
         self.state, series = jax.block_until_ready(self._step(self.state, steps))
         self.step += steps
         return {name: np.asarray(values)[: steps + 1] for name, values in series.items()}
 
     def recorded(self) -> dict[str, Array]:
+        """The fields, and the definitions that the output records."""
         if not self._has_definitions:
             return self.state.fields
         self.state, definitions = self._diagnose(self.state)
         return self.state.fields | definitions
 
     def shares(self) -> Iterable[Share]:
+        """This process's part of a checkpoint."""
         return shares_of(self._blocks, self.state.fields | self.state.history, self._saved)
 
     def snapshot(self) -> Loader:

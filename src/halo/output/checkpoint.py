@@ -6,11 +6,13 @@ makes that folder the checkpoint.
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import shutil
 import zipfile
-from collections.abc import Iterable, Mapping
-from dataclasses import asdict, dataclass
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from dataclasses import asdict, dataclass, field, replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -22,15 +24,18 @@ from ..errors import InputError, RunError
 from ..grid.axes import Location
 from ..parallel.blocks import Blocks
 from ..parallel.collective import on_first, together
+from .checksums import Checked, add_up, checksum
 from .files import read_json, write_json
 from .run_folder import CHECKPOINT, STATE_PREFIX, RunFolder
-from .shares import Piece, Share, read_region, write_pieces
+from .shares import Piece, Share, read_piece, read_region, region_of, write_pieces
 
 CHECKPOINT_FORMAT_VERSION = 1
 
 
 @dataclass(frozen=True)
 class Manifest:
+    """What a checkpoint holds, and what it counts on. Older ones lack `written` and `data`."""
+
     step: int
     time: float
     records: int
@@ -39,6 +44,10 @@ class Manifest:
     """What a resumed run must share with this one."""
     model: Outline
     pieces: list[Piece]
+    written: dict[str, Checked] = field(default_factory=dict)
+    """The output's variables as the run wrote them, so that it knows them again."""
+    data: dict[str, Checked] = field(default_factory=dict)
+    """The inputs and the initial data that the run read, by their keys in the model."""
 
 
 def shares_of(
@@ -55,7 +64,7 @@ class Checkpoints:
         self._doing = f"write a checkpoint in {folder.path}"
 
     def latest(self) -> Manifest | None:
-        """Reads on this process alone."""
+        """The checkpoint's manifest, if there is one. One process may call this alone."""
         try:
             saved = dict(read_json(self._folder.path / CHECKPOINT))
             if (version := saved.pop("format_version")) > CHECKPOINT_FORMAT_VERSION:
@@ -72,46 +81,70 @@ class Checkpoints:
         except (ValueError, KeyError, TypeError) as error:
             raise self._damaged(error) from None
 
-    def save(self, manifest: Manifest, shares: Iterable[Share]) -> None:
-        """Adds the pieces to the manifest. The last checkpoint must be of another step."""
-        transport, states = self._blocks.transport, f"{STATE_PREFIX}{manifest.step}"
+    def save(self, manifest: Manifest, shares: Iterable[Share]) -> Manifest:
+        """Write the state, and return the manifest with its pieces. The step must be a new one."""
+        transport, folder = self._blocks.transport, self._folder_of(manifest)
 
         def write_own() -> list[Piece]:
-            (self._folder.path / states).mkdir(exist_ok=True)
-            return write_pieces(self._folder.path / states / f"{transport.process}.npz", shares)
-
-        def commit() -> None:
-            content = {"format_version": CHECKPOINT_FORMAT_VERSION, **asdict(manifest)}
-            write_json(self._folder.path / CHECKPOINT, content, durable=True)
-            self._folder.tidy(keep=states)
+            folder.mkdir(exist_ok=True)
+            return write_pieces(folder / f"{transport.process}.npz", shares)
 
         try:
             written = together(transport, write_own, self._doing)
         except RunError:  # give back the room, which may be what has run out
             if transport.process == 0:
-                shutil.rmtree(self._folder.path / states, ignore_errors=True)
+                shutil.rmtree(folder, ignore_errors=True)
             raise
-        manifest.pieces.extend(piece for pieces in written for piece in pieces)
-        on_first(transport, commit, self._doing)
+        return self.commit(replace(manifest, pieces=[each for own in written for each in own]))
+
+    def commit(self, manifest: Manifest) -> Manifest:
+        """Make this the checkpoint. Its pieces are on disk already."""
+
+        def write() -> None:
+            content = {"format_version": CHECKPOINT_FORMAT_VERSION, **asdict(manifest)}
+            write_json(self._folder.path / CHECKPOINT, content, durable=True)
+            self._folder.tidy(keep=self._folder_of(manifest).name)
+
+        on_first(self._blocks.transport, write, self._doing)
+        return manifest
 
     def load(self, manifest: Manifest, name: str, location: Location) -> Array:
-        """An array as blocks, whose ghosts and slack repeat real values."""
-        folder = self._folder.path / f"{STATE_PREFIX}{manifest.step}"
+        """A saved array as blocks, whose ghosts and slack repeat real values."""
+        folder = self._folder_of(manifest)
         pieces = [piece for piece in manifest.pieces if piece["array"] == name]
         storage, loaded = self._blocks.storage, []
 
         def block_of(rank: int) -> NDArray[Any]:
             block = np.empty(storage.shape, manifest.identity["dtype"])
             stored, whole = storage.owned(rank, location)
-            try:
+            with self._reading():
                 read_region(folder, pieces, whole, block[stored])
-            except (OSError, ValueError, KeyError, EOFError, zipfile.BadZipFile) as error:
-                raise self._damaged(error) from None
             return _with_edges_repeated(block, stored)
 
         place = functools.partial(self._blocks.transport.place, block_of)
         together(self._blocks.transport, lambda: loaded.append(place()), f"read {folder}")
         return loaded[0]
+
+    def checksums_as_record(self, manifest: Manifest, names: Collection[str]) -> dict[str, int]:
+        """For those of these arrays that are saved, the checksum of a record of the saved state."""
+        folder, record = self._folder_of(manifest), slice(manifest.records, manifest.records + 1)
+        parts = []
+        with self._reading():
+            for piece in manifest.pieces:
+                if piece["array"] in names:
+                    values = read_piece(folder, piece)[None]
+                    parts.append({piece["array"]: checksum((record, *region_of(piece)), values)})
+        return add_up(parts)
+
+    def _folder_of(self, manifest: Manifest) -> Path:
+        return self._folder.path / f"{STATE_PREFIX}{manifest.step}"
+
+    @contextlib.contextmanager
+    def _reading(self) -> Iterator[None]:
+        try:
+            yield
+        except (OSError, ValueError, KeyError, EOFError, zipfile.BadZipFile) as error:
+            raise self._damaged(error) from None
 
     def _damaged(self, error: Exception) -> InputError:
         return InputError(

@@ -2,8 +2,13 @@
 
 from __future__ import annotations
 
+import contextlib
+import functools
+import warnings
+from collections.abc import Callable
+from dataclasses import dataclass
 from importlib.metadata import version
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -13,78 +18,113 @@ from ..declare.settings import step_count
 from ..grid.axes import Grid, Location, coordinates_at, point_count, shape_at
 from ..model import Model, program_of
 from ..modelfile.saving import model_text
+from .shares import Region
 
 FORMAT_VERSION = 1
 FORMAT_ATTRIBUTE = "halo_format_version"
+MODEL_ATTRIBUTE = "halo_model"
 PERIODIC_ATTRIBUTE = "halo_periodic_axes"
+VARIABLES_ATTRIBUTE = "halo_variables"
 TIME, SERIES_TIME = "time", "series_time"
+DATASET = ""
+"""Stands in place of a variable's name for the attributes of the whole dataset."""
 
 Attributes = dict[str, Any]
 
 
-class Variable(NamedTuple):
-    dimensions: tuple[str, ...]
-    values: NDArray[Any]
-    attributes: Attributes
-
-
-class Pending(NamedTuple):
-    """A variable that the run fills in, along its first dimension."""
+@dataclass(frozen=True)
+class Variable:
+    """One array of an output. Its values are made or read on demand, a region at a time."""
 
     dimensions: tuple[str, ...]
     shape: tuple[int, ...]
+    dtype: np.dtype[Any]
     attributes: Attributes
+    read: Callable[[Region], NDArray[Any]] | None = None
+    """None for the records and the series, which the run has yet to compute."""
 
 
-class Layout(NamedTuple):
+@dataclass(frozen=True)
+class Contents:
     """What an output holds, in either format."""
 
     attributes: Attributes
-    dtype: str
-    fixed: dict[str, Variable]
-    records: dict[str, Pending]
-    series: dict[str, Pending]
+    variables: dict[str, Variable]
+
+    def computed_along(self, dimension: str) -> dict[str, Variable]:
+        """The variables that the run fills in: along `TIME`, or along `SERIES_TIME`."""
+        return {
+            name: each
+            for name, each in self.variables.items()
+            if each.read is None and each.dimensions[0] == dimension
+        }
+
+    def lengths(self, records: int, samples: int) -> dict[str, int]:
+        """The length of each variable that grows, when there are so many records and samples."""
+        lengths = dict.fromkeys([TIME, *self.computed_along(TIME)], records)
+        return lengths | dict.fromkeys(self.computed_along(SERIES_TIME), samples)
+
+    def attributes_by_owner(self) -> dict[str, Attributes]:
+        return {DATASET: self.attributes} | {n: v.attributes for n, v in self.variables.items()}
+
+    def sizes(self) -> dict[str, int]:
+        """The length of each dimension, in the first variable that has it."""
+        sizes: dict[str, int] = {}
+        for each in self.variables.values():
+            for dimension, size in zip(each.dimensions, each.shape, strict=False):
+                sizes.setdefault(dimension, size)
+        return sizes
 
 
-def layout_of(model: Model, times: NDArray[np.float64]) -> Layout:
-    """For records at these times."""
-    program, records, series = program_of(model), {}, {}
+def contents_of(model: Model, times: NDArray[np.float64]) -> Contents:
+    """The output of a model that has its records at these times."""
+    program, dtype, computed = program_of(model), np.dtype(model.dtype), {}
     # With no `axis: T`, which would make xgcm take time for an axis of the grid.
-    clock = {"long_name": "time", **_units(model.time.units)}
-    fixed = {TIME: Variable((TIME,), times, clock), **_grid_variables(model)}
+    clock = {"long_name": "time", **_time_units(model)}
+    fixed = {TIME: _coordinate(TIME, len(times), times.take, clock), **_grid_variables(model)}
     for name, placement in program.recorded.items():
-        records[name] = Pending(
+        computed[name] = Variable(
             (TIME, *dimensions_at(model.grid, placement.location)),
             (len(times), *shape_at(model.grid, placement.location)),
+            dtype,
             _field_attributes(model, name, placement.location),
         )
+    samples, time_of_step = step_count(model.time) + 1, functools.partial(times_at, model)
     for name, points in program.series.items():
-        if SERIES_TIME not in fixed:
-            every_step = times_at(model, np.arange(step_count(model.time) + 1))
-            fixed[SERIES_TIME] = Variable((SERIES_TIME,), every_step, clock)
-        dimensions: tuple[str, ...] = (SERIES_TIME,)
-        shape = fixed[SERIES_TIME].values.shape
+        fixed[SERIES_TIME] = _coordinate(SERIES_TIME, samples, time_of_step, clock)
+        sizes = {SERIES_TIME: samples}
         attributes = {"long_name": name, "comment": str(model.output.series[name])}
         if points:
             places = _point_variables(model, points)
             fixed |= places
-            dimensions += (points,)
-            shape += next(iter(places.values())).values.shape
+            (sizes[points],) = next(iter(places.values())).shape
             attributes["coordinates"] = " ".join(places)
-        series[name] = Pending(dimensions, shape, attributes)
-    attributes = _dataset_attributes(model) | {"halo_variables": " ".join([*records, *series])}
-    return Layout(attributes, model.dtype, fixed, records, series)
+        computed[name] = Variable(tuple(sizes), tuple(sizes.values()), dtype, attributes)
+    attributes = _dataset_attributes(model) | {VARIABLES_ATTRIBUTE: " ".join(computed)}
+    return Contents(attributes, fixed | computed)
 
 
 def times_at(model: Model, steps: ArrayLike) -> NDArray[np.float64]:
     return model.time.start + np.asarray(steps, np.float64) * model.time.dt
 
 
+def _coordinate(
+    dimension: str, size: int, value_at: Callable[[Any], NDArray[Any]], attributes: Attributes
+) -> Variable:
+    """A variable of one dimension, whose values `value_at` gives for an array of indices."""
+
+    def read(region: Region) -> NDArray[Any]:
+        return value_at(np.arange(region[0].start, region[0].stop))
+
+    return Variable((dimension,), (size,), np.dtype(np.float64), attributes, read)
+
+
 def _point_variables(model: Model, points: str) -> dict[str, Variable]:
     return {
-        f"{points}_{axis}": Variable(
-            (points,),
-            np.asarray(values, np.float64),
+        f"{points}_{axis}": _coordinate(
+            points,
+            len(values),
+            np.asarray(values, np.float64).take,
             {"long_name": f"{axis} of {points}", **_units(model.grid[axis].units)},
         )
         for axis, values in program_of(model).points[points].items()
@@ -108,7 +148,22 @@ def _letters(grid: Grid) -> dict[str, str]:
 
 
 def _units(units: str | None) -> Attributes:
-    return {} if units is None else {"units": units}
+    """xarray takes all values with "since" in their units for dates. A capital S stops that."""
+    return {} if units is None else {"units": units.replace("since", "Since")}
+
+
+def _time_units(model: Model) -> Attributes:
+    """The units keep their "since" if xarray can turn the run's times into dates."""
+    units = model.time.units
+    if units and "since" in units:
+        import xarray  # slow to import
+
+        ends = times_at(model, [0, step_count(model.time)])
+        with contextlib.suppress(ValueError, OverflowError), warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            xarray.decode_cf(xarray.Dataset({TIME: (TIME, ends, {"units": units})}))
+            return {"units": units}
+    return _units(units)
 
 
 def _dataset_attributes(model: Model) -> Attributes:
@@ -118,7 +173,7 @@ def _dataset_attributes(model: Model) -> Attributes:
         "Conventions": "CF-1.11, SGRID-0.3" if in_turn else "CF-1.11",
         "title": model.name,
         "source": f"halo {version('halo-stencil')}",
-        "halo_model": model_text(model),
+        MODEL_ATTRIBUTE: model_text(model),
         PERIODIC_ATTRIBUTE: " ".join(name for name, axis in model.grid.items() if axis.periodic),
         FORMAT_ATTRIBUTE: FORMAT_VERSION,
     }
@@ -136,10 +191,11 @@ def _grid_variables(model: Model) -> dict[str, Variable]:
                 **_units(axis.units),
                 **({"c_grid_axis_shift": -0.5} if on_faces else {}),
             }
-            values = coordinates_at(axis, on_faces, np.arange(point_count(axis, on_faces)))
-            dimension = _dimension(name, on_faces)
-            variables[dimension] = Variable((dimension,), values, attributes)
-    variables[TOPOLOGY] = Variable((), np.array(0, np.int32), _topology(model.grid))
+            dimension, size = _dimension(name, on_faces), point_count(axis, on_faces)
+            value_at = functools.partial(coordinates_at, axis, on_faces)
+            variables[dimension] = _coordinate(dimension, size, value_at, attributes)
+    zero = np.array(0, np.int32)
+    variables[TOPOLOGY] = Variable((), (), zero.dtype, _topology(model.grid), lambda _: zero)
     return variables
 
 
@@ -167,4 +223,6 @@ def _sgrid_location(faces: list[bool]) -> str:
         return "volume" if len(faces) == 3 else "face"
     if len(faces) == 2:
         return f"edge{faces.index(True) + 1}"
-    return f"face{faces.index(True) + 1}" if sum(faces) == 1 else f"edge{faces.index(False) + 1}"
+    if faces.count(True) == 1:
+        return f"face{faces.index(True) + 1}"
+    return f"edge{faces.index(False) + 1}"

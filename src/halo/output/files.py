@@ -9,11 +9,14 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+PARTIAL = ".partial"
+"""Ends the name of a file while it is being written."""
+
 
 @contextlib.contextmanager
 def written_whole(file: Path, durable: bool = True) -> Iterator[Path]:
     """A path to write to, which then becomes `file`. If `durable`, it outlasts a power cut."""
-    partial = file.with_name(f"{file.name}.partial")
+    partial = file.with_name(file.name + PARTIAL)
     try:
         yield partial
         if durable:
@@ -26,14 +29,20 @@ def written_whole(file: Path, durable: bool = True) -> Iterator[Path]:
         flush_to_disk(file.parent)
 
 
-def flush_to_disk(path: Path) -> None:
-    is_folder = path.is_dir()
-    with contextlib.suppress(*[OSError] * is_folder):  # not every file system can flush a folder
-        descriptor = os.open(path, os.O_RDONLY if is_folder else os.O_RDWR)
-        try:
-            os.fsync(descriptor)
-        finally:
-            os.close(descriptor)
+def flush_to_disk(path: str | Path) -> None:
+    """Make a file's contents, or a folder's list of names, outlast a power cut."""
+    if os.path.isdir(path):
+        with contextlib.suppress(OSError):  # not every file system can flush a folder
+            _flush(os.open(path, os.O_RDONLY))
+    else:
+        _flush(os.open(path, os.O_RDWR))
+
+
+def _flush(descriptor: int) -> None:
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)
 
 
 def write_json(file: Path, data: Any, durable: bool = False) -> None:

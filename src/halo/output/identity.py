@@ -1,20 +1,21 @@
-"""What a resumed run must share with the run that it continues, and what may change."""
+"""What a resumed run must share with the run that it continues."""
 
 from __future__ import annotations
 
 from pathlib import Path
 
-from ..declare.outline import Outline, describe_difference, differing_keys, outline
+from ..declare.outline import Outline, describe_difference, outline
 from ..declare.settings import step_count
 from ..errors import InputError
 from ..grid.axes import describe_location
 from ..model import Model, program_of
 from .checkpoint import Manifest
 
-_FREE_TO_CHANGE = ("name", "run.", "checkpoint.", "time.steps", "time.end", "output.path")
+UNDO = "Undo the change, or start again with --overwrite (overwrite=True) or another path."
 
 
 def identity_of(model: Model) -> Outline:
+    """The part of a model that gives the saved arrays and the records their meaning."""
     program, grid = program_of(model), model.grid
     identity = {"grid": ", ".join(grid), "fields": ", ".join(sorted(program.fields))}
     for key, value in outline(model).items():
@@ -25,10 +26,10 @@ def identity_of(model: Model) -> Outline:
     for name, placement in program.fields.items():
         identity[f"fields.{name}.at"] = describe_location(grid, placement.location)
     for name, points in program.series.items():
-        places = (
-            {a: list(map(float, v)) for a, v in program.points[points].items()} if points else ""
-        )
-        identity[f"output.series.{name}"] = f"at {points} {places}" if points else "one number"
+        identity[f"output.series.{name}"] = "one number"
+        if points:
+            places = {axis: list(map(float, at)) for axis, at in program.points[points].items()}
+            identity[f"output.series.{name}"] = f"at {points} {places}"
     return identity | {
         "dtype": model.dtype,
         "time.dt": repr(model.time.dt),
@@ -57,17 +58,6 @@ def require_same_grid(model: Model, earlier: Outline, path: Path) -> None:
     _require_alike(now, earlier, path)
 
 
-def changes_since(model: Model, manifest: Manifest) -> str:
-    """The changes that a resumed run may make, but that its user should know of."""
-    now, earlier = outline(model), manifest.model
-    keys = [key for key in differing_keys(now, earlier) if not key.startswith(_FREE_TO_CHANGE)]
-    now, earlier = ({key: each[key] for key in keys if key in each} for each in (now, earlier))
-    return describe_difference(now, earlier, "now", "before")
-
-
 def _require_alike(now: Outline, earlier: Outline, path: Path) -> None:
     if difference := describe_difference(now, earlier, "in this model", "in that run"):
-        raise InputError(
-            f"cannot resume {path}: {difference}",
-            "Undo the change, or start again with --overwrite (overwrite=True) or another path.",
-        )
+        raise InputError(f"cannot resume {path}: {difference}", UNDO)

@@ -7,6 +7,7 @@ the record being written, and other programs can read the file during the run.
 from __future__ import annotations
 
 import contextlib
+import itertools
 import math
 import os
 from collections.abc import Iterable, Iterator
@@ -17,16 +18,33 @@ import netCDF4
 import numpy as np
 from numpy.typing import NDArray
 
+from ..data.completeness import check_netcdf
+from ..declare.model import TOPOLOGY
+from ..errors import InputError
 from ..parallel.storage import Storage
-from .conventions import FORMAT_ATTRIBUTE, TIME, Layout
+from .additions import Additions, first_misfit
+from .conventions import (
+    FORMAT_ATTRIBUTE,
+    SERIES_TIME,
+    TIME,
+    VARIABLES_ATTRIBUTE,
+    Contents,
+    Variable,
+)
 from .files import flush_to_disk, written_whole
 from .run_folder import RunFolder
-from .shares import Share, slabs, within
+from .shares import Region, Share, region_from, slabs, within
+
+_FILL = "_FillValue"
+_END = b"ends"  # marks the end of a file made in memory, since the library adds slack to it
 
 
 class NetcdfStore:
-    def __init__(self, folder: RunFolder, storage: Storage) -> None:
+    def __init__(self, folder: RunFolder, storage: Storage, process: int, processes: int) -> None:
         self._folder, self._path = folder, folder.output
+        self._process, self._processes = process, processes
+        self._file: Any = None
+        self._record_bytes = 0
 
     # On the first process.
 
@@ -34,86 +52,190 @@ class NetcdfStore:
         return self._path.exists()
 
     def is_halos(self) -> bool:
-        # xarray copies attributes into files of the user's own, and those are HDF5.
-        with contextlib.suppress(OSError), _opened(self._path, "r") as file:
-            return FORMAT_ATTRIBUTE in file.ncattrs() and file.data_model.startswith("NETCDF3")
+        # The attribute alone proves nothing: xarray copies it into files of the user's own.
+        if self._folder.read_notes():
+            with contextlib.suppress(OSError, KeyError), _dataset(self._path, "r") as file:
+                is_classic = file.data_model.startswith("NETCDF3")
+                can_grow = file.dimensions[TIME].isunlimited()
+                return bool(is_classic and can_grow and FORMAT_ATTRIBUTE in file.ncattrs())
         return False
 
-    def require_room_for(self, names: Iterable[str]) -> None:
-        """The file is halo's as a whole."""
+    @contextlib.contextmanager
+    def stored(self) -> Iterator[Contents]:
+        """What the file holds now. The values can be read until the block ends."""
+        if not self.exists():
+            yield Contents({}, {})
+            return
+        with _dataset(self._path, "r") as file:
+            yield _contents(file)
 
-    def create(self, layout: Layout, notes: dict[str, Any]) -> None:
+    def require_whole(self) -> None:
+        """The library would read zeros beyond the end of a file that is cut short."""
+        try:
+            check_netcdf(self._path, "it")
+        except InputError as error:
+            raise OSError(error.cause) from None
+
+    def own_variables(self, stored: Contents) -> set[str]:
+        """The variables that halo wrote. The file's attributes name them."""
+        computed = stored.attributes.get(VARIABLES_ATTRIBUTE, "").split()
+        faces = stored.attributes_by_owner().get(TOPOLOGY, {}).get("node_dimensions", "").split()
+        axes = [name.removesuffix("_f") for name in faces]
+        own = {TIME, SERIES_TIME, TOPOLOGY, *computed, *faces, *axes}
+        for name, each in stored.variables.items():
+            if name in computed and each.dimensions[:1] == (SERIES_TIME,):
+                own |= {f"{points}_{axis}" for points in each.dimensions[1:] for axis in axes}
+        return own
+
+    def require_room(self, new: Contents, stored: Contents, added: Additions, resume: bool) -> None:
+        """Refuse to write `new` if what the user has added could not stay."""
+        if not resume and (named := added.describe()):
+            raise InputError(
+                f"{self._path} holds {named[0]}, which halo did not write",
+                "Choose another path, or move the file away.",
+            )
+        if misfit := first_misfit(added, stored, new, may_grow=True):
+            raise InputError(
+                f"{self._path} holds the variable {misfit[0]}, which halo did not write, "
+                f"and this run would change its {misfit[1]}",
+                "Keep output.every as it was, and end no earlier than the file's last time.",
+            )
+
+    def create(self, new: Contents, notes: dict[str, Any]) -> None:
         self._folder.write_notes(notes)
+        self._replace(new, Contents({}, {}), {TIME: 0, SERIES_TIME: 0})
+
+    def extend(
+        self, new: Contents, stored: Contents, kept: dict[str, int], is_changed: bool
+    ) -> None:
+        """Make room for `new`, and keep so many values along `TIME` and along `SERIES_TIME`."""
+        old_attributes = stored.attributes_by_owner()
+        is_as_stored = all(
+            str(old_attributes[owner].get(key)) == str(value)
+            for owner, attributes in new.attributes_by_owner().items()
+            for key, value in attributes.items()
+        )
+        # If it is, whatever lies beyond the checkpoint will be written again with the same values.
+        if is_changed or not is_as_stored:
+            self._replace(new, stored, kept)
+
+    def _replace(self, new: Contents, stored: Contents, kept: dict[str, int]) -> None:
+        """Write the file anew. Variables that only `stored` has are the user's, and stay whole."""
+        added = {n: each for n, each in stored.variables.items() if n not in new.variables}
+        records = min(kept[TIME], stored.sizes().get(TIME, 0))
+        times = max([records, *(each.shape[0] for each in added.values() if _is_record(each))])
+        whole = Contents(new.attributes, new.variables | added)
         with written_whole(self._path) as partial:
-            _define(partial, layout)
-
-    def times(self) -> NDArray[np.float64]:
-        with _opened(self._path, "r") as file:
-            return np.asarray(file[TIME][:])
-
-    def extend(self, layout: Layout, records: int, samples: int) -> None:
-        """Keep so many records and samples, and make room for those of `layout`."""
-        with _opened(self._path, "r") as old:
-            if old.halo_model == layout.attributes["halo_model"]:
-                return  # whatever lies beyond will be written again, with the same values
-            records = min(records, len(old[TIME]))
-            with written_whole(self._path) as partial:
-                _define(partial, layout)
-                _reserve(partial, records * _record_bytes(layout))
-                with _opened(partial, "r+") as new:
-                    new[TIME][:records] = layout.fixed[TIME].values[:records]
-                    for name, pending in layout.records.items():
-                        whole = tuple(slice(0, size) for size in pending.shape[1:])
-                        for record in range(records):
-                            for part in slabs(whole):
-                                new[name][(record, *part)] = old[name][(record, *part)]
-                    for name in layout.series:
-                        new[name][:samples] = old[name][:samples]
+            _define(partial, whole, times)
+            with _dataset(partial, "r+") as file:
+                for name, each in whole.variables.items():
+                    if each.read:
+                        shape = (times,) if name == TIME else each.shape
+                        _copy(each, file[name], shape)
+                    elif name in stored.variables:
+                        length = records if _is_record(each) else kept[SERIES_TIME]
+                        _copy(stored.variables[name], file[name], (length, *each.shape[1:]))
+            self._folder.add_revision({}, replaces_all=True)
 
     def write_series(self, first: int, samples: dict[str, NDArray[Any]]) -> None:
-        with _opened(self._path, "r+") as file:
+        with self._writing() as file:
             for name, values in samples.items():
                 file[name][first : first + len(values)] = values
 
-    def flush(self, layout: Layout, records: int) -> None:
-        flush_to_disk(self._path)
-
     # On every process.
 
-    def open(self, layout: Layout) -> None:
-        """The file is open only while it is being written."""
+    def read_back(self, name: str, region: Region) -> Iterator[tuple[Region, NDArray[Any]]]:
+        """This process's share of a region of a variable, in parts."""
+        with _dataset(self._path, "r") as file:
+            for part in itertools.islice(slabs(region), self._process, None, self._processes):
+                yield part, file[name][part]
 
-    def turns(self, processes: int) -> int:
-        return processes
+    def open(self, recorded: Iterable[str]) -> None:
+        """The file stays open, since the library reads 4 MB of it whenever it opens it."""
+        with _as_os_error():
+            # With "s", the library keeps no copy of what another process may have changed.
+            mode: Any = "r+s" if self._processes > 1 else "r+"
+            self._file = netCDF4.Dataset(self._path.absolute(), mode)
+            self._file.set_auto_maskandscale(False)
+            if self._process:  # the first process fills each new record with NaN
+                self._file.set_fill_off()
+            variables = _contents(self._file).variables.values()
+            self._record_bytes = sum(_bytes(each) for each in variables if _is_record(each))
 
-    def turn_of(self, rank: int, process: int) -> int:
-        return process
+    def close(self) -> None:
+        if self._file is not None:
+            with contextlib.suppress(RuntimeError):  # each write has reported its own failure
+                self._file.close()
+            self._file = None
 
-    def write_record(self, layout: Layout, record: int, shares: Iterable[Share]) -> None:
-        with _opened(self._path, "r") as file:
-            is_new = len(file[TIME]) <= record
-        if is_new:
-            _reserve(self._path, _record_bytes(layout))
-        with _opened(self._path, "r+") as file:
-            file[TIME][record] = layout.fixed[TIME].values[record]
+    def turns(self) -> int:
+        return self._processes
+
+    def turn_of(self, rank: int) -> int:
+        return self._process
+
+    def write_record(self, record: int, time: float, shares: Iterable[Share]) -> None:
+        with self._writing() as file:
+            if self._process == 0:
+                if len(file[TIME]) <= record:
+                    _reserve(self._path, self._record_bytes)
+                file[TIME][record] = time
             for name, _, region, values in shares:
                 for part in slabs(region):
                     file[name][(record, *part)] = values[within(part, region)]
 
+    def flush(self) -> None:
+        flush_to_disk(self._path)
+
+    @contextlib.contextmanager
+    def _writing(self) -> Iterator[Any]:
+        # A network file system passes changes between hosts only when a file is opened or closed.
+        with self._path.open("r+b"), _as_os_error():
+            yield self._file
+            self._file.sync()
+
 
 @contextlib.contextmanager
-def _opened(path: Path, mode: Any, **options: Any) -> Iterator[Any]:
+def _as_os_error() -> Iterator[None]:
+    """The library reports a failed write as a RuntimeError."""
     try:
-        with netCDF4.Dataset(path.absolute(), mode, **options) as file:
-            file.set_auto_maskandscale(False)
-            yield file
-    except RuntimeError as error:  # how the library reports a failed write
+        yield
+    except RuntimeError as error:
         raise OSError(str(error)) from error
 
 
-def _record_bytes(layout: Layout) -> int:
-    points = sum(math.prod(pending.shape[1:]) for pending in layout.records.values())
-    return layout.fixed[TIME].values.itemsize + points * np.dtype(layout.dtype).itemsize
+@contextlib.contextmanager
+def _dataset(path: Path, mode: Any) -> Iterator[Any]:
+    with _as_os_error(), netCDF4.Dataset(path.absolute(), mode) as file:
+        file.set_auto_maskandscale(False)
+        file.set_auto_chartostring(False)
+        yield file
+
+
+def _contents(file: Any) -> Contents:
+    attributes, variables = file.__dict__, {}
+    for name, each in file.variables.items():
+        own = each.__dict__
+        if name in attributes.get(VARIABLES_ATTRIBUTE, "").split():
+            own.pop(_FILL, None)
+        variables[name] = Variable(each.dimensions, each.shape, each.dtype, own, each.__getitem__)
+    return Contents(attributes, variables)
+
+
+def _copy(source: Variable, target: Any, shape: tuple[int, ...]) -> None:
+    assert source.read
+    for part in slabs(region_from(shape)):
+        target[part] = source.read(part)
+
+
+def _is_record(variable: Variable) -> bool:
+    return variable.dimensions[:1] == (TIME,)
+
+
+def _bytes(variable: Variable) -> int:
+    """The room that a variable takes in the file, or in each record if it lies along `TIME`."""
+    shape = variable.shape[1:] if _is_record(variable) else variable.shape
+    return -(-math.prod(shape) * variable.dtype.itemsize // 4) * 4
 
 
 def _reserve(path: Path, size: int) -> None:
@@ -130,25 +252,44 @@ def _reserve(path: Path, size: int) -> None:
             raise
 
 
-def _define(path: Path, layout: Layout) -> None:
-    pending = layout.records | layout.series
-    fixed_bytes = sum(each.values.nbytes for each in layout.fixed.values())
-    fixed_bytes += sum(8 * math.prod(each.shape) for each in layout.series.values())
-    is_large = max(_record_bytes(layout), fixed_bytes) >= 2**31
+def _define(path: Path, contents: Contents, records: int) -> None:
+    """Lay out an empty file, with room for so many records.
+
+    The library crashes if the disk fills up meanwhile. So it makes a blank header in memory, and
+    goes on in the file only once all the room is claimed. The header is as large as it will ever
+    be, or each new attribute would move all the values.
+    """
+    others = {name: each for name, each in contents.variables.items() if name != TOPOLOGY}
+    record_bytes = sum(_bytes(each) for each in others.values() if _is_record(each))
+    fixed_bytes = sum(_bytes(each) for each in others.values() if not _is_record(each))
+    is_large = max(record_bytes, fixed_bytes) >= 2**31
     kind: Any = "NETCDF3_64BIT_DATA" if is_large else "NETCDF3_64BIT_OFFSET"
-    # The library does not survive a failure while it lays out a file, so it does that in memory.
-    file: Any = netCDF4.Dataset(path.name, "w", format=kind, memory=1)
-    file.setncatts(layout.attributes)
-    shapes = {each.dimensions: each.values.shape for each in layout.fixed.values()}
-    sizes = {name: size for key in shapes for name, size in zip(key, shapes[key], strict=True)}
-    for name, size in sizes.items():
-        file.createDimension(name, None if name == TIME else size)
-    for name, variable in layout.fixed.items():
-        made = file.createVariable(name, variable.values.dtype, variable.dimensions)
-        made.setncatts(variable.attributes)
-        if name != TIME:
-            made[...] = variable.values
-    for name, each in pending.items():
-        made = file.createVariable(name, layout.dtype, each.dimensions, fill_value=np.nan)
-        made.setncatts(each.attributes)
-    path.write_bytes(file.close())
+    blank: Any = netCDF4.Dataset(path.name, "w", format=kind, memory=1)
+    blank.setncattr("room", " " * _most_header_bytes(contents))
+    blank.createVariable(TOPOLOGY, np.int32)[...] = int.from_bytes(_END, "big")
+    image = bytes(blank.close())
+    path.write_bytes(image[: image.index(_END) + len(_END)])
+    _reserve(path, fixed_bytes + records * record_bytes)
+    claimed = path.stat().st_size
+    with _dataset(path, "r+") as file:
+        file.delncattr("room")
+        file.setncatts(contents.attributes)
+        file[TOPOLOGY].setncatts(contents.variables[TOPOLOGY].attributes)
+        for name, size in contents.sizes().items():
+            file.createDimension(name, None if name == TIME else size)
+        for name, each in others.items():
+            attributes = dict(each.attributes)
+            fill = attributes.pop(_FILL, None if each.read else np.nan)
+            made = file.createVariable(name, each.dtype, each.dimensions, fill_value=fill)
+            made.setncatts(attributes)
+    os.truncate(path, claimed)  # the library writes a header in whole pages
+
+
+def _most_header_bytes(contents: Contents) -> int:
+    names = [*contents.variables, *contents.sizes()]
+    size = sum(8 * len(each.dimensions) for each in contents.variables.values())
+    for attributes in contents.attributes_by_owner().values():
+        names += attributes
+        for value in attributes.values():
+            size += len(value.encode()) if isinstance(value, str) else np.asarray(value).nbytes
+    return size + sum(len(name.encode()) + 96 for name in names)  # with types, counts and offsets

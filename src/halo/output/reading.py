@@ -7,36 +7,45 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from ..errors import InputError
-from .conventions import FORMAT_ATTRIBUTE, FORMAT_VERSION, PERIODIC_ATTRIBUTE
-from .run_folder import is_netcdf
+from .conventions import FORMAT_ATTRIBUTE, FORMAT_VERSION, PERIODIC_ATTRIBUTE, TIME
 
 if TYPE_CHECKING:
     import xarray
 
+# An output within both limits is read at once, so that no later run can take its values away.
+_MOST_BYTES_AT_ONCE, _MOST_RECORDS_AT_ONCE = 2**24, 200
+
 
 def open_output(path: str | os.PathLike[str]) -> xarray.Dataset:
-    """A run's output, in either format. Values are read on demand, and times stay numbers."""
+    """A run's output, in either format. Times stay numbers.
+
+    A large output is read on demand. Reading values that a later run has replaced is an error.
+    """
     import xarray
 
+    from .guarded_stores import guarded_store
+
     file = Path(path).expanduser()
-    if not file.exists():
+    if not os.path.exists(file):
         raise InputError(f"there is no {file}", "Check the path, or make it with `halo run`.")
     try:
-        dataset = xarray.open_dataset(
-            file.absolute(),
-            engine="netcdf4" if is_netcdf(file) else "zarr",
-            decode_times=False,
-            decode_timedelta=False,
-        )
-    except (OSError, ValueError, KeyError):
+        store = guarded_store(file.absolute())
+        dataset = xarray.open_dataset(store, decode_times=False, decode_timedelta=False)
+        version = int(dataset.attrs.get(FORMAT_ATTRIBUTE, 0))
+        records = sum(each.sizes.get(TIME, 0) for each in dataset.data_vars.values())
+        if dataset.nbytes <= _MOST_BYTES_AT_ONCE and records <= _MOST_RECORDS_AT_ONCE:
+            dataset.load()
+    except (OSError, ValueError, KeyError, TypeError, RuntimeError):
         raise InputError(
-            f"{file} is not a run's output", "Name the .zarr store or .nc file that the run wrote."
+            f"{file} is not a run's output, or is damaged",
+            "Name the .zarr store or .nc file that the run wrote.",
         ) from None
-    if (version := dataset.attrs.get(FORMAT_ATTRIBUTE, 0)) > FORMAT_VERSION:
+    if version > FORMAT_VERSION:
         raise InputError(
             f"{file} has format {version}, and this halo reads up to {FORMAT_VERSION}",
             "Upgrade halo.",
         )
+    dataset.encoding["source"] = str(file.absolute())
     return dataset
 
 

@@ -11,6 +11,7 @@ import logging
 import os
 import re
 import shutil
+import uuid
 from pathlib import Path
 from typing import IO, Any
 
@@ -18,7 +19,7 @@ from ..errors import InputError
 from .files import read_json, write_json
 
 NAME_IN_STORE = "halo-run"
-_LOCK, _NOTES = "lock", "run.json"
+_LOCK, _NOTES, _REVISIONS = "lock", "run.json", "revisions.json"
 CHECKPOINT, STATE_PREFIX = "checkpoint.json", "step-"
 
 
@@ -27,7 +28,7 @@ def is_netcdf(output: Path) -> bool:
 
 
 class RunFolder:
-    """Only the first process locks it, and changes anything but the pieces of a checkpoint."""
+    """Every process writes its pieces of a checkpoint here. The first process does all else."""
 
     def __init__(self, output: Path) -> None:
         self.output = output
@@ -37,7 +38,7 @@ class RunFolder:
         self._made: list[Path] = []
 
     def lock(self) -> None:
-        """The system lifts the lock when this process ends, however it ends."""
+        """Keep other runs out. The system lifts the lock when this process ends, in any way."""
         missing = [
             each for each in (self.path / _LOCK, self.path, *self.path.parents) if not each.exists()
         ]
@@ -59,23 +60,43 @@ class RunFolder:
         self._made = missing
 
     def release(self) -> None:
-        """A run that never began to write leaves no trace."""
+        """Lift the lock. If the run never began to write, remove what locking made."""
         for path in self._made:
             with contextlib.suppress(OSError):
-                path.rmdir() if path.is_dir() else path.unlink()
+                if path.is_dir():
+                    path.rmdir()
+                else:
+                    path.unlink()
         if self._lock:
             self._lock.close()
         self._lock, self._made = None, []
 
+    def ignores_case(self) -> bool:
+        """Whether this disk takes `h` and `H` for one name. Call it after `lock`."""
+        return os.path.exists(self.path / _LOCK.upper())
+
     def read_notes(self) -> dict[str, Any]:
-        try:
-            return dict(read_json(self.path / _NOTES))
-        except (FileNotFoundError, NotADirectoryError, ValueError, TypeError):
-            return {}
+        """What halo has noted about the output that it wrote. Empty if it wrote none here."""
+        return self._read(_NOTES)
 
     def write_notes(self, notes: dict[str, Any]) -> None:
         write_json(self.path / _NOTES, notes, durable=True)
         self._made = []
+
+    def revisions(self) -> dict[str, dict[str, int]]:
+        """Each run that has changed this output, and the first chunk of each array that it did."""
+        return self._read(_REVISIONS)
+
+    def add_revision(self, first_chunks: dict[str, int], replaces_all: bool) -> None:
+        """Tell the datasets that are open, before their values change."""
+        earlier = {} if replaces_all else self.revisions()
+        write_json(self.path / _REVISIONS, earlier | {uuid.uuid4().hex: first_chunks})
+
+    def _read(self, name: str) -> dict[str, Any]:
+        try:
+            return dict(read_json(self.path / name))
+        except (OSError, ValueError, TypeError):
+            return {}
 
     def drop_checkpoint(self) -> None:
         (self.path / CHECKPOINT).unlink(missing_ok=True)

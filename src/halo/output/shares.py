@@ -6,7 +6,7 @@ import math
 import zipfile
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import Any, TypedDict
+from typing import Any, NotRequired, TypedDict
 
 import numpy as np
 from numpy.typing import NDArray
@@ -22,19 +22,35 @@ SLAB_POINTS = 2**19
 
 
 class Piece(TypedDict):
+    """A part of a saved array: where it lies in the array, and in which member of which file."""
+
     array: str
     start: list[int]
     stop: list[int]
     file: str
     member: str
+    crc: NotRequired[int]
+
+
+def region_from(shape: Iterable[int]) -> Region:
+    """The whole of an array of this shape."""
+    return tuple(slice(0, size) for size in shape)
+
+
+def size_of(region: Iterable[slice]) -> int:
+    return math.prod(span.stop - span.start for span in region)
 
 
 def slabs(region: Region, most_points: int = SLAB_POINTS) -> Iterator[Region]:
-    """The region, cut along its first axis."""
-    first, *others = region
-    rows = max(1, most_points // max(1, math.prod(span.stop - span.start for span in others)))
+    """The region in parts of at most so many points, in the order in which an array stores them."""
+    if not region:
+        yield ()
+        return
+    first, others = region[0], region[1:]
+    rows = max(1, most_points // max(1, size_of(others)))
     for start in range(first.start, first.stop, rows):
-        yield (slice(start, min(start + rows, first.stop)), *others)
+        for rest in slabs(others, most_points):
+            yield (slice(start, min(start + rows, first.stop)), *rest)
 
 
 def within(part: Region, whole: Region) -> Region:
@@ -54,7 +70,7 @@ def region_of(piece: Piece) -> Region:
 
 
 def write_pieces(file: Path, shares: Iterable[Share]) -> list[Piece]:
-    """As an .npz file, whose checksums reveal damage."""
+    """Save the shares as an .npz file, whose checksums reveal damage."""
     pieces: list[Piece] = []
     with written_whole(file) as partial, zipfile.ZipFile(partial, "w") as archive:
         for name, _, region, values in shares:
@@ -63,14 +79,16 @@ def write_pieces(file: Path, shares: Iterable[Share]) -> list[Piece]:
                 with archive.open(member, "w", force_zip64=True) as stream:
                     np.save(stream, np.ascontiguousarray(values[within(slab, region)]))
                 start, stop = [span.start for span in slab], [span.stop for span in slab]
-                pieces.append(
-                    Piece(array=name, start=start, stop=stop, file=file.name, member=member)
-                )
+                piece = Piece(array=name, start=start, stop=stop, file=file.name, member=member)
+                piece["crc"] = archive.getinfo(member).CRC
+                pieces.append(piece)
     return pieces
 
 
 def read_piece(folder: Path, piece: Piece) -> NDArray[Any]:
     with zipfile.ZipFile(folder / piece["file"]) as archive, archive.open(piece["member"]) as data:
+        if "crc" in piece and piece["crc"] != archive.getinfo(piece["member"]).CRC:
+            raise ValueError(f"{piece['file']} belongs to another checkpoint")
         return np.lib.format.read_array(data, allow_pickle=False)
 
 
@@ -81,6 +99,6 @@ def read_region(folder: Path, pieces: Sequence[Piece], region: Region, out: NDAr
         held = region_of(piece)
         if common := overlap(held, region):
             out[within(common, region)] = read_piece(folder, piece)[within(common, held)]
-            filled += math.prod(span.stop - span.start for span in common)
+            filled += size_of(common)
     if filled != out.size:
         raise ValueError("some of its values are missing")

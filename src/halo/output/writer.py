@@ -1,14 +1,15 @@
-"""A run's output, in either format. Each process writes its own blocks and holds nothing more.
+"""Writes a run's output and its checkpoints, in either format.
 
-Every process calls every method, and they succeed or fail together.
+Every process calls every method, and they succeed or fail together. Each writes its own blocks,
+and holds nothing more.
 """
 
 from __future__ import annotations
 
+import contextlib
 import functools
-import os
-import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -16,15 +17,21 @@ import numpy as np
 from jax import Array
 from numpy.typing import NDArray
 
+from ..declare.outline import outline
 from ..declare.settings import step_count
 from ..errors import InputError
 from ..model import Model, program_of
 from ..parallel.blocks import Blocks
 from ..parallel.collective import on_first, together
+from .additions import Additions, find_additions, note_attributes
 from .checkpoint import Checkpoints, Manifest, shares_of
-from .conventions import Layout, layout_of, times_at
+from .checksums import Checked, add_up, checksum
+from .conventions import SERIES_TIME, TIME, Contents, contents_of, times_at
+from .destination import refuse_own_source
 from .identity import identity_of, require_resumable, require_same_grid
 from .run_folder import RunFolder, is_netcdf
+from .shares import Region, Share, region_from
+from .verification import stored_times, verify_output
 
 if TYPE_CHECKING:
     from .netcdf_store import NetcdfStore
@@ -32,126 +39,188 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 _REPLACE = "Choose another path, or replace it with --overwrite (overwrite=True)."
-_MOST_TIMES = 10**8  # readers load a time axis whole
 
 
-def output_path(model: Model, chosen: str | os.PathLike[str] | None) -> Path:
-    text = os.fspath(chosen or model.output.path or f"{model.name}.zarr")
-    if re.search(r"^\w+://|[\0\ud800-\udc7f]", text):
-        raise InputError(f"cannot write {text!r}", "Give a path on this machine's file system.")
-    return Path(os.path.expanduser(text))
+def record_steps(model: Model, first: int) -> NDArray[np.int64]:
+    """Step 0, every multiple of `every`, and the last step, once each. None before `first`."""
+    last = step_count(model.time)
+    every = model.output.every or last + 1
+    return np.append(np.arange(-(-first // every) * every, last, every), last)
 
 
-def require_bounded_output(model: Model) -> None:
-    steps, output = step_count(model.time), model.output
-    for key, count in (
-        ("series", steps * bool(output.series)),
-        ("every", steps // (output.every or 2**31)),
-    ):
-        if count > _MOST_TIMES:
-            raise InputError(
-                f"this would record {count:,} times, and the most is {_MOST_TIMES:,}",
-                "Record less, or split the work into several runs.",
-                path=("output", key),
-            )
-
-
-class Output:
+class OutputWriter:
     def __init__(self, path: Path, model: Model, blocks: Blocks) -> None:
         self.path, self._model, self._blocks = path, model, blocks
+        self._process = blocks.transport.process
+        self.processes = len(blocks.transport.allgather(None))
         self._folder = RunFolder(path)
         self.checkpoints = Checkpoints(self._folder, blocks)
-        self._store = _store_kind(path)(self._folder, blocks.storage)
+        self._store = _store_kind(path)(self._folder, blocks.storage, self._process, self.processes)
         self._locations = {name: at.location for name, at in program_of(model).recorded.items()}
-        self._layout: Layout = layout_of(model, times_at(model, []))
-        self.processes = len(blocks.transport.allgather(None))
+        self._outline, self._identity = outline(model), identity_of(model)
+        self.manifest: Manifest | None = None
+        """Of the latest checkpoint."""
+        self.due = record_steps(model, 0)
+        """The steps that are still to be recorded."""
+        self.records, self._recorded_step = 0, -1
+        self._times = times_at(model, self.due)
+        self._contents = contents_of(model, self._times)
+        self._checksums: dict[str, int] = {}
+        """Of what this process has written. The first adds what it found from earlier runs."""
 
-    def claim(self, overwrite: bool, resume: bool) -> Manifest | None:
-        """Lock the output, and return the checkpoint to go on from, if any. Changes nothing."""
+    def claim(self, overwrite: bool, resume: bool) -> None:
+        """Lock the output, find the checkpoint to go on from, or refuse. This changes nothing."""
+        self.manifest = manifest = self._inspecting(lambda: self._lock(overwrite, resume))
+        if manifest:
+            transport = self._blocks.transport
+            earlier = verify_output(
+                self._store, self.checkpoints, manifest, self._contents, transport, self.path
+            )
+            self._checksums = earlier if self._process == 0 else {}
+            self.records = manifest.records
+            self.due, self._times = self._inspecting(lambda: self._plan_records(manifest))
+            self._contents = contents_of(self._model, self._times)
 
-        def claim() -> Manifest | None:
-            try:
-                self._refuse_foreign()
-                self._folder.lock()
-                return self._inspect(overwrite, resume)
-            except OSError as error:
-                cause = f"cannot write {self.path}: {error.strerror or error}"
-                raise InputError(cause, "Choose another path.") from None
+        def look_for_obstacles() -> None:
+            with self._surveyed():
+                pass
 
-        return self._on_first(claim)
+        self._inspecting(look_for_obstacles)
 
     def release(self) -> None:
+        self._store.close()
         self._folder.release()
 
-    def _refuse_foreign(self) -> None:
+    def _lock(self, overwrite: bool, resume: bool) -> Manifest | None:
+        with self._model._source.blame():
+            refuse_own_source(self._model, self.path)
         if self._store.exists() and not self._store.is_halos():
             raise InputError(
                 f"{self.path} exists, and halo has no note of having written it",
                 "Choose another path, or move it away.",
             )
-
-    def _inspect(self, overwrite: bool, resume: bool) -> Manifest | None:
-        layout, notes = self._layout, self._folder.read_notes()
-        manifest = self.checkpoints.latest() if resume else None
-        if self._store.exists() and not (overwrite or (resume and notes)):
+        self._folder.lock()
+        if self._store.exists() and not (overwrite or resume):
             remedy = f"{_REPLACE} To go on with it, use --resume (resume=True)."
-            raise InputError(f"{self.path} exists already", remedy if notes else _REPLACE)
+            raise InputError(f"{self.path} exists already", remedy)
+        manifest = self.checkpoints.latest() if resume else None
         if manifest:
             require_resumable(self._model, manifest, self.path)
-            self._require_records(manifest)
         elif resume and self._store.exists():
-            require_same_grid(self._model, notes.get("identity", {}), self.path)
-        self._store.require_room_for([*layout.fixed, *layout.records, *layout.series])
+            earlier = self._folder.read_notes().get("identity", {})
+            require_same_grid(self._model, earlier, self.path)
         return manifest
 
-    def _require_records(self, manifest: Manifest) -> None:
-        try:
-            is_whole = len(self._store.times()) >= manifest.records
-            self._store.open(self._layout)
-        except (OSError, ValueError, LookupError):
-            is_whole = False
-        if not is_whole:
-            raise InputError(
-                f"there is a checkpoint of step {manifest.step}, "
-                f"but the records before it are missing from {self.path}",
-                "Put them back, or start again with --overwrite (overwrite=True).",
-            )
+    def _plan_records(self, manifest: Manifest) -> tuple[NDArray[np.int64], NDArray[np.float64]]:
+        """The steps to record from the checkpoint on, and the times of all the records."""
+        due = record_steps(self._model, manifest.step)
+        with self._store.stored() as stored:
+            times, own = stored_times(stored, manifest), self._store.own_variables(stored)
+            added = [each for name, each in stored.variables.items() if name not in own]
+        # An earlier run's last record is dropped, unless a variable of the user's has one too.
+        if manifest.time in times and any(TIME in each.dimensions for each in added):
+            due = np.union1d(due, [manifest.step])
+        return due, np.concatenate([times[: manifest.records], times_at(self._model, due)])
 
-    def begin(self, steps: NDArray[np.int64], manifest: Manifest | None) -> None:
-        """Make room for records at these steps, after those that precede the checkpoint."""
-        earlier = self._on_first(self._store.times)[: manifest.records] if manifest else np.empty(0)
-        times = np.concatenate([earlier, times_at(self._model, steps)])
-        self._layout = layout_of(self._model, times)
+    @contextlib.contextmanager
+    def _surveyed(self) -> Iterator[tuple[Contents, Additions]]:
+        """What is stored, and the user's part of it. Refuses if that part could not stay."""
+        resume, notes = bool(self.manifest), self._folder.read_notes()
+        with self._store.stored() as stored:
+            own = self._store.own_variables(stored)
+            added = find_additions(stored, own, notes, self._contents, resume)
+            self._store.require_room(self._contents, stored, added, resume)
+            yield stored, added
 
-        def prepare() -> None:
-            if manifest:
-                kept = manifest.records + int(steps[0] == manifest.step)
-                self._store.extend(self._layout, kept, manifest.step + 1)
-            else:
+    def begin(self, is_changed: bool) -> None:
+        """Make room for the records. `is_changed` if the model is not that of the checkpoint."""
+        if self.manifest:
+            # The checkpoint's own step is written again, so it must no longer count on that.
+            written = self._written(self.manifest.step)
+            self.manifest = self.checkpoints.commit(replace(self.manifest, written=written))
+        self._on_first(lambda: self._make_room(is_changed))
+        self._together(lambda: self._store.open(self._locations))
+
+    def _make_room(self, is_changed: bool) -> None:
+        notes = {"identity": self._identity, **note_attributes(self._contents)}
+        with self._surveyed() as (stored, added):
+            new = added.added_to(self._contents)
+            if self.manifest is None:
                 self._folder.drop_checkpoint()
-                self._store.create(self._layout, {"identity": identity_of(self._model)})
+                self._store.create(new, notes)
+                return
+            kept = {TIME: self.records, SERIES_TIME: self.manifest.step}
+            if not is_changed:  # the checkpoint's own step will get the values that it has
+                kept[SERIES_TIME] += 1
+                if self.due[0] == self.manifest.step:
+                    kept[TIME] += 1
+            self._store.extend(new, stored, kept, is_changed)
+        self._folder.write_notes(self._folder.read_notes() | notes)
 
-        self._on_first(prepare)
-        self._together(lambda: self._store.open(self._layout))
-
-    def write_record(self, record: int, arrays: Mapping[str, Array]) -> None:
+    def write_record(self, arrays: Mapping[str, Array]) -> None:
+        """Write the record that is due next."""
         shares = list(shares_of(self._blocks, arrays, self._locations))
-        process, turns = self._blocks.transport.process, self._store.turns(self.processes)
+        turns, row = self._store.turns(), slice(self.records, self.records + 1)
 
         def write(turn: int) -> None:
-            mine = [s for s in shares if turns == 1 or self._store.turn_of(s[1], process) == turn]
-            if mine or (turn == process == 0):
-                self._store.write_record(self._layout, record, mine)
+            mine = [each for each in shares if turns == 1 or self._store.turn_of(each[1]) == turn]
+            if mine or turn == self._process == 0:
+                self._store.write_record(self.records, self._times[self.records], mine)
 
         for turn in range(turns):
             self._together(functools.partial(write, turn))
+        for name, _, region, values in shares:
+            self._count(name, (row, *region), values[None])
+        if self._process == 0:
+            self._count(TIME, (row,), self._times[row])
+        self.records += 1
+        self._recorded_step, self.due = int(self.due[0]), self.due[1:]
 
-    def write_series(self, first: int, samples: dict[str, Any]) -> None:
+    def write_series(self, first: int, samples: dict[str, NDArray[Any]]) -> None:
+        """Write each series' samples, from those of step `first` on."""
+
+        def write() -> None:
+            self._store.write_series(first, samples)
+            for name, values in samples.items():
+                rows = slice(first, first + len(values))
+                self._count(name, (rows, *region_from(values.shape[1:])), values)
+
         if samples:
-            self._on_first(lambda: self._store.write_series(first, samples))
+            self._on_first(write)
 
-    def flush(self, records: int) -> None:
-        self._on_first(lambda: self._store.flush(self._layout, records))
+    def save(self, step: int, shares: Iterable[Share], data: dict[str, Checked]) -> None:
+        """Save a checkpoint, once all the output up to its step is on the disk."""
+        self._together(self._store.flush)
+        time = float(times_at(self._model, step))
+        before = self.records - 1 if self._recorded_step == step else self.records
+        manifest = Manifest(
+            step, time, before, self._identity, self._outline, [], self._written(step + 1), data
+        )
+        if self.manifest and self.manifest.step == step:
+            self.manifest = self.checkpoints.commit(replace(manifest, pieces=self.manifest.pieces))
+        else:
+            self.manifest = self.checkpoints.save(manifest, shares)
+
+    def _count(self, name: str, region: Region, values: NDArray[Any]) -> None:
+        self._checksums[name] = self._checksums.get(name, 0) + checksum(region, values)
+
+    def _written(self, samples: int) -> dict[str, Checked]:
+        """What all the processes have written so far, which includes so many samples."""
+        totals = add_up(self._blocks.transport.allgather(self._checksums))
+        lengths = self._contents.lengths(self.records, samples)
+        return {n: Checked(length=each, checksum=totals.get(n, 0)) for n, each in lengths.items()}
+
+    def _inspecting(self, action: Callable[[], T]) -> T:
+        """Act on the first process, before the run starts: a failure is the user's to mend."""
+
+        def act() -> T:
+            try:
+                return action()
+            except OSError as error:
+                cause = f"cannot write {self.path}: {error.strerror or error}"
+                raise InputError(cause, "Choose another path.") from None
+
+        return self._on_first(act)
 
     def _together(self, action: Callable[[], object]) -> None:
         together(self._blocks.transport, action, f"write {self.path}")

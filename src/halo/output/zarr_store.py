@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import itertools
 import math
 import os
 import re
 import warnings
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -18,25 +19,28 @@ from numpy.typing import NDArray
 
 from ..errors import InputError
 from ..parallel.storage import Storage
-from .conventions import TIME, Layout, Pending, Variable
-from .files import flush_to_disk, read_json, write_json
+from .additions import Additions, describe_attribute, first_misfit
+from .conventions import DATASET, SERIES_TIME, TIME, Contents, Variable
+from .files import PARTIAL, flush_to_disk, read_json, write_json
 from .run_folder import NAME_IN_STORE, RunFolder
-from .shares import SLAB_POINTS, Region, Share, overlap, within
+from .shares import SLAB_POINTS, Region, Share, region_from, within
 
 # Format 2 is the one that netCDF's tools and older readers open too.
 _FORMAT: Any = 2
-_COMPRESSOR: Any = {"id": "blosc", "cname": "lz4", "clevel": 5, "shuffle": 1}
+_COMPRESSOR = {"id": "blosc", "cname": "lz4", "clevel": 5, "shuffle": 1, "blocksize": 0}
+_DIMENSIONS = "_ARRAY_DIMENSIONS"
 _SAMPLES_PER_CHUNK = 2**14
 _CHUNK = re.compile(r"(\d+)(\.\d+)*")
-_OWN_FILE = re.compile(rf"({_CHUNK.pattern}|\.z(array|attrs|group|metadata))(\.(\w+\.)?partial)?")
+_PARTIAL_FILE = re.compile(rf"({_CHUNK.pattern}|\.z\w+)(\.\w+)?{re.escape(PARTIAL)}")
 
 
 class ZarrStore:
-    def __init__(self, folder: RunFolder, storage: Storage) -> None:
+    def __init__(self, folder: RunFolder, storage: Storage, process: int, processes: int) -> None:
         self._folder, self._path, self._storage = folder, folder.output, storage
+        self._process, self._processes = process, processes
         self._arrays: dict[str, zarr.Array[Any]] = {}
         self._turns: tuple[int, ...] = ()
-        self._flushed_records = 0
+        self._unflushed: set[str] = set()
 
     # On the first process.
 
@@ -49,174 +53,261 @@ class ZarrStore:
         # Attributes prove nothing: xarray copies them into stores of the user's own.
         return "arrays" in self._folder.read_notes()
 
-    def require_room_for(self, names: Iterable[str]) -> None:
-        own = self._folder.read_notes().get("arrays", [])
-        for name in names:
-            if name not in own and (self._path / name).exists():
+    @contextlib.contextmanager
+    def stored(self) -> Iterator[Contents]:
+        """What the store holds now, but for arrays whose descriptions cannot be read."""
+        attributes, variables = {}, {}
+        with contextlib.suppress(OSError, ValueError):
+            attributes = read_json(self._path / ".zattrs")
+        for name in os.listdir(self._path):
+            with contextlib.suppress(OSError, ValueError, TypeError, KeyError):
+                array = self._array(name)
+                own: Any = array.attrs.asdict().copy()
+                dimensions = tuple(own.pop(_DIMENSIONS, ()))
+                read = functools.partial(self._read, name)
+                variables[name] = Variable(dimensions, array.shape, array.dtype, own, read)
+        try:
+            yield Contents(attributes, variables)
+        finally:
+            self._arrays.clear()
+
+    def require_whole(self) -> None:
+        """Each chunk is checked as it is read."""
+
+    def own_variables(self, stored: Contents) -> set[str]:
+        """The arrays that halo wrote."""
+        return self._own_arrays()
+
+    def require_room(self, new: Contents, stored: Contents, added: Additions, resume: bool) -> None:
+        """Refuse to write `new` if its names clash, or what the user has added could not stay."""
+        on_disk = str.casefold if self._folder.ignores_case() else str
+        own = set(map(on_disk, self._own_arrays()))
+        taken: dict[str, str] = {}
+        for name in new.variables:
+            if (other := taken.setdefault(on_disk(name), name)) != name:
+                raise InputError(
+                    f"the disk of {self._path} takes {other} and {name} for one name",
+                    "Rename one of them, or write NetCDF: end the output's path in .nc.",
+                )
+            if on_disk(name) not in own and (self._path / name).exists():
                 raise InputError(
                     f"{self._path / name} is in the way, and halo did not write it",
                     "Choose another path, or move it away.",
                 )
+        if misfit := first_misfit(added, stored, new, may_grow=False):
+            raise InputError(
+                f"halo did not write {self._path / misfit[0]}, "
+                f"and this run would change its {misfit[1]}",
+                "Move that folder out of the store, or start again at another path.",
+            )
+        for owner, attributes in added.attributes.items():
+            if owner != DATASET and owner not in new.variables:
+                raise InputError(
+                    f"{self._path} holds {describe_attribute(owner, next(iter(attributes)))}, "
+                    f"which halo did not write, and this run would remove {owner}",
+                    "Choose another path, or move the store away.",
+                )
 
-    def create(self, layout: Layout, notes: dict[str, Any]) -> None:
-        """Replaces what halo wrote here before, and nothing else."""
-        old = self._folder.read_notes().get("arrays", [])
-        new = [*layout.fixed, *layout.records, *layout.series]
-        self._folder.write_notes(notes | {"arrays": sorted({*old, *new})})
-        self._remove(old)
-        write_json(self._path / ".zgroup", {"zarr_format": _FORMAT})
-        group = zarr.open_group(self._path, mode="r+", zarr_format=_FORMAT, use_consolidated=False)
-        group.attrs.put(layout.attributes)
-        for name, variable in layout.fixed.items():
-            length = min(max(variable.values.size, _SAMPLES_PER_CHUNK), SLAB_POINTS)
-            chunks = (length,) * variable.values.ndim
-            array = _create(group, name, variable, variable.values.dtype, chunks)
-            array[...] = variable.values
-        for name, pending in layout.records.items():
-            _create(group, name, pending, layout.dtype, (1, *_chunk_shape(self._storage)))
-        for name, pending in layout.series.items():
-            samples = max(1, min(_SAMPLES_PER_CHUNK, SLAB_POINTS // math.prod(pending.shape[1:])))
-            _create(group, name, pending, layout.dtype, (samples, *pending.shape[1:]))
-        self._consolidate()
-        self._folder.write_notes(notes | {"arrays": new})
+    def create(self, new: Contents, notes: dict[str, Any]) -> None:
+        """Replace what halo wrote here before, and nothing else."""
+        old = self._own_arrays()
+        self._folder.write_notes(notes | {"arrays": sorted({*old, *new.variables})})
+        self._folder.add_revision(dict.fromkeys(old, 0), replaces_all=True)
+        (self._path / ".zmetadata").unlink(missing_ok=True)
+        for name in old:
+            if (self._path / name).is_dir():
+                self._drop_chunks(name, 0)
+                if name not in new.variables:
+                    self._remove_empty_array(name)
+        # The library's own way to make an array needs hard links, which not every disk has.
+        self._write_json(".zgroup", {"zarr_format": _FORMAT})
+        for name, variable in new.variables.items():
+            (self._path / name).mkdir(exist_ok=True)
+            self._write_json(f"{name}/.zarray", _description(variable, self._chunks_of(variable)))
+        self._write_fixed(new)
+        self._folder.write_notes(notes | {"arrays": list(new.variables)})
 
-    def times(self) -> NDArray[np.float64]:
-        return np.asarray(self._array(TIME)[:])
-
-    def extend(self, layout: Layout, records: int, samples: int) -> None:
-        """Keep so many records and samples, and make room for those of `layout`."""
-        for name, pending in layout.records.items():
-            self._drop_chunks(name, records)
-            self._resize(name, pending.shape)
-        for name, pending in layout.series.items():
-            array = self._array(name)
-            whole_chunks = -(-samples // array.chunks[0])
+    def extend(
+        self, new: Contents, stored: Contents, kept: dict[str, int], is_changed: bool
+    ) -> None:
+        """Make room for `new`, and keep so many values along `TIME` and along `SERIES_TIME`."""
+        first_chunks = dict.fromkeys(new.computed_along(TIME), kept[TIME])
+        series = {name: self._array(name).chunks[0] for name in new.computed_along(SERIES_TIME)}
+        if is_changed:
+            first_chunks |= {name: kept[SERIES_TIME] // size for name, size in series.items()}
+        self._folder.add_revision(first_chunks, replaces_all=False)
+        for name in new.computed_along(TIME):
+            self._drop_chunks(name, kept[TIME])
+        for name, size in series.items():
+            whole_chunks = -(-kept[SERIES_TIME] // size)
             self._drop_chunks(name, whole_chunks)
-            array[samples : whole_chunks * array.chunks[0]] = np.nan
-            self._resize(name, pending.shape)
-        for name, variable in layout.fixed.items():
-            if variable.values.ndim:
-                self._resize(name, variable.values.shape)
-                self._array(name)[...] = variable.values
-        group = zarr.open_group(self._path, mode="r+", zarr_format=_FORMAT, use_consolidated=False)
-        group.attrs.update(layout.attributes)
-        self._consolidate()
-        self._flushed_records = records
+            stop = min(whole_chunks * size, stored.variables[name].shape[0])
+            rest = (slice(kept[SERIES_TIME], stop), *region_from(new.variables[name].shape[1:]))
+            self._write(name, rest, np.full([span.stop - span.start for span in rest], np.nan))
+        for name, variable in new.variables.items():
+            # The library's own way to resize visits every chunk that could exist.
+            chunks = self._array(name).chunks if name in stored.variables else None
+            (self._path / name).mkdir(exist_ok=True)
+            description = _description(variable, chunks or self._chunks_of(variable))
+            self._write_json(f"{name}/.zarray", description)
+        self._write_fixed(new)
 
     def write_series(self, first: int, samples: dict[str, NDArray[Any]]) -> None:
         for name, values in samples.items():
-            self._array(name)[first : first + len(values)] = values
+            region = (slice(first, first + len(values)), *region_from(values.shape[1:]))
+            self._write(name, region, values)
 
-    def flush(self, layout: Layout, records: int) -> None:
-        """Make what is written outlast a power cut, as a checkpoint that counts on it must."""
-        for name in (*layout.records, *layout.series):
-            since = self._flushed_records if name in layout.records else 0
-            for number, file in self._chunk_files(name):
-                if number >= since:
-                    flush_to_disk(file)
-            flush_to_disk(self._path / name)
-        self._flushed_records = records
+    def _own_arrays(self) -> set[str]:
+        # A name that is no identifier could lead out of the store.
+        return {name for name in self._folder.read_notes().get("arrays", []) if name.isidentifier()}
 
-    def _remove(self, arrays: Collection[str]) -> None:
-        for folder in (self._path, *(self._path / name for name in arrays)):
-            if folder.is_dir() and self._path in (folder, folder.parent) and folder.name != "..":
-                for name in os.listdir(folder):
-                    is_own = _OWN_FILE.fullmatch(name) and (folder != self._path or name[0] == ".")
-                    if is_own:
-                        (folder / name).unlink()
-                with contextlib.suppress(OSError):  # the user has put something in it
-                    folder.rmdir()
+    def _chunks_of(self, variable: Variable) -> tuple[int, ...]:
+        if variable.read:
+            return tuple(min(max(n, _SAMPLES_PER_CHUNK), SLAB_POINTS) for n in variable.shape)
+        if variable.dimensions[0] == TIME:
+            return (1, *_chunk_shape(self._storage))
+        samples = min(_SAMPLES_PER_CHUNK, SLAB_POINTS // math.prod(variable.shape[1:]))
+        return (max(1, samples), *variable.shape[1:])
 
-    def _chunk_files(self, name: str) -> Iterator[tuple[int, Path]]:
-        """Each chunk, with its place along the first dimension."""
-        for file in os.listdir(self._path / name):
-            if match := _CHUNK.fullmatch(file):
-                yield int(match[1]), self._path / name / file
-
-    def _drop_chunks(self, name: str, first: int) -> None:
-        for number, file in self._chunk_files(name):
-            if number >= first:
-                file.unlink()
-        for file in (self._path / name).glob("*.partial"):  # left by a kill
-            file.unlink()
-
-    def _resize(self, name: str, shape: tuple[int, ...]) -> None:
-        """The library's own way visits every chunk that could exist."""
-        file = self._path / name / ".zarray"
-        write_json(file, read_json(file) | {"shape": shape})
-        self._arrays.pop(name, None)
-
-    def _consolidate(self) -> None:
+    def _write_fixed(self, new: Contents) -> None:
+        """Write all that is known before the run: the attributes and the coordinates."""
+        for name, variable in new.variables.items():
+            attributes = variable.attributes | {_DIMENSIONS: variable.dimensions}
+            self._write_json(f"{name}/.zattrs", attributes)
+        self._arrays.clear()
+        for name, variable in new.variables.items():
+            if variable.read:
+                for part in _cut_at_chunks(region_from(variable.shape), self._array(name).chunks):
+                    self._write(name, part, variable.read(part))
+        self._write_json(".zattrs", new.attributes)
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")  # of files that are no part of the hierarchy
             zarr.consolidate_metadata(self._path, zarr_format=_FORMAT)
+        self._unflushed.add(".zmetadata")
+
+    def _write_json(self, file: str, data: Any) -> None:
+        write_json(self._path / file, data)
+        self._unflushed.add(file)
+
+    def _drop_chunks(self, name: str, first: int) -> None:
+        """Remove the chunks from this place along the first dimension on, and what a kill left."""
+        for file in os.listdir(self._path / name):
+            chunk = _CHUNK.fullmatch(file)
+            if (chunk and int(chunk[1]) >= first) or _PARTIAL_FILE.fullmatch(file):
+                (self._path / name / file).unlink()
+
+    def _remove_empty_array(self, name: str) -> None:
+        for file in (".zarray", ".zattrs"):
+            (self._path / name / file).unlink(missing_ok=True)
+        with contextlib.suppress(OSError):  # the user has put something in it
+            (self._path / name).rmdir()
 
     # On every process.
 
-    def open(self, layout: Layout) -> None:
+    def read_back(self, name: str, region: Region) -> Iterator[tuple[Region, NDArray[Any]]]:
+        """This process's share of a region of an array, in parts."""
+        parts = _cut_at_chunks(region, self._array(name).chunks)
+        for part in itertools.islice(parts, self._process, None, self._processes):
+            yield part, self._read(name, part)
+
+    def open(self, recorded: Iterable[str]) -> None:
         self._arrays.clear()
-        for name in layout.records:
+        for name in recorded:
             self._turns = _turns(self._storage, self._array(name).chunks[1:])
 
-    def turns(self, processes: int) -> int:
-        """Two processes that write one chunk at once lose data, so neighbours take turns."""
-        return math.prod(self._turns) if processes > 1 else 1
+    def close(self) -> None:
+        """A chunk is open only while it is being written."""
 
-    def turn_of(self, rank: int, process: int) -> int:
+    def turns(self) -> int:
+        """Two processes that write one chunk at once lose data, so neighbours take turns."""
+        return math.prod(self._turns) if self._processes > 1 else 1
+
+    def turn_of(self, rank: int) -> int:
         position = self._storage.decomposition.position(rank)
         return int(np.ravel_multi_index(position, self._turns, mode="wrap"))
 
-    def write_record(self, layout: Layout, record: int, shares: Iterable[Share]) -> None:
+    def write_record(self, record: int, time: float, shares: Iterable[Share]) -> None:
         for name, _, region, values in shares:
-            array = self._array(name)
-            # One chunk at a time, so that the only copy is of one chunk.
-            for part in _cut_at_chunks(region, array.chunks[1:]):
-                place: Any = (record, *part)
-                array[place] = values[within(part, region)]
+            self._write(name, (slice(record, record + 1), *region), values[None])
+
+    def flush(self) -> None:
+        """Make what this process has written outlast a power cut. No other host can do that."""
+        folders = {os.path.dirname(file) for file in self._unflushed}
+        for each in (*self._unflushed, *folders):
+            flush_to_disk(self._path / each)
+        self._unflushed.clear()
+
+    def _write(self, name: str, region: Region, values: NDArray[Any]) -> None:
+        """One chunk at a time, so that the only copy is of one chunk."""
+        array = self._array(name)
+        for part in _cut_at_chunks(region, array.chunks):
+            array[part] = values[within(part, region)]
+            self._unflushed.add(self._chunk_file(name, part))
+
+    def _read(self, name: str, region: Region) -> NDArray[Any]:
+        """The library would make up the values of a chunk that is missing or cut short."""
+        array = self._array(name)
+        for part in _cut_at_chunks(region, array.chunks):
+            _require_whole_chunk(self._path / self._chunk_file(name, part))
+        try:
+            return np.asarray(array[region])
+        except (RuntimeError, ValueError) as error:
+            raise OSError(f"a chunk of {name} is damaged") from error
+
+    def _chunk_file(self, name: str, part: Region) -> str:
+        pairs = zip(part, self._array(name).chunks, strict=True)
+        return f"{name}/{'.'.join(str(span.start // size) for span, size in pairs) or 0}"
 
     def _array(self, name: str) -> zarr.Array[Any]:
         if name not in self._arrays:
             array = zarr.open_array(self._path / name, mode="r+", zarr_format=_FORMAT)
-            self._arrays[name] = _writing_every_chunk(array)
+            self._arrays[name] = array.with_config({"write_empty_chunks": True})
         return self._arrays[name]
 
 
-def _create(
-    group: zarr.Group, name: str, variable: Variable | Pending, dtype: Any, chunks: Sequence[int]
-) -> zarr.Array[Any]:
-    is_fixed = isinstance(variable, Variable)
-    array = group.create_array(
-        name,
-        shape=variable.values.shape if isinstance(variable, Variable) else variable.shape,
-        chunks=tuple(chunks),
-        dtype=dtype,
-        compressors=_COMPRESSOR,
-        fill_value=None if is_fixed else np.nan,  # with 0, xarray would take zeros for missing
-        attributes={**variable.attributes, "_ARRAY_DIMENSIONS": list(variable.dimensions)},
-    )
-    return _writing_every_chunk(array)
+def _description(variable: Variable, chunks: Sequence[int]) -> dict[str, Any]:
+    """The contents of an array's .zarray file."""
+    return {
+        "zarr_format": _FORMAT,
+        "shape": variable.shape,
+        "chunks": chunks,
+        "dtype": variable.dtype.str,
+        "order": "C",
+        "dimension_separator": ".",
+        "filters": None,
+        "compressor": _COMPRESSOR,
+        "fill_value": None if variable.read else "NaN",  # xarray would take a 0 for missing
+    }
 
 
-def _writing_every_chunk(array: zarr.Array[Any]) -> zarr.Array[Any]:
-    return array.with_config({"write_empty_chunks": True})
+def _require_whole_chunk(file: Path) -> None:
+    """Bytes 12 to 16 of a chunk that Blosc has compressed give its size."""
+    if not file.is_file():
+        raise OSError(f"{file} is missing")
+    with file.open("rb") as chunk:
+        size = int.from_bytes(chunk.read(16)[12:], "little")
+    if not 0 < size == file.stat().st_size:
+        raise OSError(f"{file} is cut short")
 
 
 def _cut_at_chunks(region: Region, chunks: Sequence[int]) -> Iterator[Region]:
     along = [
-        [slice(at, at + size) for at in range(span.start // size * size, span.stop, size)]
+        [
+            slice(max(at, span.start), min(at + size, span.stop))
+            for at in range(span.start // size * size, span.stop, size)
+            if span.start < span.stop
+        ]
         for span, size in zip(region, chunks, strict=True)
     ]
-    return filter(None, (overlap(chunk, region) for chunk in itertools.product(*along)))
+    return itertools.product(*along)
 
 
 def _chunk_shape(storage: Storage) -> tuple[int, ...]:
     """A block, or an equal part of a large one. An unsplit axis has room for its wall's face."""
-    chunks = [
-        cells + (count == 1 and not axis.periodic)
-        for count, axis, cells in zip(
-            storage.decomposition.counts, storage.grid.axes, storage.most_cells, strict=True
-        )
-    ]
+    chunks = list(storage.most_cells)
+    for axis, count in enumerate(storage.decomposition.counts):
+        if count == 1 and not storage.grid.axes[axis].periodic:
+            chunks[axis] += 1
     for axis in range(len(chunks)):
         parts = -(-math.prod(chunks) // SLAB_POINTS)
         chunks[axis] = -(-chunks[axis] // parts)

@@ -1,0 +1,70 @@
+"""Where a run writes, and the reasons to refuse that before anything is touched."""
+
+from __future__ import annotations
+
+import os
+import re
+from pathlib import Path
+
+from ..declare.data import Data
+from ..declare.settings import step_count
+from ..errors import InputError
+from ..model import Model
+from .files import PARTIAL
+from .run_folder import is_netcdf
+
+_MOST_TIMES = 10**8  # readers load a time axis whole
+_LONGEST_NAME = 255  # bytes, on the common file systems
+
+
+def output_path(model: Model, chosen: str | os.PathLike[str] | None) -> Path:
+    text = os.fspath(chosen or model.output.path or f"{model.name}.zarr")
+    if re.search(r"^\w+://|[\0\ud800-\udc7f\udd00-\udfff]", text):
+        raise InputError(f"cannot write {text!r}", "Give a path on this machine's file system.")
+    path = Path(os.path.expanduser(text))
+    longest_suffix = PARTIAL if is_netcdf(path) else ""
+    names = (*path.parent.parts, path.name + longest_suffix)
+    if any(len(os.fsencode(name)) > _LONGEST_NAME for name in names):
+        raise InputError(
+            f"cannot write {text[:40]!r}...: the name is too long for a file",
+            "Give a shorter path, with --output or output.path.",
+        )
+    return path
+
+
+def require_bounded_output(model: Model) -> None:
+    steps, output = step_count(model.time), model.output
+    counts = {
+        "series": steps if output.series else 0,
+        "every": steps // output.every if output.every else 0,
+    }
+    for key, count in counts.items():
+        if count > _MOST_TIMES:
+            raise InputError(
+                f"this would record {count:,} times, and the most is {_MOST_TIMES:,}",
+                "Record less, or split the work into several runs.",
+                path=("output", key),
+            )
+
+
+def refuse_own_source(model: Model, output: Path) -> None:
+    """A run must not write over a file that it reads, under whatever name."""
+    sources: dict[tuple[str, ...], object]
+    sources = {("inputs", name): data for name, data in model.inputs.items()}
+    sources |= {("fields", name, "initial"): each.initial for name, each in model.fields.items()}
+    for keys, data in sources.items():
+        if isinstance(data, Data) and data.file and _draws_on(Path(data._path), output):
+            raise InputError(
+                f"this reads {data.file}, and the run would write over it as {output}",
+                "Write to another path, with --output or output.path.",
+                path=keys,
+            )
+
+
+def _draws_on(source: Path, output: Path) -> bool:
+    """Whether the source is the output, or a store with links to the output's arrays."""
+    if not (os.path.exists(source) and os.path.exists(output)):
+        return False
+    arrays = source.iterdir() if source.is_dir() else ()
+    homes = [each.resolve().parent for each in arrays if each.is_dir()]
+    return any(each.samefile(output) for each in (source, *homes))

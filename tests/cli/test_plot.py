@@ -3,6 +3,7 @@
 import os
 import shutil
 from pathlib import Path
+from xml.etree import ElementTree
 
 import numpy as np
 import pytest
@@ -99,3 +100,21 @@ def test_a_gif_has_a_frame_for_each_record_on_one_scale(plot):
 def test_a_wrong_request_is_explained(arguments, words):
     result = command("plot", *arguments)
     assert (result.status, words in result.stderr) == (2, True), result.stderr
+
+
+@pytest.mark.filterwarnings("ignore:Consolidated metadata")
+def test_control_characters_reach_neither_the_terminal_nor_the_picture(plot):
+    dataset = read("waves.zarr").drop_encoding().rename(h="h\x1b[2J").assign_attrs(title="a\x07b")
+    dataset["h\x1b[2J"].attrs["units"] = dataset.time.attrs["units"] = "m\x00\x9b--"
+    dataset.to_zarr("odd.zarr")
+    axes, bar = plot("odd.zarr", "--field", r"h\x1b[2J", "--output", "odd.svg")
+    assert axes.get_title() == r"a\x07b: h\x1b[2J at time = 3.45 m\x00\x9b--"
+    assert bar.get_ylabel() == r"h\x1b[2J (m\x00\x9b--)"
+    assert ElementTree.parse("odd.svg").getroot().tag.endswith("svg")
+    dataset[["h\x1b[2J"]].to_zarr("alone.zarr")
+    assert command("plot", "alone.zarr").stderr == "Wrote alone_h\\x1b[2J.png\n"
+
+
+def test_a_name_that_is_too_long_is_explained():
+    for arguments in (["a" * 300], ["waves.zarr", "--output", "a" * 300 + ".png"]):
+        assert command("plot", *arguments).status == 2

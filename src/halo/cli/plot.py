@@ -37,9 +37,10 @@ def plot(
     """Draw a field, a series, or an animation over time."""
     from ..output.reading import open_output
     from ..plot.picture import draw
-    from ..plot.selection import default_variable, select
+    from ..plot.selection import default_variable, select, with_printable_text
 
-    with open_output(store) as dataset:
+    with open_output(store) as stored:
+        dataset = with_printable_text(stored)
         name = field or default_variable(dataset)
         file = Path(output or f"{Path(store).stem}_{name}.png").expanduser()
         is_film = file.suffix.lower() == ".gif"

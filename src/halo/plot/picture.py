@@ -26,6 +26,7 @@ Show = Callable[[xarray.DataArray], object]
 
 
 def draw(data: xarray.DataArray, model: str | None, file: Path) -> None:
+    """Write a picture in the format that the file's name gives. `model` goes into its title."""
     if (kind := file.suffix.lower().removeprefix(".")) not in _FORMATS:
         raise InputError(f"cannot draw into {file}", "End its name in .png, .svg, .pdf or .gif.")
     data = _in_kilometres(data)
@@ -48,7 +49,7 @@ def draw(data: xarray.DataArray, model: str | None, file: Path) -> None:
 
 
 def _in_kilometres(data: xarray.DataArray) -> xarray.DataArray:
-    """If the grid is in metres, and no axis of it is short."""
+    """The data with its axes in kilometres, if they are in metres and none of them is short."""
     axes = {name: each for name, each in data.coords.items() if each.attrs.get("units") == "m"}
     if any(abs(each).max() < 1e4 for each in axes.values()):
         return data
@@ -74,12 +75,13 @@ def _film(data: xarray.DataArray, model: str | None) -> Iterator[Image.Image]:
 
 
 def figure_of(records: list[xarray.DataArray], model: str | None) -> tuple[Figure, Show]:
-    """The first record, on scales that suit them all."""
+    """A figure of the first record, on scales that suit them all."""
     figure = Figure((_WIDTH_INCHES, 4.5), dpi=90, layout="compressed")
     axes, first = figure.subplots(), records[0]
     axes.set_title(_title(first, model))
     is_map = first.ndim == 2 and SERIES_TIME not in first.dims
-    return figure, (_map if is_map else _lines)(axes, first, _range(records))
+    paint = _map if is_map else _lines
+    return figure, paint(axes, first, _range(records))
 
 
 def _range(records: list[xarray.DataArray]) -> tuple[float, float]:
@@ -92,7 +94,7 @@ def _range(records: list[xarray.DataArray]) -> tuple[float, float]:
 
 
 def _thinned(data: xarray.DataArray) -> xarray.DataArray:
-    """A map has no use for more points than pixels."""
+    """Every nth point of a large map, which has no use for more points than pixels."""
     if data.ndim < 2 or SERIES_TIME in data.dims:
         return data
     return data[tuple(slice(None, None, -(-size // _MOST_POINTS_ACROSS)) for size in data.shape)]
@@ -151,9 +153,9 @@ def _lines(axes: Axes, data: xarray.DataArray, limits: tuple[float, float]) -> S
 
 def _name(data: xarray.DataArray) -> str:
     name = str(data.name)
-    return (
-        TIME if name == SERIES_TIME else name.removesuffix("_f") if "axis" in data.attrs else name
-    )
+    if name == SERIES_TIME:
+        return TIME
+    return name.removesuffix("_f") if "axis" in data.attrs else name
 
 
 def _label(data: xarray.DataArray) -> str:
@@ -169,7 +171,7 @@ def _place(data: xarray.DataArray) -> str:
 
 
 def _title(data: xarray.DataArray, model: str | None) -> str:
-    what = ": ".join(filter(None, [_plain(model or ""), str(data.name)]))
+    what = ": ".join(filter(None, [_plain(model or ""), _plain(str(data.name))]))
     return f"{what} at {place}" if (place := _place(data)) else what
 
 

@@ -7,16 +7,26 @@ from collections.abc import Mapping
 import numpy as np
 import xarray
 
-from ..errors import InputError, suggest
-from ..output.conventions import SERIES_TIME, TIME
+from ..errors import InputError, printable, suggest
+from ..output.conventions import SERIES_TIME, TIME, VARIABLES_ATTRIBUTE
 
 MOST_FRAMES = 200
+
+
+def with_printable_text(dataset: xarray.Dataset) -> xarray.Dataset:
+    """The dataset with escapes for control characters, which steer terminals and break SVG."""
+    names = {name: printable(str(name)) for name in (*dataset.variables, *dataset.dims)}
+    dataset = dataset.rename({old: new for old, new in names.items() if old != new}).copy()
+    for attributes in (dataset.attrs, *(each.attrs for each in dataset.variables.values())):
+        for key in {"title", "units", VARIABLES_ATTRIBUTE} & set(attributes):
+            attributes[key] = printable(str(attributes[key]))
+    return dataset
 
 
 def _variables(dataset: xarray.Dataset) -> list[str]:
     """The fields in the model's order, then the series."""
     names = [str(name) for name in dataset.data_vars if dataset[name].ndim]
-    order = dataset.attrs.get("halo_variables", "").split()
+    order = dataset.attrs.get(VARIABLES_ATTRIBUTE, "").split()
     return sorted(names, key=lambda name: order.index(name) if name in order else len(order))
 
 
@@ -29,7 +39,7 @@ def default_variable(dataset: xarray.Dataset) -> str:
 def select(
     dataset: xarray.Dataset, name: str, places: Mapping[str, float], over_time: bool
 ) -> xarray.DataArray:
-    """At most two dimensions, and `time` before them if `over_time`."""
+    """A variable cut down to one or two dimensions, with `time` before them if `over_time`."""
     if name not in (names := _variables(dataset)):
         raise InputError(f"the output has no field or series '{name}'", suggest(name, names))
     data = dataset[name]
@@ -48,13 +58,13 @@ def select(
         data = data.isel({space[0]: data.sizes[space[0]] // 2})
     if TIME in data.dims and not over_time and space:  # one point is drawn against time
         data = data.isel({TIME: -1})
-    if data.ndim == over_time:
+    if data.ndim == (1 if over_time else 0):
         raise InputError(f"--at leaves only one value of {name}", "Leave one axis free.")
     return data
 
 
 def _finished_records(data: xarray.DataArray) -> int:
-    """A run that is going on, or was stopped, has written the first so many."""
+    """How many records are written, which is not all if the run is going on or was stopped."""
     low, high = 0, data.sizes[TIME]
     while low < high:
         middle = (low + high) // 2
@@ -62,9 +72,11 @@ def _finished_records(data: xarray.DataArray) -> int:
             low = middle + 1
         else:
             high = middle
-    if low > 1 and not _is_written(data.isel({TIME: low - 1}), everywhere=True):
-        is_partial = _is_written(data.isel({TIME: low - 2}), everywhere=True)
-        low -= is_partial  # else the field has gaps of its own
+    # A last record with gaps is half written, unless the one before it has gaps too.
+    if low > 1:
+        before, last = (data.isel({TIME: number}) for number in (low - 2, low - 1))
+        if not _is_written(last, everywhere=True) and _is_written(before, everywhere=True):
+            low -= 1
     if not low:
         raise InputError(f"no record of {data.name} is written yet", "Try again in a while.")
     return low

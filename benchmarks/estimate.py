@@ -13,11 +13,11 @@ from compare import halo_contender
 from turns import Contender, serve, take_turns
 from workloads import WORKLOADS, Workload
 
+from halo.backends.registry import NATIVE
 from halo.model import program_of
 from halo.parallel.decomposition import decompose
 from halo.parallel.transport import load_transport
-from halo.schedule.rounds import plan_round
-from halo.schedule.temporal_blocking import steps_per_exchange, storage_for
+from halo.schedule.schedule import make_schedule
 
 GRID = Workload("jet", "jet", (36_000, 72_000), 1)
 SMALL, LARGE = 1, 2**16  # elements of a message
@@ -72,9 +72,9 @@ def main() -> None:
     model = GRID.load()
     for rows, columns in ((2, 5), (10, 10), (25, 40), (100, 100)):
         split = decompose(model.grid, {"y": rows, "x": columns}, [1, 1])
-        steps = steps_per_exchange(model, split, "native")
-        plan = plan_round(program_of(model), storage_for(model, split, "native"), steps)
-        kernel_boxes = [np.ptp(boxes[:, :, -1], axis=-1).max(0) for boxes in plan.works[0].boxes]
+        plan = make_schedule(program_of(model), split, NATIVE).round
+        steps, sweep = plan.steps, plan.body[-1]
+        kernel_boxes = [np.ptp(boxes[:, :, -1], axis=-1).max(0) for boxes in sweep.boxes]
         cells, sent = (
             np.prod(kernel_boxes, axis=0).sum(),
             4 * sum(m.elements for m in plan.messages),

@@ -40,7 +40,7 @@ class Halo:
         jax.block_until_ready(self._gradient(h, 5.0, steps))
 
     def steps_per_exchange(self) -> int:
-        return self.simulation._stepper._loop._steps_per_exchange
+        return self.simulation._stepper.schedule.round.steps
 
     def exchange(self, steps: int) -> None:
         """Only the messages of this many steps, with their packing."""
@@ -53,16 +53,13 @@ class Halo:
 
     def _exchanges(self, arrays: Any, steps: jax.Array) -> Any:
         from halo.exchange.executor import execute
-        from halo.exchange.plan import Plan
 
         blocks, pace = self.simulation._blocks, self.steps_per_exchange()
-        (plan,) = (
-            p for p in self.simulation._stepper._loop._round(pace).parts if isinstance(p, Plan)
-        )
+        (exchange,) = self.simulation._stepper.schedule.round.exchanges
 
         def on_block(arrays: Any, steps: jax.Array) -> Any:
             def once(_: Any, arrays: Any) -> Any:
-                return execute(plan, blocks, arrays, lambda _: {})
+                return execute(exchange.plan, blocks, arrays)
 
             return jax.lax.fori_loop(0, steps // pace, once, arrays), None
 

@@ -6,6 +6,7 @@ import dataclasses
 from typing import TYPE_CHECKING, Any
 
 from .declare.model import ModelDeclaration
+from .program.lowering import lower
 from .program.program import Program
 from .validation import declaration
 
@@ -25,7 +26,7 @@ class Model(ModelDeclaration):
 
     def _lower(self) -> None:
         """Lowering finds every mistake in the data and the equations. The result is kept."""
-        object.__setattr__(self, "_lowered", Program(self))
+        object.__setattr__(self, "_lowered", lower(self))
 
     def __getstate__(self) -> dict[str, Any]:
         # Graphs cannot be copied, since equal nodes must stay one object.

@@ -5,17 +5,14 @@ Each takes fields, symbols, numbers or text, and writes the call as a model file
 
 from __future__ import annotations
 
+import inspect
 from collections.abc import Callable
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from .declare.expression import Expression, text_of
+from .kernel.primitives import PRIMITIVES
+from .language.functions import FUNCTIONS
 from .validation import check_name
-
-__all__ = [
-    "abs", "amax", "amin", "avg", "cos", "diff", "dt", "erf", "exp", "inject", "integral",
-    "laplacian", "log", "max", "mean", "min", "noise", "pi", "sample", "shift", "sign", "sin",
-    "sqrt", "sum", "symbols", "t", "tan", "tanh", "upwind", "weno", "where",
-]  # fmt: skip
 
 t, dt, pi = Expression("t"), Expression("dt"), Expression("pi")
 
@@ -40,10 +37,6 @@ def _of_one(name: str, meaning: str) -> Callable[[Any], Expression]:
     return function
 
 
-abs, sign, sqrt, exp, log, sin, cos, tan, tanh, erf = (
-    _of_one(name, f"{name}(a) at each point.")
-    for name in ("abs", "sign", "sqrt", "exp", "log", "sin", "cos", "tan", "tanh", "erf")
-)
 sum = _of_one("sum", "The sum over the grid or a set of points, each value counted once.")
 mean = _of_one("mean", "The mean over the grid or a set of points, each value counted once.")
 integral = _of_one("integral", "The integral over the grid. Wall faces have half weight.")
@@ -109,3 +102,30 @@ def inject(points: Any, amplitude: Any = 1) -> Expression:
 def sample(a: Any, points: Any) -> Expression:
     """`a` at each point of a set, by multilinear interpolation."""
     return _call("sample", a, points)
+
+
+def _pointwise(name: str, arguments: str) -> Callable[..., Expression]:
+    """A function for a row of the table of primitives, with the arguments that the row names."""
+    kind = inspect.Parameter.POSITIONAL_OR_KEYWORD
+    named = [each for each in arguments.split(", ") if each != "..."]
+    signature = inspect.Signature([inspect.Parameter(each, kind) for each in named])
+
+    def function(*values: Any, **keywords: Any) -> Expression:
+        return _call(name, *signature.bind(*values, **keywords).args)
+
+    function.__name__ = function.__qualname__ = name
+    function.__doc__ = f"{name}({arguments}) at each point."
+    function.__signature__ = signature  # type: ignore[attr-defined]
+    return function
+
+
+for _row in PRIMITIVES.values():
+    if _row.function:
+        globals().setdefault(_row.function, _pointwise(_row.function, _row.arguments))
+
+if TYPE_CHECKING:
+
+    def __getattr__(name: str) -> Callable[..., Expression]: ...
+
+
+__all__ = sorted([*FUNCTIONS, "dt", "pi", "symbols", "t"])

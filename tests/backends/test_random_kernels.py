@@ -7,12 +7,12 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 
-from halo.backends.choice import NATIVE, XLA
 from halo.backends.native import call
-from halo.backends.native.generate import Source
-from halo.backends.native.schedule import Schedule
-from halo.kernel.graph import Kernel, apply, read, shift
-from halo.kernel.sweep import sweep_of
+from halo.backends.native.generate import CFile
+from halo.backends.native.streams import Streams
+from halo.backends.registry import NATIVE, XLA
+from halo.kernel.graph import Quantity, apply, read, shift
+from halo.kernel.sweep import Kernel, sweep_of
 
 pytestmark = pytest.mark.optimised
 
@@ -43,7 +43,11 @@ def draw(seed, ndim, dtype):
     }
     values = {name: each.astype(dtype) for name, each in values.items()}
     pool = [
-        (read(name, axes), np.broadcast_to(values[name], shape).astype(float), 0)
+        (
+            read(Quantity(name, frozenset(axes))),
+            np.broadcast_to(values[name], shape).astype(float),
+            0,
+        )
         for name, axes in axes_of.items()
     ]
 
@@ -104,7 +108,7 @@ def test_the_tangent_is_the_slope_and_the_adjoint_its_transpose(ndim, backend):
 
 @pytest.mark.parametrize("backend", [NATIVE, XLA], ids=["native", "xla"])
 def test_a_hessian_under_vmap(backend):
-    a = read("a", [0])
+    a = read(Quantity("a", frozenset({0})))
     kernel = Kernel((("a", a * a * shift(a, (1,))),), (3,), (0,), (2,))
 
     def total(array):
@@ -129,8 +133,8 @@ def test_narrower_vectors_give_the_same_values(flags, monkeypatch):
 @pytest.mark.parametrize("ndim", [1, 2, 3])
 def test_whole_vectors_stay_within_the_padded_arrays(ndim, monkeypatch):
     compiled = []
-    monkeypatch.setattr(call, "generate", lambda sweep, *_: compiled.append(sweep) or Source("", 0))
+    monkeypatch.setattr(call, "generate", lambda sweep, *_: compiled.append(sweep) or CFile("", 0))
     monkeypatch.setattr(call, "register", str)
     for seed in range(40):
         call._compile.__wrapped__(sweep_of(draw(seed, ndim, np.float32)[0]), np.dtype("f"), 16)
-    assert {Schedule(sweep.passes[0], 16).overrun for sweep in compiled} == {(0, 0)}
+    assert {Streams(sweep.passes[0], 16).overrun for sweep in compiled} == {(0, 0)}

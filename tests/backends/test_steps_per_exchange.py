@@ -9,7 +9,10 @@ from support import EXAMPLES, compiled_loop
 
 import halo
 from halo.backends.native import call, wavefront
+from halo.backends.registry import NATIVE
+from halo.model import program_of
 from halo.parallel.decomposition import decompose
+from halo.schedule.schedule import make_schedule
 from halo.schedule.summary import summarise
 
 MODELS = {
@@ -121,6 +124,8 @@ def test_a_sum_over_the_grid_takes_an_exchange_in_every_step():
 def test_the_plan_has_a_deep_exchange_only_if_the_run_makes_it(series, expected):
     settings = {"output.series": series, "run.steps_per_exchange": 4}
     model = halo.load(EXAMPLES / "shallow_water.yaml", settings)
-    summary = summarise(model, decompose(model.grid, {"y": 2}, [1, 1]))
+    summary = summarise(
+        make_schedule(program_of(model), decompose(model.grid, {"y": 2}, [1, 1]), NATIVE)
+    )
     assert summary["steps_per_exchange"] == expected
     assert bool(summary["deep_exchange"]) == (expected > 1)

@@ -6,7 +6,6 @@ import pytest
 import halo
 
 
-@pytest.mark.xfail(strict=True, reason="setting the wall faces overwrites a ghost in the corner")
 @pytest.mark.parametrize(("at", "blocks", "ghost"), [("v", 1, 9), ("q", 2, 10)])
 def test_the_ghost_at_the_end_of_a_dirichlet_wall_keeps_its_value(at, blocks, ghost):
     model = halo.Model(

@@ -15,7 +15,8 @@ from support.command import halo as command
 
 import halo
 from halo import testing
-from halo.exchange import walls
+from halo.boundary import ghosts
+from halo.kernel.graph import constant
 from halo.parallel import transport
 from halo.schedule import fills
 from halo.testing.models import case_for
@@ -85,7 +86,7 @@ def test_halo_check_passes_a_good_model(model_file):
 
 
 def test_halo_check_prints_a_counterexample(model_file, monkeypatch):
-    monkeypatch.setattr(walls, "_distance", lambda grid, fill, layer: 1.0 * layer)
+    monkeypatch.setattr(ghosts, "mirror_distance", lambda *where: constant(where[-1]))
     result = command("check", model_file, "--transport", "serial")
     assert result.status == 1
     assert "equals_oracle fails" in result.stderr

@@ -10,8 +10,8 @@ from halo_transports.serial import SerialTransport
 
 import halo
 from halo import testing
+from halo.boundary import ghosts
 from halo.domain import domain as domain_module
-from halo.exchange import walls
 from halo.exchange.plan import Copy, Plan
 from halo.parallel.blocks import Blocks
 from halo.testing.properties import PROPERTIES
@@ -114,7 +114,7 @@ FAULTS = {
         testing.is_independent_of_split,
     ),
     "gradient's sign": (
-        patched(walls, "_distance", lambda distance: lambda *given: -distance(*given)),
+        patched(ghosts, "mirror_distance", lambda distance: lambda *given: -distance(*given)),
         testing.is_exact_for_linear_fields,
     ),
     "ghosts counted": (

@@ -2,61 +2,53 @@
 
 from __future__ import annotations
 
-import functools
 import logging
-from collections.abc import Callable, Mapping
-from typing import NamedTuple
 
-import jax
-from jax import Array
-from jax.typing import ArrayLike
-
-from ..errors import InputError, suggest
-from ..kernel.graph import Kernel
-from ..kernel.sweep import Sweep, sweep_of
-from .derivatives import differentiable
-from .native import call as native
-from .native.compiler import CompilerError
-from .stepwise import run_stepwise
-from .xla.kernels import run_kernel
-
-
-class Backend(NamedTuple):
-    name: str
-    sweep: Callable[[Sweep, Mapping[str, Array], ArrayLike, ArrayLike], dict[str, Array]]
-    """(sweep, values, boxes, repeats) -> the arrays that it writes"""
-
-    def run(self, kernel: Kernel, values: Mapping[str, Array]) -> dict[str, Array]:
-        """The kernel's outputs. `values` holds what it reads, and the arrays that it replaces."""
-        sweep = sweep_of(kernel)
-        return self.sweep(sweep, values, sweep.whole_boxes, 1)
-
-
-XLA = Backend("xla", functools.partial(run_stepwise, differentiable(run_kernel)))
-NATIVE = Backend("native", native.run_sweep)
+from ..errors import InputError
+from .backend import Backend, Unavailable
+from .registry import BACKENDS, check_backend_name
 
 
 def choose_backend(name: str, quiet: bool = False) -> Backend:
-    if name not in (choices := ("auto", "native", "xla")):
-        raise InputError(f"unknown back end '{name}'", suggest(name, choices))
-    if name == "xla":
-        return XLA
-    if (platform := jax.default_backend()) != "cpu":
-        if name == "auto":
-            return XLA
-        raise InputError(
-            f"the native back end runs on CPUs, and JAX is using the {platform}",
-            "Use the xla back end, or set JAX_PLATFORMS=cpu.",
-        )
-    try:
-        native.check_compiler()
-    except CompilerError as error:
-        if name == "native":
+    """The back end to run with. Unless `quiet`, `auto` says why it passes over a quicker one."""
+    import jax
+
+    backend, obstacles = _first_usable(name, jax.default_backend(), tried=True)
+    if obstacles and not quiet:
+        message = "halo: using %s, which is slower: %s"
+        logging.getLogger("halo").warning(message, backend.name, obstacles[0].cause)
+    return backend
+
+
+def planned_backend(name: str) -> Backend:
+    """The back end that a run on this machine's CPUs would take, found without starting JAX."""
+    if check_backend_name(name) != "auto":  # the run may well be on another machine
+        return next(backend for backend in BACKENDS if backend.name == name)
+    return _first_usable(name, "cpu", tried=False)[0]
+
+
+def _first_usable(name: str, platform: str, tried: bool) -> tuple[Backend, list[Unavailable]]:
+    """The first back end that `name` admits and that can run, and why those before it cannot."""
+    check_backend_name(name)
+    obstacles = []
+    for backend in BACKENDS:
+        if name not in ("auto", backend.name):
+            continue
+        if backend.platforms and platform not in backend.platforms:
+            if name == "auto":
+                continue
             raise InputError(
-                f"the native back end is not available: {error}",
-                "Install gcc or clang, point CC at one, or use the xla back end.",
-            ) from None
-        if not quiet:
-            logging.getLogger("halo").warning("halo: using xla, which is slower: %s", error)
-        return XLA
-    return NATIVE
+                f"the {name} back end runs on the {' or '.join(backend.platforms)}, "
+                f"and JAX is using the {platform}",
+                f"Use the xla back end, or set JAX_PLATFORMS={backend.platforms[0]}.",
+            )
+        try:
+            backend.check_installed()
+            if tried:
+                backend.check_working()
+        except Unavailable as obstacle:
+            obstacles.append(obstacle)
+        else:
+            return backend, obstacles
+    cause, remedy = obstacles[0].cause, obstacles[0].remedy
+    raise InputError(f"the {name} back end is not available: {cause}", remedy)

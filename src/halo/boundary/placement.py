@@ -10,6 +10,7 @@ from ..errors import InputError, suggest, under
 from ..grid.axes import Grid, Location
 from ..grid.topology import HIGH, LOW, SIDE_NAMES, SIDES, is_wall
 from .condition import Condition, Formula, Rule
+from .ghosts import Closure
 from .parsing import Boundary
 
 Rules = tuple[tuple[Rule | None, Rule | None], ...]
@@ -40,6 +41,12 @@ class Placement:
         """The axis and side of each wall that has a rule, in the order in which they are filled."""
         for axis, rules in enumerate(self.rules):
             yield from ((axis, side) for side in SIDES if rules[side])
+
+    def closure(self, axis: int, side: int) -> Closure:
+        """The rule on one wall, which must be a formula."""
+        rule = self.rules[axis][side]
+        assert isinstance(rule, Formula)
+        return Closure(axis, side, self.location[axis], rule)
 
     def pins_wall_face(self, axis: int, side: int) -> bool:
         """Whether a point lies on this wall, and the condition dictates its value."""

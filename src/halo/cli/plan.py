@@ -10,6 +10,9 @@ from rich import box
 from rich.console import Console
 from rich.table import Table
 
+from ..backends.choice import planned_backend
+from ..model import program_of
+from ..schedule.schedule import make_schedule
 from ..schedule.split import split_model
 from ..schedule.summary import summarise
 from .options import Blocks, ModelFile, Settings, cores, load_model, parse_blocks
@@ -20,12 +23,17 @@ _TOTALS = ("messages", "bytes", "total_messages", "total_bytes")
 def plan(
     model_file: ModelFile,
     blocks: Blocks = None,
+    backend: Annotated[
+        str | None, typer.Option(metavar="NAME", help="The back end. Replaces run.backend.")
+    ] = None,
     settings: Settings = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON, not tables.")] = False,
 ) -> None:
     """Show the blocks, halo widths, messages and bytes of a step. Needs no devices."""
     model = load_model(model_file, settings)
-    summary = summarise(model, split_model(model, parse_blocks(blocks), cores))
+    split = split_model(model, parse_blocks(blocks), cores)
+    chosen = planned_backend(backend or model.run.backend)
+    summary = summarise(make_schedule(program_of(model), split, chosen))
     if as_json:
         print(json.dumps(summary, indent=2))
     else:
@@ -49,7 +57,7 @@ def _print_tables(summary: dict[str, Any]) -> None:
             "yes" if name in summary["corners"] else "no",
         )
 
-    console.print(summary["model"], blocks, widths)
+    console.print(f"{summary['model']}, on the {summary['backend']} back end", blocks, widths)
     step = {key: summary[f"{key}_per_step"] for key in _TOTALS}
     heading = f"Per step: {_count(summary['exchanges_per_step'], 'exchange')}."
     _print_traffic(console, heading, {"list": summary["messages"], **step})
@@ -87,4 +95,4 @@ def _table(*headers: str) -> Table:
 
 
 def _count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'s' * (number != 1)}"
+    return f"{number:,} {noun}" if number == 1 else f"{number:,} {noun}s"

@@ -6,8 +6,9 @@ import dataclasses
 import math
 from typing import Annotated, Any, Literal
 
-from pydantic import PlainValidator
+from pydantic import AfterValidator, PlainValidator
 
+from ..backends.registry import backend_names, check_backend_name
 from ..errors import InputError
 from ..parallel.decomposition import BlockRequest, check_request
 from ..validation import (
@@ -140,7 +141,9 @@ class Run(Declaration):
     """What carries the halos between blocks."""
     blocks: _BlockCounts | None = None
     """How to split the grid: a number of blocks, or a number for each axis."""
-    backend: Literal["auto", "native", "xla"] = "auto"
+    backend: Annotated[str, AfterValidator(check_backend_name), in_schema(enum=backend_names())] = (
+        "auto"
+    )
     """What compiles the kernels."""
     steps_per_exchange: _AutoOrCount = "auto"
     """The steps between exchanges. More steps mean fewer messages and wider halos."""

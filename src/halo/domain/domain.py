@@ -20,11 +20,12 @@ from ..boundary.neumann import Neumann
 from ..boundary.placement import Placement
 from ..declare.field import Field, place
 from ..errors import InputError, suggest, under
-from ..exchange.executor import execute
+from ..exchange.executor import ReadLayers, execute
 from ..exchange.plan import Halo, Plan, WallFill, plan_exchange, plan_wall_faces
 from ..grid.axes import Grid
-from ..grid.topology import SIDE_NAMES, SIDES
-from ..language import names
+from ..grid.topology import SIDE_NAMES, SIDES, is_wall
+from ..jax_support.tracing import is_traced
+from ..language.quantities import TIME
 from ..parallel.blocks import Blocks
 from ..parallel.decomposition import BlockRequest
 from ..parallel.transport import Reduction, Transport
@@ -33,6 +34,7 @@ from .boundary_values import BoundaryValues
 from .connect import connect, connect_to_mesh
 from .layout import Layout, layout_of
 from .spmd import Mapper, MarkingTransport, enclosing_split
+from .walls import wall_strip
 from .whole_arrays import require_faithful
 from .widths import WidthRequest, parse_widths, storage_for
 
@@ -157,7 +159,7 @@ class Domain:
         """
         self._require_outside("gather")
         state = self._checked(state)
-        if any(isinstance(array, jax.core.Tracer) for array in state.values()):
+        if is_traced(state):
             raise InputError(
                 "gather returns NumPy arrays, so it cannot run under jit, grad or vmap",
                 "Gather the result outside, or reduce with domain.sum.",
@@ -212,20 +214,21 @@ class Domain:
         return self._execute(self._plan(state), state, *given)
 
     def _settle(self, state: dict[str, Array], t: Any, parameters: Parameters) -> dict[str, Array]:
-        known = {*parameters} if t is None else {*parameters, names.TIME}
+        known = {*parameters} if t is None else {*parameters, TIME.name}
 
         def can_be_set(fill: Any) -> bool:
-            return self._values.needs((fill.strip.array, fill.strip.axis, fill.side)) <= known
+            return self._values.needs(fill) <= known
 
         plan = plan_wall_faces(self._blocks.storage, {n: self._placements[n] for n in state})
         plan = Plan(tuple(tuple(filter(can_be_set, phase)) for phase in plan.phases))
         return self._execute(plan, state, t, parameters)
 
     def _execute(self, plan: Plan, state: dict[str, Array], *given: Any) -> dict[str, Array]:
-        def wall_values(fill: WallFill) -> Mapping[str, Any]:
-            return self._values.on_wall(self._blocks, fill, state[fill.strip.array], *given)
+        def fill_wall(fill: WallFill, read_layers: ReadLayers) -> Array:
+            values = self._values.on_wall(self._blocks, fill, state[fill.strip.array], *given)
+            return wall_strip(self.grid, fill, values, read_layers)
 
-        return execute(plan, self._blocks, state, wall_values)
+        return execute(plan, self._blocks, state, fill_wall)
 
     def _coordinates(self, _: None, name: str, dtype: DTypeLike) -> dict[str, Array]:
         along = enumerate(self._placements[name].location)
@@ -328,7 +331,7 @@ class Domain:
             self.grid.items(), self._placements[name].rules, strict=True
         ):
             for side in SIDES:
-                if not line.periodic and self.width[axis][side] and rules[side] is None:
+                if is_wall(line, side) and self.width[axis][side] and rules[side] is None:
                     raise InputError(
                         f"{name} has ghosts on the {SIDE_NAMES[side]} side of {axis}, "
                         "and no condition to fill them",

@@ -15,6 +15,7 @@ from jax.experimental.xla_metadata import set_xla_metadata
 
 from ..errors import InputError
 from ..jax_support.identity import identity_primitive
+from ..jax_support.tracing import awaited
 from ..parallel.transport import Reduction, Transport
 from .varying import SHARED, VARIES, varying_results
 
@@ -102,7 +103,7 @@ class Mapper:
             fixed = tuple((n, type(leaf), leaf) for n, leaf in others.items() if n not in shared)
             for _, _, leaf in fixed:
                 _require_unchanging(leaf)
-            return _awaited(compiled((tree, fixed), per_block, shared))
+            return awaited(compiled((tree, fixed), per_block, shared))
 
         return on_every_block
 
@@ -166,11 +167,3 @@ def _require_unchanging(leaf: Any) -> None:
             "Pass a dict, a NamedTuple or another pytree. "
             "For a method, wrap the bound one, as in domain.spmd(model.step).",
         )
-
-
-def _awaited(results: Any) -> Any:
-    """On CPUs, a long queue of calls that hold a collective can deadlock."""
-    concrete = not any(isinstance(leaf, jax.core.Tracer) for leaf in jax.tree.leaves(results))
-    return (
-        jax.block_until_ready(results) if concrete and jax.default_backend() == "cpu" else results
-    )

@@ -8,9 +8,10 @@ from typing import Any
 from ..boundary.placement import Placement
 from ..errors import InputError, under
 from ..grid.axes import Grid, axis_index
-from ..grid.topology import HIGH, SIDE_NAMES
+from ..grid.topology import HIGH, SIDE_NAMES, is_wall
+from ..kernel.reach import Widths
 from ..parallel.decomposition import Decomposition
-from ..parallel.storage import Storage, Widths
+from ..parallel.storage import Storage
 from ..validation import Steps, validate
 
 WidthRequest = int | Mapping[str, int | Sequence[int] | Mapping[str, int]]
@@ -45,7 +46,7 @@ def storage_for(
 ) -> Storage:
     """A Dirichlet face on the high wall lives in the first ghost. Any other needs room."""
     wall_face = tuple(
-        not line.periodic
+        is_wall(line, HIGH)
         and any(
             each.location[axis] and not (each.pins_wall_face(axis, HIGH) and widths[axis][HIGH])
             for each in placements

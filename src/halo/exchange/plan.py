@@ -1,6 +1,6 @@
 """The exchange plan: every strip that is sent, copied or derived from a wall, as plain data.
 
-The axes are swept in the grid's order. A strip spans the ghosts of the axes already swept,
+The axes are taken in the grid's order. A strip spans the ghosts of the axes before its own,
 which carries the corners along with no diagonal message.
 """
 
@@ -15,9 +15,11 @@ import numpy as np
 from ..boundary.condition import Keep, Rule
 from ..boundary.placement import Placement
 from ..errors import InputError
-from ..grid.topology import HIGH, LOW, SIDE_NAMES, SIDES
+from ..grid.metrics import steps_to_mirror
+from ..grid.topology import HIGH, LOW, SIDE_NAMES, SIDES, wall_sides
+from ..kernel.reach import Widths
 from ..parallel.decomposition import Table
-from ..parallel.storage import Storage, Widths
+from ..parallel.storage import Storage
 
 
 class NarrowBlockError(InputError):
@@ -39,7 +41,7 @@ class Strip:
 
     array: str
     axis: int
-    start: tuple[int, ...]  # its entry for `axis` is unused: each operation has its own
+    start: tuple[int, ...]  # its entry for `axis` is unused: each transfer has its own
     shape: tuple[int, ...]
 
     @property
@@ -107,65 +109,88 @@ class WallFill:
         return self.edge + 1 if self.side == HIGH else self.edge - self.strip.layers
 
     @property
+    def layer_numbers(self) -> list[int]:
+        """For each layer of the strip, how far beyond the edge it lies. The wall's face is 0."""
+        return [abs(self.write_at + n - self.edge) for n in range(self.strip.layers)]
+
+    @property
     def mirror_at(self) -> int:
-        """The first of the layers that the ghosts mirror."""
-        if self.side == LOW:
-            return self.edge + self.on_faces
-        return self.edge + 1 - self.on_faces - self.strip.layers
+        """The lowest index that the ghosts mirror."""
+        if self.side == HIGH:
+            return self.edge + self.strip.layers - steps_to_mirror(self.strip.layers, self.on_faces)
+        return self.edge - 1 + steps_to_mirror(1, self.on_faces)
 
 
-Operation = Message | Copy | WallFill
+Transfer = Message | Copy | WallFill
+"""One step of a plan, which fills some strips."""
 
 
 @dataclass(frozen=True)
 class Plan:
     """Phases run in turn. Within one, everything is read before anything is written."""
 
-    phases: tuple[tuple[Operation, ...], ...]
+    phases: tuple[tuple[Transfer, ...], ...]
 
     @property
     def messages(self) -> list[Message]:
-        return [step for phase in self.phases for step in phase if isinstance(step, Message)]
+        return [each for phase in self.phases for each in phase if isinstance(each, Message)]
+
+    @property
+    def written(self) -> set[str]:
+        """The names of the arrays that it changes."""
+        local = (each for phase in self.phases for each in phase if not isinstance(each, Message))
+        parcels = (parcel for message in self.messages for parcel in message.parcels)
+        return {each.strip.array for each in local} | {each.strip.array for each in parcels}
 
 
 def plan_exchange(storage: Storage, halos: Mapping[str, Halo]) -> Plan:
+    """The plan that gives each named array its halo."""
     phases = (
         tuple(phase)
         for axis in range(len(storage.grid))
-        for phase in _Sweep(storage, halos, axis).phases()
+        for phase in _AlongAxis(storage, halos, axis).phases()
     )
     return Plan(tuple(phase for phase in phases if phase))
 
 
 def plan_wall_faces(storage: Storage, placements: Mapping[str, Placement]) -> Plan:
     """Only give the Dirichlet wall faces their values, leaving ghosts as they are."""
+    phases = (tuple(each.wall_faces()) for each in _without_ghosts(storage, placements))
+    return Plan(tuple(phase for phase in phases if phase))
+
+
+def plan_slack(storage: Storage, placements: Mapping[str, Placement]) -> Plan:
+    """Only fill the layers between each block's last point and the end of its capacity."""
+    phases = (tuple(each.unowned()) for each in _without_ghosts(storage, placements))
+    return Plan(tuple(phase for phase in phases if phase))
+
+
+def _without_ghosts(storage: Storage, placements: Mapping[str, Placement]) -> list[_AlongAxis]:
     no_ghosts = ((0, 0),) * len(storage.grid)
     halos = {name: Halo(placement, no_ghosts) for name, placement in placements.items()}
-    sweeps = (_Sweep(storage, halos, axis) for axis in range(len(storage.grid)))
-    return Plan(tuple(phase for sweep in sweeps if (phase := tuple(sweep.wall_faces()))))
+    return [_AlongAxis(storage, halos, axis) for axis in range(len(storage.grid))]
 
 
-class _Sweep:
-    """The operations along one axis."""
+class _AlongAxis:
+    """The transfers along one axis."""
 
     def __init__(self, storage: Storage, halos: Mapping[str, Halo], axis: int) -> None:
         self.storage, self.halos, self.axis = storage, halos, axis
-        self.periodic = storage.grid.axes[axis].periodic
+        self.walls = wall_sides(storage.grid.axes[axis])
         self.sizes = storage.decomposition.sizes[axis]
         self.first = storage.start[axis]
 
-    def phases(self) -> Iterator[list[Operation]]:
+    def phases(self) -> Iterator[list[Transfer]]:
         # The order matters in a block as narrow as its halo: it sends its wall face,
         # and its walls mirror points that it has only just received.
         yield list(self.wall_faces())
         if len(self.sizes) > 1:
             yield [message for side in SIDES if (message := self._message(side))]
-        elif self.periodic:
+        elif not self.walls:
             yield list(self._wraps())
-        if not self.periodic:
-            fills = [fill for side in SIDES for fill in self._wall_ghosts(side)]
-            yield [fill for fill in fills if fill.mirror_at >= self.first]
-            yield [fill for fill in fills if fill.mirror_at < self.first]
+        fills = [fill for side in self.walls for fill in self._wall_ghosts(side)]
+        yield [fill for fill in fills if fill.mirror_at >= self.first]
+        yield [fill for fill in fills if fill.mirror_at < self.first]
         yield list(self._slack())
 
     def _strip(self, name: str, layers: int, corners: bool = False) -> Strip:
@@ -227,8 +252,10 @@ class _Sweep:
             kept = isinstance(rule, Keep)
             if layers <= 0 or rule is None or (kept and (side == LOW or self.axis == 0)):
                 continue
-            block, alone = 0 if side == LOW else -1, len(self.sizes) == 1
-            own = int(self.sizes[block]) + (on_faces and (alone or side == HIGH))
+            block = 0 if side == LOW else -1
+            alone = len(self.sizes) == 1
+            holds_wall_face = on_faces and (alone or side == HIGH)
+            own = int(self.sizes[block]) + int(holds_wall_face)
             if layers > own + widths[1 - side] - on_faces and not kept:
                 axis = self.storage.grid.names[self.axis]
                 raise NarrowBlockError(
@@ -241,12 +268,20 @@ class _Sweep:
             yield WallFill(strip, side, halo.placement, edge, ghosts=True, depth=depth)
 
     def _slack(self) -> Iterator[Copy]:
-        """Slack repeats the last filled layer: a masked 1/0 would still poison a gradient."""
         for name, halo in self.halos.items():
             width = halo.widths[self.axis][HIGH]
-            filled = self.first + self.sizes + width
+            filled = self.sizes + width
             filled[-1] += self.storage.wall_face[self.axis]
-            slack = np.arange(filled.min(), self.first + self.storage.capacity[self.axis] + width)
-            if slack.size:
-                layers = np.minimum(slack, filled[:, None] - 1)
-                yield Copy(self._strip(name, slack.size), int(slack[0]), layers)
+            yield from self._repeat_last(name, filled, self.storage.capacity[self.axis] + width)
+
+    def unowned(self) -> Iterator[Copy]:
+        for name, halo in self.halos.items():
+            owned = self.storage.points(self.axis, halo.placement.location[self.axis])
+            yield from self._repeat_last(name, owned, self.storage.capacity[self.axis])
+
+    def _repeat_last(self, name: str, filled: Table, end: int) -> Iterator[Copy]:
+        """Repeat each block's last `filled` layer up to `end`, as 1/0 would spoil a gradient."""
+        slack = np.arange(filled.min(), end)
+        if slack.size:
+            layers = self.first + np.minimum(slack, filled[:, None] - 1)
+            yield Copy(self._strip(name, slack.size), self.first + int(slack[0]), layers)

@@ -6,47 +6,46 @@ import functools
 import itertools
 import operator
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from ..kernel.graph import Node, Offset, along_axes_of, moved, read, rebuild
-from ..language.points import Corners, Indices, Readings
-from ..language.specials import KINDS
+from ..backends.evaluation import Span, evaluate
+from ..jax_support.identity import rounded
+from ..kernel.graph import Apply, Node, Offset, Quantity, Read, Shift, read
+from ..language.points import Corners, Indices
 from ..parallel.blocks import Blocks
+from ..program.operations import Sample
+from .graphs import Graphs, Values
 
 
-def sample(
-    blocks: Blocks,
-    readings: Readings,
-    operands: Sequence[Node],
-    leaf_value: Callable[[Node], Array],
-    pointwise: Callable[[Node, Mapping[Node, Array]], Array],
-) -> Array:
+def sample(operation: Sample, graphs: Graphs, values: Values) -> Array:
     """Each corner is computed by the block that owns it, from just the values that it reads."""
+    blocks, readings = graphs.blocks, operation.points.readings(operation.location)
     (indices, weights), parts, order = readings.corners, [], []
     local, owned = _in_block(blocks, indices)
     # Operands that differ only by a shift are computed together.
     shifts, groups = np.zeros_like(indices), defaultdict[Node, Any](bool)
-    for operand, chosen in zip(operands, readings.by_offset.values(), strict=True):
-        if operand.kind == "shift":
-            shifts[:, chosen] = np.array(operand.detail)[:, None]
-        groups[operand.operands[0] if operand.kind == "shift" else operand] |= chosen
+    for operand, chosen in zip(operation.operands, readings.by_offset.values(), strict=True):
+        if isinstance(operand, Shift):
+            shifts[:, chosen] = np.array(operand.offset)[:, None]
+            operand = operand.operands[0]
+        groups[operand] |= chosen
     for operand, chosen in groups.items():
-        node, taps = _unshifted(operand, len(indices))
+        node, taps = _as_taps(operand, len(indices), int(chosen.sum()))
         at = [(along + by)[chosen] for along, by in zip(local, shifts, strict=True)]
-        values: dict[Node, Array] = {}
-        for leaf, names in taps.items():
-            rows = _tapped(leaf_value(leaf), leaf, at, np.array(list(names)))
-            values |= dict(zip(names.values(), rows, strict=True))
-        parts.append(jnp.where(owned[chosen], pointwise(node, values), 0))
+        tapped = dict(values)
+        for quantity, names in taps.items():
+            rows = _tapped(graphs.value(quantity, values), quantity, at, np.array(list(names)))
+            tapped |= dict(zip(names.values(), rows, strict=True))
+        parts.append(jnp.where(owned[chosen], graphs.tabulate(node, tapped), 0))
         order.append(np.flatnonzero(chosen))
     corners = jnp.concatenate(parts)[np.argsort(np.concatenate(order))].reshape(weights.shape)
     corners = blocks.transport.allreduce(corners, "sum")  # all but one of its terms are zero
-    return functools.reduce(operator.add, _rounded(corners * weights.astype(corners.dtype)))
+    return functools.reduce(operator.add, rounded(corners * weights.astype(corners.dtype)))
 
 
 def _in_block(blocks: Blocks, indices: Indices) -> tuple[list[Any], Any]:
@@ -62,42 +61,33 @@ def _in_block(blocks: Blocks, indices: Indices) -> tuple[list[Any], Any]:
     return local, owned
 
 
-def _unshifted(root: Node, ndim: int) -> tuple[Node, dict[Node, dict[Offset, Node]]]:
-    """The graph without shifts, and the name by which it reads each leaf at each offset."""
-    taps: dict[Node, dict[Offset, Node]] = defaultdict(dict)
-    done: dict[tuple[Node, Offset], Node] = {}
-    stack = [(root, (0,) * ndim)]
-    while stack:
-        node, offset = key = stack[-1]
-        if node.kind == "read" or node.kind in KINDS:
-            done[key] = taps[node].setdefault(offset, read(f"@tap{len(done)}"))
-        else:
-            offset = moved(offset, node.detail) if node.kind == "shift" else offset
-            below = [(each, along_axes_of(each, offset)) for each in node.operands]
-            if missing := [each for each in below if each not in done]:
-                stack += missing
-                continue
-            operands = [done[each] for each in below]
-            done[key] = operands[0] if node.kind == "shift" else rebuild(node, operands)
-        stack.pop()
-    return done[root, (0,) * ndim], taps
+def _as_taps(root: Node, ndim: int, count: int) -> tuple[Node, dict[Quantity, dict[Offset, str]]]:
+    """The graph for `count` points, without shifts, and its name for each array at each offset."""
+    taps: dict[Quantity, dict[Offset, str]] = defaultdict(dict)
+
+    def tap(node: Node, span: Span) -> Node:
+        if not isinstance(node, Read) or not node.axes:
+            return node
+        name = taps[node.quantity][span.offset] = f"{node.name} at {span.offset}"
+        return read(Quantity(name, points=count))
+
+    (node,) = evaluate([(root, Span((0,) * ndim))], tap, Apply.with_operands)
+    return node, taps
 
 
-def _tapped(array: Array, leaf: Node, at: Sequence[Any], offsets: Indices) -> Iterable[Array]:
+def _tapped(array: Array, quantity: Quantity, at: Sequence[Any], offsets: Indices) -> list[Array]:
     """For each offset, the array's values at that offset from the points."""
-    if not leaf.axes:
-        return [array]
     index = (
-        along + offsets[:, [axis]] if axis in leaf.axes else 0 for axis, along in enumerate(at)
+        along + offsets[:, [axis]] if axis in quantity.axes else 0 for axis, along in enumerate(at)
     )
-    return jnp.unstack(array.at[tuple(index)].get(mode="promise_in_bounds"))
+    return list(jnp.unstack(array.at[tuple(index)].get(mode="promise_in_bounds")))
 
 
 def spread(blocks: Blocks, deltas: Corners, amplitude: Array) -> Array:
     """The deltas times their amplitudes, over the block's whole storage."""
     storage, (indices, weights) = blocks.storage, deltas
     touched, slots = np.unique(indices.reshape(len(indices), -1), axis=1, return_inverse=True)
-    terms = _rounded(amplitude * weights.astype(amplitude.dtype))
+    terms = rounded(amplitude * weights.astype(amplitude.dtype))
     totals = jnp.zeros(touched.shape[1], terms.dtype).at[slots.ravel()].add(terms.ravel())
 
     copies = []
@@ -112,8 +102,3 @@ def spread(blocks: Blocks, deltas: Corners, amplitude: Array) -> Array:
     places = [jnp.concatenate(along) for along in zip(*itertools.product(*copies), strict=True)]
     totals = jnp.tile(totals, len(places[0]) // len(totals))
     return jnp.zeros(storage.shape, terms.dtype).at[tuple(places)].add(totals, mode="drop")
-
-
-def _rounded(product: Array) -> Array:
-    """Keep a product out of a fused multiply-add, which XLA uses in some programs only."""
-    return jnp.where(product == product, product, jnp.nan)

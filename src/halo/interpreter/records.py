@@ -1,36 +1,39 @@
-"""Picks the part of an input that a "record" node stands for."""
+"""Finds and reads the records of an input."""
 
 from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
 
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-from ..language.inputs import Layout
-from ..language.specials import EVERY_POINT, Record
+from ..grid.metrics import edge_index
+from ..jax_support.identity import rounded
 from ..parallel.blocks import Blocks
+from ..program.operations import ReadRecord
 
 
-def look_up(
-    blocks: Blocks, layout: Layout, stored: Array, record: Record, time: Array | None
-) -> Array:
-    """`stored` is by (time, point, *axes), less any of the first two that the input lacks."""
-    values, ndim = stored, len(layout.place)
-    if time is not None:
-        times = np.array(layout.times[: len(stored)], stored.dtype)
-        # Before the second record it is the first pair, and after the last but one the last.
-        pair = jnp.searchsorted(times[1:-1], time, side="right", method="scan_unrolled")
-        index = pair + record.later
-        if record.part == "times":
-            return lax.dynamic_index_in_dim(jnp.asarray(times), index, keepdims=False)
-        values = lax.dynamic_index_in_dim(stored, index, keepdims=False)
-    if record.point not in (None, EVERY_POINT):
-        values = values[record.point]
-    axes = set(layout.axes)
-    if record.wall:
-        axis, side = record.wall
-        storage, axes = blocks.storage, axes - {axis}
-        wall = side * storage.grid.axes[axis].cells - storage.global_indices(axis)[:, 0]
+def find(times: Sequence[float], time: Array) -> tuple[Array, Array]:
+    """The index of the record before a time, and how far the time lies towards the next."""
+    table, time = jnp.asarray(np.array(times, time.dtype)), rounded(time)
+    # Before the second record it is the first pair, and after the last but one the last.
+    index = jnp.searchsorted(table[1:-1], time, side="right", method="scan_unrolled")
+    since, until = lax.dynamic_slice_in_dim(table, index, 2)
+    return index, jnp.clip((time - since) / (until - since), 0, 1)
+
+
+def read(operation: ReadRecord, blocks: Blocks, values: Mapping[str, Array]) -> Array:
+    """The input is stored by time and by point, if it has those, and then by axis."""
+    part, storage = values[operation.source.name], blocks.storage
+    if operation.index:
+        index = values[operation.index.name] + int(operation.is_later)
+        part = lax.dynamic_index_in_dim(part, index, keepdims=False)
+    if operation.point is not None:
+        part = part[operation.point]
+    if operation.wall:
+        axis, side = operation.wall
+        wall = edge_index(storage.grid, axis, side, True) - storage.global_indices(axis)[:, 0]
         at = blocks.look_up(axis, np.clip(wall, 0, storage.shape[axis] - 1))
-        values = lax.dynamic_slice_in_dim(values, at, 1, axis)
-    return values if axes else values.reshape(values.shape[:-ndim])
+        part = lax.dynamic_slice_in_dim(part, at, 1, axis)
+    return part if operation.result.axes else part.reshape(part.shape[: -len(storage.grid)])

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
+import jax.numpy as jnp
 from jax import Array
 from jax.extend.core import Primitive
 from jax.interpreters import ad, batching, mlir
@@ -22,3 +23,11 @@ def identity_primitive(
     batching.defvectorized(primitive)
     mlir.register_lowering(primitive, mlir.lower_fun(compiled, multiple_results=False))
     return primitive
+
+
+_rounded = identity_primitive("halo_rounded", lambda x: jnp.where(x == x, x, jnp.nan))
+
+
+def rounded(product: Array) -> Array:
+    """Keep a product out of a fused multiply-add, which XLA uses only in some programs."""
+    return _rounded.bind(product)

@@ -1,8 +1,4 @@
-"""Reads and writes thin strips of large arrays at the cost of the strips, in reverse mode too.
-
-XLA copies a whole array if it fuses a read of it into a write. Passing all strips through one flat
-buffer makes every write depend on every read, and leaves nothing to fuse.
-"""
+"""Reads and writes thin strips of large arrays at the cost of the strips, in reverse mode too."""
 
 from __future__ import annotations
 
@@ -20,99 +16,87 @@ Arrays = dict[str, Array]
 
 
 class Window(NamedTuple):
+    """Where a strip lies in the array of some name."""
+
     array: str
     corner: tuple[Any, ...]
-    """Its indices may be traced."""
     shape: tuple[int, ...]
+
+
+def read_window(arrays: Mapping[str, Array], window: Window) -> Array:
+    """The strip in a window, whose corner may be traced."""
+    array, corner, shape = arrays[window.array], window.corner, window.shape
+    if any(isinstance(index, Array) for index in corner):
+        return lax.dynamic_slice(array, _indices(corner), shape, allow_negative_indices=False)
+    return lax.slice(array, corner, [at + n for at, n in zip(corner, shape, strict=True)])
+
+
+def write_in_place(
+    arrays: Mapping[str, Array], windows: Sequence[Window], strips: Sequence[Array]
+) -> tuple[Arrays, list[Array]]:
+    """Write strips of one dtype into their windows, whose corners may be traced.
+
+    XLA copies a whole array if it fuses a read of it into a write. Passing all strips through one
+    flat buffer makes every write depend on every read, and leaves nothing to fuse. Strips beyond
+    the last window only pass through that buffer, and are returned with the arrays.
+    """
+    if len(strips) == 1:  # a buffer with one reader is fused away, so write one point again
+        windows, strips = [*windows, *windows], [*strips, strips[0][(slice(1),) * strips[0].ndim]]
+    written = {window.array: arrays[window.array] for window in windows}
+    flat, written = lax.optimization_barrier((pack(strips), written))
+    strips = unpack(flat, strips)
+    for window, strip in zip(windows, strips, strict=False):
+        written[window.array] = _updated(written[window.array], window, strip)
+    return {**arrays, **written}, strips[len(windows) :]
 
 
 def read_strips(
     arrays: Mapping[str, Array], windows: Sequence[Window]
 ) -> tuple[Arrays, list[Array]]:
-    """The strips, after the arrays themselves, which are to be used from here on."""
-    layout = _Layout(windows)
+    """The arrays, which are to be used from here on, and the strips in some fixed windows.
 
-    def read(indices: Sequence[Array], whole: Sequence[Array]) -> list[Array]:
-        return [*whole, *layout.read(indices, whole)]
+    JAX would transpose each read to a whole array of zeros. This adds the strips in place.
+    """
+    names = _names(windows)
 
-    def add(indices: Sequence[Array], given: Sequence[Array]) -> list[Array]:
-        whole, strips = layout.split(given)
-        for (n, corner, shape), strip in zip(layout.at(indices), strips, strict=True):
-            whole[n] = _write(whole[n], corner, _read(whole[n], corner, shape) + strip)
-        return whole
+    def read(_: Sequence[Array], whole: Sequence[Array]) -> list[Array]:
+        named, _ = _split(names, whole)
+        return [*whole, *(read_window(named, window) for window in windows)]
 
-    whole = [arrays[name] for name in layout.names]
+    def add(_: Sequence[Array], given: Sequence[Array]) -> list[Array]:
+        named, strips = _split(names, given)
+        for window, strip in zip(windows, strips, strict=True):
+            total = read_window(named, window) + strip
+            named[window.array] = _updated(named[window.array], window, total)
+        return list(named.values())
+
+    whole = [arrays[name] for name in names]
     like = [jax.ShapeDtypeStruct(each.shape, arrays[each.array].dtype) for each in windows]
-    whole, strips = layout.split(linear_map(read, add, layout.indices, whole, [*whole, *like]))
-    return {**arrays, **dict(zip(layout.names, whole, strict=True))}, strips
+    named, strips = _split(names, linear_map(read, add, [], whole, [*whole, *like]))
+    return {**arrays, **named}, strips
 
 
 def write_strips(
     arrays: Mapping[str, Array], windows: Sequence[Window], strips: Sequence[Array]
 ) -> Arrays:
-    """The windows must not overlap, and the arrays must have one dtype."""
-    layout = _Layout(windows)
+    """As `write_in_place`, with a transpose that works in place too.
 
-    def write(indices: Sequence[Array], given: Sequence[Array]) -> list[Array]:
-        return layout.write(indices, *layout.split(given))[0]
+    The windows must be fixed, and must not overlap.
+    """
+    names = _names(windows)
 
-    def clear(indices: Sequence[Array], whole: Sequence[Array]) -> list[Array]:
-        old = layout.read(indices, whole)
-        whole, old = layout.write(indices, whole, [*map(jnp.zeros_like, old), *old])
-        return [*whole, *old]
+    def write(_: Sequence[Array], given: Sequence[Array]) -> list[Array]:
+        named, strips = _split(names, given)
+        return list(write_in_place(named, windows, strips)[0].values())
 
-    whole = [arrays[name] for name in layout.names]
-    whole = linear_map(write, clear, layout.indices, [*whole, *strips], whole)
-    return {**arrays, **dict(zip(layout.names, whole, strict=True))}
+    def clear(_: Sequence[Array], whole: Sequence[Array]) -> list[Array]:
+        named, _ = _split(names, whole)
+        old = [read_window(named, window) for window in windows]
+        named, old = write_in_place(named, windows, [*map(jnp.zeros_like, old), *old])
+        return [*named.values(), *old]
 
-
-class _Layout:
-    """Windows without their traced indices, which a primitive must take as operands."""
-
-    def __init__(self, windows: Sequence[Window]) -> None:
-        self.names = list(dict.fromkeys(each.array for each in windows))
-        self.indices = [i for each in windows for i in each.corner if isinstance(i, Array)]
-        self._windows = [
-            (self.names.index(name), [None if isinstance(i, Array) else int(i) for i in at], shape)
-            for name, at, shape in windows
-        ]
-
-    def at(self, indices: Sequence[Array]) -> list[tuple[int, list[Any], tuple[int, ...]]]:
-        traced = iter(indices)
-        return [
-            (n, [next(traced) if i is None else i for i in corner], shape)
-            for n, corner, shape in self._windows
-        ]
-
-    def split(self, given: Sequence[Array]) -> tuple[list[Array], list[Array]]:
-        return list(given[: len(self.names)]), list(given[len(self.names) :])
-
-    def read(self, indices: Sequence[Array], whole: Sequence[Array]) -> list[Array]:
-        return [_read(whole[n], corner, shape) for n, corner, shape in self.at(indices)]
-
-    def write(
-        self, indices: Sequence[Array], whole: Sequence[Array], strips: Sequence[Array]
-    ) -> tuple[list[Array], list[Array]]:
-        """Strips beyond the last window only pass through the buffer, and are returned."""
-        flat, held = lax.optimization_barrier((pack(strips), list(whole)))
-        strips = unpack(flat, strips)
-        for (n, corner, _), strip in zip(self.at(indices), strips, strict=False):
-            held[n] = _write(held[n], corner, strip)
-        return held, strips[len(self._windows) :]
-
-
-def _read(array: Array, corner: Sequence[Any], shape: Sequence[int]) -> Array:
-    if all(isinstance(index, int) for index in corner):
-        return lax.slice(array, corner, [a + n for a, n in zip(corner, shape, strict=True)])
-    return lax.dynamic_slice(array, _alike(corner), shape, allow_negative_indices=False)
-
-
-def _write(array: Array, corner: Sequence[Any], strip: Array) -> Array:
-    return lax.dynamic_update_slice(array, strip, _alike(corner), allow_negative_indices=False)
-
-
-def _alike(corner: Sequence[Any]) -> list[Array]:
-    return [jnp.asarray(index, jnp.int32) for index in corner]
+    whole = [arrays[name] for name in names]
+    return {**arrays, **_split(names, linear_map(write, clear, [], [*whole, *strips], whole))[0]}
 
 
 def pack(strips: Sequence[Array]) -> Array:
@@ -126,3 +110,23 @@ def unpack(flat: Array, like: Sequence[Array]) -> list[Array]:
         strips.append(lax.slice(flat, (start,), (start + size,)).reshape(each.shape))
         start += size
     return strips
+
+
+def _names(windows: Sequence[Window]) -> list[str]:
+    return list(dict.fromkeys(window.array for window in windows))
+
+
+def _split(names: Sequence[str], given: Sequence[Array]) -> tuple[Arrays, list[Array]]:
+    """The first of a list of arrays under these names, and the rest."""
+    return dict(zip(names, given, strict=False)), list(given[len(names) :])
+
+
+def _updated(array: Array, window: Window, strip: Array) -> Array:
+    corner = _indices(window.corner)
+    return lax.dynamic_update_slice(array, strip, corner, allow_negative_indices=False)
+
+
+def _indices(corner: Sequence[Any]) -> list[Any]:
+    """The indices in one dtype, which is that of a traced one if there is any."""
+    dtype = next((index.dtype for index in corner if isinstance(index, Array)), jnp.int32.dtype)
+    return [index if isinstance(index, Array) else dtype.type(index) for index in corner]

@@ -9,158 +9,166 @@ from __future__ import annotations
 import functools
 import math
 import operator
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
-from .graph import Kernel, Node, apply, constant, in_order, moved, read, shift
+from .graph import (
+    Apply,
+    Constant,
+    Node,
+    Quantity,
+    Read,
+    Shift,
+    apply,
+    constant,
+    in_order,
+    moved,
+    read,
+    shift,
+)
+from .primitives import Primitive
 from .reach import reaches
 from .simplify import simplify
-
-MAY_HAVE_GAPS = "?"
-"""Begins the name of an array that can hold NaN."""
-
-_SINGULAR = {"divide", "power", "sqrt", "log", "exp", "tan"}
-
-# For each operand, the partial derivative, from the result and the operands.
-_PARTIALS: dict[str, Callable[..., list[Node | float]]] = {
-    "add": lambda y, a, b: [1, 1],
-    "subtract": lambda y, a, b: [1, -1],
-    "negative": lambda y, a: [-1],
-    "multiply": lambda y, a, b: [b, a],
-    "divide": lambda y, a, b: [apply("divide", 1, b), -(y * apply("divide", 1, b))],
-    "power": lambda y, a, b: [b * apply("power", a, b - 1), y * apply("log", a)],
-    "sqrt": lambda y, a: [apply("divide", 0.5, y)],
-    "log": lambda y, a: [apply("divide", 1, a)],
-    "exp": lambda y, a: [y],
-    "sin": lambda y, a: [apply("cos", a)],
-    "cos": lambda y, a: [-apply("sin", a)],
-    "tan": lambda y, a: [y * y + 1],
-    "tanh": lambda y, a: [-(y * y) + 1],
-    "erf": lambda y, a: [apply("exp", -(a * a)) * (2 / math.sqrt(math.pi))],
-    "abs": lambda y, a: [apply("sign", a)],
-    "maximum": lambda y, a, b: [_share(a, b), _share(b, a)],
-    "minimum": lambda y, a, b: [_share(b, a), _share(a, b)],
-}
+from .sweep import Kernel
 
 
-def _share(winner: Node, loser: Node) -> Node:
-    return apply("greater", winner, loser) + apply("equal", winner, loser) * 0.5
+def partial_factors(primitive: Primitive, result: Node, *operands: Node) -> list[list[Node]]:
+    """For each operand, the factors of the partial derivative, in the order of forward mode."""
+    assert primitive.partials
+    products = (
+        each if isinstance(each, tuple) else (each,)
+        for each in primitive.partials(apply, result, *operands)
+    )
+    return [[f if isinstance(f, Node) else constant(f) for f in factors] for factors in products]
 
 
-def tangents(roots: Sequence[Node], moving: Mapping[str, str]) -> list[Node]:
-    """Each root's tangent. `moving` maps the name of a read to the name of its tangent."""
-    slopes, found = _Slopes(roots, moving), dict[Node, Node]()
-    for node in slopes.active:
-        if node.kind == "read":
-            found[node] = read(moving[node.detail], node.axes)
-        elif node.kind == "shift":
-            found[node] = shift(found[node.operands[0]], node.detail)
+def tangents(roots: Sequence[Node], changes: Mapping[str, Node]) -> list[Node]:
+    """Each root's tangent, given that of each quantity that moves, by the quantity's name."""
+    chain, found = _ChainRule(roots, changes), dict[Node, Node]()
+    for node in chain.active:
+        if isinstance(node, Read):
+            found[node] = changes[node.name]
+        elif isinstance(node, Shift):
+            found[node] = shift(found[node.operands[0]], node.offset)
         else:
-            terms = [scale(found[operand]) for operand, scale in slopes.of(node)]
-            found[node] = sum(terms[1:], terms[0])
+            terms = [chain.carry(found[each], node, n) for n, each in chain.active_operands(node)]
+            found[node] = functools.reduce(operator.add, terms)
     return [found.get(root, constant(0)) for root in roots]
 
 
 def cotangents(seeds: Sequence[tuple[Node, Node]], moving: Collection[str]) -> dict[str, Node]:
-    """From (root, its cotangent), those of the moving reads. Nothing is summed along an axis."""
-    slopes, found = _Slopes([root for root, _ in seeds], moving), dict[Node, Node]()
+    """The cotangent of each moving quantity, given pairs of a root and its cotangent.
+
+    Nothing is summed along an axis that a quantity lacks.
+    """
+    chain, found = _ChainRule([root for root, _ in seeds], moving), dict[Node, Node]()
 
     def add(node: Node, term: Node) -> None:
         found[node] = found[node] + term if node in found else term
 
     for root, seed in seeds:
         add(root, seed)
-    for node in reversed(slopes.active):
-        if node not in found or node.kind == "read":
+    for node in reversed(chain.active):
+        if node not in found:
             continue
-        if node.kind == "shift":
-            add(node.operands[0], shift(found[node], tuple(-step for step in node.detail)))
+        if isinstance(node, Shift):
+            add(node.operands[0], shift(found[node], tuple(-step for step in node.offset)))
         else:
-            for operand, scale in slopes.of(node):
-                add(operand, scale(found[node]))
-    return {n.detail: c for n, c in found.items() if n.kind == "read" and n.detail in moving}
+            for number, operand in chain.active_operands(node):
+                add(operand, chain.carry(found[node], node, number, backwards=True))
+    return {n.name: c for n, c in found.items() if isinstance(n, Read) and n.name in moving}
 
 
-class _Slopes:
+class _ChainRule:
+    """Carries changes across the nodes of one graph."""
+
     def __init__(self, roots: Sequence[Node], moving: Collection[str]) -> None:
-        self._can_overflow: dict[Node, bool] = {}
+        self._may_overflow: dict[Node, bool] = {}
         self.active: dict[Node, None] = {}
-        """The nodes that change smoothly with a moving read, each after its operands."""
+        """The nodes that change smoothly with a moving quantity, each after its operands."""
         for node in in_order(roots):
-            is_moving = node.kind == "read" and node.detail in moving
-            if is_moving or any(each in self.active for each in _smooth_operands(node)):
+            is_moving = isinstance(node, Read) and node.name in moving
+            if is_moving or any(self.active_operands(node)):
                 self.active[node] = None
 
-    def of(self, node: Node) -> Iterator[tuple[Node, Callable[[Node], Node]]]:
-        """Each active operand of a pointwise node, with the map from its change to the node's."""
-        if node.kind == "where":
-            test, a, b = node.operands
-            maps = [
-                (a, lambda change: apply("where", test, change, 0)),
-                (b, lambda change: apply("where", test, 0, change)),
-            ]
-            yield from (each for each in maps if each[0] in self.active)
-            return
-        partials = _PARTIALS[node.kind](node, *node.operands)
-        for operand, partial in zip(node.operands, partials, strict=True):
-            if operand in self.active:
-                yield operand, self._finite(partial).__mul__
+    def active_operands(self, node: Node) -> Iterator[tuple[int, Node]]:
+        """The operands through which a change reaches a node, each with its position."""
+        for number, operand in enumerate(node.operands):
+            if node.applies("where"):
+                is_smooth = number > 0
+            else:
+                is_smooth = not isinstance(node, Apply) or node.primitive.partials is not None
+            if is_smooth and operand in self.active:
+                yield number, operand
 
-    def _finite(self, partial: Node | float) -> Node:
-        if not isinstance(partial, Node):
-            return constant(partial)
-        for node in in_order([partial], skip=self._can_overflow):
-            inherited = any(self._can_overflow[operand] for operand in node.operands)
-            self._can_overflow[node] = inherited or is_singular(node)
-        if not self._can_overflow[partial]:
-            return partial
-        return apply("where", apply("less", apply("abs", partial), math.inf), partial, 0)
+    def carry(self, change: Node, node: Node, operand: int, backwards: bool = False) -> Node:
+        """A change times the partial derivative of a node by one of its operands."""
+        assert isinstance(node, Apply)
+        if node.applies("where"):
+            branches = (change, 0) if operand == 1 else (0, change)
+            return apply("where", node.operands[0], *branches)
+        factors = partial_factors(node.primitive, node, *node.operands)[operand]
+        for factor in reversed(factors) if backwards else factors:
+            change = self._finite(factor) * change
+        return change
 
-
-def _smooth_operands(node: Node) -> Sequence[Node]:
-    if node.kind == "where":
-        return node.operands[1:]
-    return node.operands if node.kind == "shift" or node.kind in _PARTIALS else ()
+    def _finite(self, factor: Node) -> Node:
+        for node in in_order([factor], skip=self._may_overflow):
+            inherited = any(self._may_overflow[operand] for operand in node.operands)
+            self._may_overflow[node] = inherited or is_singular(node)
+        if self._may_overflow[factor]:
+            return apply("where", apply("isfinite", factor), factor, 0)
+        return factor
 
 
 def is_singular(node: Node) -> bool:
-    """Whether it can be infinite or NaN though its operands are finite."""
-    if node.kind == "read":
-        return node.detail.startswith(MAY_HAVE_GAPS)
-    if node.kind == "constant":
-        return not math.isfinite(node.detail)
-    by_constant = node.kind == "divide" and node.operands[1].kind == "constant"
-    return node.kind in _SINGULAR and not (by_constant and node.operands[1].detail)
+    """Whether a node can be infinite or NaN though its operands are finite."""
+    if isinstance(node, Read):
+        return node.quantity.may_be_missing
+    if isinstance(node, Constant):
+        return not math.isfinite(node.value)
+    if node.applies("divide") and isinstance(divisor := node.operands[1], Constant):
+        return divisor.value == 0
+    return isinstance(node, Apply) and node.primitive.is_singular
 
 
 def unused_names(names: Iterable[str], taken: Collection[str]) -> dict[str, str]:
-    """A name for the derivative of each, unlike those of the derivatives already `taken`."""
-    primes = "'" * (1 + max((len(name) - len(name.lstrip("'")) for name in taken), default=0))
-    return {name: f"{primes}:{name}" for name in names}
+    """A label for the derivative of each name: it has primes in front, until none is `taken`."""
+    fresh = {name: name for name in names}
+    while True:
+        fresh = {name: f"'{label}" for name, label in fresh.items()}
+        if not any(label in taken for label in fresh.values()):
+            return fresh
 
 
-def tangent_kernel(kernel: Kernel, moving: Mapping[str, str]) -> Kernel:
-    """Updates the outputs' tangents. `moving` must include every output."""
-    slopes = tangents(simplify(kernel).roots, moving)
-    names = (moving[name] for name, _ in kernel.outputs)
+def tangent_kernel(kernel: Kernel, moving: Mapping[str, Quantity]) -> Kernel:
+    """The kernel that updates the outputs' tangents.
+
+    `moving` gives the tangent of each quantity that has one, and must include every output.
+    """
+    changes = {name: read(tangent) for name, tangent in moving.items()}
+    slopes = tangents(simplify(kernel).roots, changes)
+    names = (moving[name].name for name in kernel.written)
     return replace(kernel, outputs=tuple(zip(names, slopes, strict=True)))
 
 
-def adjoint_kernel(kernel: Kernel, moving: Mapping[str, str], masks: Sequence[str]) -> Kernel:
-    """Turns the outputs' cotangents into those of all that moves, each a whole array.
+def adjoint_kernel(kernel: Kernel, moving: Mapping[str, Quantity], masks: Sequence[str]) -> Kernel:
+    """The kernel that turns the outputs' cotangents into those of all that moves.
 
-    `masks` name, for each axis, an array that is 1 within the kernel's box and 0 outside it.
+    Each result is a whole array. `masks` names, for each axis, an array that is 1 within the
+    kernel's box and 0 outside it.
     """
     ndim, outputs = len(kernel.shape), dict(simplify(kernel).outputs)
-    inside = math.prod((read(name, [axis]) for axis, name in enumerate(masks)), start=constant(1))
-    given = {name: read(moving[name], range(ndim)) for name in outputs}
+    along = (read(Quantity(name, frozenset({axis}))) for axis, name in enumerate(masks))
+    inside = functools.reduce(operator.mul, along)
+    given = {name: read(moving[name]) for name in outputs}
     seeds = [(root, apply("where", inside, given[name], 0)) for name, root in outputs.items()]
     found = cotangents(seeds, moving)
     for name in outputs:  # outside the box, an output keeps its old value
         found[name] = found.get(name, constant(0)) + apply("where", inside, 0, given[name])
     reach = functools.reduce(operator.or_, reaches(outputs.values(), ndim).values())
     return Kernel(
-        tuple((moving[name], node) for name, node in found.items()),
+        tuple((moving[name].name, node) for name, node in found.items()),
         kernel.shape,
         moved(kernel.start, reach.low),
         moved(kernel.size, tuple(map(sum, reach.widths))),

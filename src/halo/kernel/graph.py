@@ -1,33 +1,59 @@
-"""The one intermediate form: a graph of pointwise operations and shifts.
+"""The one intermediate form of an expression: a graph of pointwise operations and shifts.
 
-Equal nodes are one object, so common subexpressions are shared by construction.
+Equal nodes are one object, so common subexpressions are shared by construction. Make nodes only
+with `constant`, `read`, `shift`, `apply` and `interned`, which see to that.
 """
 
 from __future__ import annotations
 
-import math
 import weakref
-from collections.abc import Callable, Container, Iterable, Mapping, Sequence
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Callable, Container, Hashable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, TypeVar
 
-import numpy as np
+from .primitives import PRIMITIVES, Primitive
 
 Offset = tuple[int, ...]
+N = TypeVar("N", bound="Node")
 
-CLOCK = ("@step", "@dt")
-"""The names by which kernels read the number of the step, and its length."""
+_HIGHEST_EXPANDED_POWER = 16
+
+
+@dataclass(frozen=True)
+class Quantity:
+    """An array or a number that a graph reads. Its class says what it is; its name is a label."""
+
+    name: str
+    axes: frozenset[int] = frozenset()
+    """The axes along which it varies."""
+    points: int = 0
+    """If it has a value for each point of a set, how many there are. It then has no axes."""
+    may_be_missing: bool = False
+    """Whether it can hold NaN at points where its value is not needed."""
+    typical: float | None = None
+    """For a single number, the value that it is expected to have, if that is known."""
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Node:
-    kind: str
-    """"constant", "read", "shift", or the name of a pointwise operation."""
+    """A value at each point. Python's arithmetic operators build further nodes."""
+
     operands: tuple[Node, ...]
-    detail: Any
-    """A constant's value, the name that is read, or a shift's offset."""
     axes: frozenset[int]
     """The axes along which the value varies."""
+
+    @property
+    def attributes(self) -> tuple[Hashable, ...]:
+        """All that tells it from other nodes of its class with the same operands."""
+        return tuple(value for name, value in vars(self).items() if name != "operands")
+
+    def with_operands(self, operands: Sequence[Node]) -> Node:
+        """The same operation on other operands."""
+        return interned(replace(self, operands=tuple(operands))) if operands else self
+
+    def applies(self, *primitives: str) -> bool:
+        """Whether this node is one of the named primitives."""
+        return isinstance(self, Apply) and self.primitive.name in primitives
 
     def __add__(self, other: Node | float) -> Node:
         return apply("add", self, other)
@@ -41,6 +67,12 @@ class Node:
     def __truediv__(self, other: Node | float) -> Node:
         return apply("divide", self, other)
 
+    def __rsub__(self, other: float) -> Node:
+        return apply("subtract", other, self)
+
+    def __rtruediv__(self, other: float) -> Node:
+        return apply("divide", other, self)
+
     def __neg__(self) -> Node:
         return apply("negative", self)
 
@@ -48,135 +80,158 @@ class Node:
     __rmul__ = __mul__
 
 
-@dataclass(frozen=True)
-class Kernel:
-    """Assigns all its outputs at once, within a region of arrays of one `shape`.
-
-    Each output replaces the array of its name, which keeps its values outside the region.
-    An array that does not vary along an axis has length 1 there, and a scalar has no dimensions.
-    """
-
-    outputs: tuple[tuple[str, Node], ...]
-    shape: tuple[int, ...]
-    start: tuple[int, ...]
-    size: tuple[int, ...]
+@dataclass(frozen=True, eq=False, repr=False)
+class Constant(Node):
+    value: float
 
     @property
-    def roots(self) -> list[Node]:
-        return [node for _, node in self.outputs]
+    def attributes(self) -> tuple[Hashable, ...]:
+        return (repr(self.value),)  # as numbers, 0.0 equals -0.0 and NaN equals nothing
 
 
-_interned: weakref.WeakValueDictionary[Any, Node] = weakref.WeakValueDictionary()
+@dataclass(frozen=True, eq=False, repr=False)
+class Read(Node):
+    quantity: Quantity
+
+    @property
+    def name(self) -> str:
+        return self.quantity.name
 
 
-def _node(kind: str, operands: tuple[Node, ...], detail: Any, axes: frozenset[int]) -> Node:
-    key = (kind, tuple(map(id, operands)), repr(detail), axes)
-    return _interned.setdefault(key, Node(kind, operands, detail, axes))
+@dataclass(frozen=True, eq=False, repr=False)
+class Shift(Node):
+    """Its operand at index i + offset."""
+
+    offset: Offset
+
+    def with_operands(self, operands: Sequence[Node]) -> Node:
+        return shift(operands[0], self.offset)
 
 
-def constant(value: float) -> Node:
-    return _node("constant", (), float(value), frozenset())
+@dataclass(frozen=True, eq=False, repr=False)
+class Apply(Node):
+    """A primitive, applied at each point."""
+
+    primitive: Primitive
+
+    def with_operands(self, operands: Sequence[Node]) -> Node:
+        return apply(self.primitive.name, *operands)
 
 
-def read(name: str, axes: Iterable[int] = ()) -> Node:
-    return _node("read", (), name, frozenset(axes))
+_interned: weakref.WeakValueDictionary[Hashable, Any] = weakref.WeakValueDictionary()
 
 
-def special(kind: str, operands: Sequence[Node], detail: Any, axes: Iterable[int]) -> Node:
-    """A node that no back end knows, to be computed before a kernel runs. It must have a detail."""
-    return _node(kind, tuple(operands), detail, frozenset(axes))
+def interned(node: N) -> N:
+    """The one object that stands for all nodes equal to this one."""
+    return _interned.setdefault((type(node), *map(id, node.operands), node.attributes), node)
+
+
+def constant(value: float) -> Constant:
+    return interned(Constant((), frozenset(), float(value)))
+
+
+def read(quantity: Quantity) -> Read:
+    return interned(Read((), quantity.axes, quantity))
 
 
 def shift(node: Node, offset: Offset) -> Node:
     """`node` at index i + offset."""
-    if node.kind == "shift":
-        node, offset = node.operands[0], moved(node.detail, offset)
+    if isinstance(node, Shift):
+        return shift(node.operands[0], moved(node.offset, offset))
     offset = along_axes_of(node, offset)
-    return _node("shift", (node,), offset, node.axes) if any(offset) else node
+    return interned(Shift((node,), node.axes, offset)) if any(offset) else node
 
 
 def moved(offset: Offset, by: Offset) -> Offset:
     return tuple(a + b for a, b in zip(offset, by, strict=True))
 
 
+def offset_along(axis: int, steps: int, ndim: int) -> Offset:
+    """The offset of so many steps along one axis, and none along the others."""
+    return tuple(steps if other == axis else 0 for other in range(ndim))
+
+
 def along_axes_of(node: Node, offset: Offset) -> Offset:
+    """The offset without its steps along axes where the node does not vary."""
     return tuple(step if axis in node.axes else 0 for axis, step in enumerate(offset))
 
 
-def _fold(kind: str, values: list[float]) -> float:
-    if kind == "erf":
-        return math.erf(*values)
-    with np.errstate(all="ignore"):
-        return float(getattr(np, kind)(*values))
-
-
-def apply(kind: str, *arguments: Node | float) -> Node:
-    """A pointwise operation, by its NumPy name. Comparisons and logic give 0 or 1."""
+def apply(name: str, *arguments: Node | float) -> Node:
+    """A primitive of these arguments, with what is known beforehand worked out in float64."""
     operands = tuple(each if isinstance(each, Node) else constant(each) for each in arguments)
-    known = [each.detail if each.kind == "constant" else None for each in operands]
+    known = [each.value if isinstance(each, Constant) else None for each in operands]
     if None not in known:
-        return constant(_fold(kind, known))  # type: ignore[arg-type]
-    if kind in ("add", "multiply") and known[0] is not None:
+        return constant(PRIMITIVES[name].compute(*known))
+    if name in ("add", "multiply") and known[0] is not None:
         operands, known = operands[::-1], known[::-1]
-    if (kind in ("add", "subtract") and known[1] == 0) or (
-        kind in ("multiply", "divide") and known[1] == 1
-    ):
+    if name in ("add", "subtract") and known[1] == 0:
         return operands[0]
-    if kind == "where" and known[0] is not None:
-        return operands[1 if known[0] else 2]
-    if kind == "power" and known[1] is not None and (cheap := _power(operands[0], known[1])):
+    if name in ("multiply", "divide") and known[1] == 1:
+        return operands[0]
+    if name == "where" and known[0] is not None:
+        return operands[1] if known[0] else operands[2]
+    if name == "power" and known[1] is not None and (cheap := _power(operands[0], known[1])):
         return cheap
-    return _node(kind, operands, None, frozenset().union(*(each.axes for each in operands)))
+    axes = frozenset[int]().union(*(each.axes for each in operands))
+    return interned(Apply(operands, axes, PRIMITIVES[name]))
 
 
 def _power(base: Node, exponent: float) -> Node | None:
+    """A square root or a small whole power without a call of `pow`. None for any other."""
     if exponent == 0.5:
         return apply("sqrt", base)
-    if not exponent.is_integer() or abs(exponent) > 16:
+    if not exponent.is_integer() or abs(exponent) > _HIGHEST_EXPANDED_POWER:
         return None
     if exponent < 0:
-        return apply("divide", 1, apply("power", base, -exponent))
+        return 1 / apply("power", base, -exponent)
     if exponent < 2:
         return base if exponent else constant(1)
     half = apply("power", base, exponent // 2)
     return half * half * base if exponent % 2 else half * half
 
 
-def in_order(roots: Iterable[Node], skip: Container[Node] = ()) -> list[Node]:
-    """Every node under the roots, each after its operands, without entering those to `skip`."""
+def in_order(
+    roots: Iterable[Node],
+    skip: Container[Node] = (),
+    stop_at: type[Node] | tuple[type[Node], ...] = (),
+) -> list[Node]:
+    """Every node under the roots, each after its operands.
+
+    The nodes to `skip` are neither listed nor entered. Those of a class to `stop_at` are listed,
+    but not entered.
+    """
     ordered: dict[Node, None] = {}
     stack = [(root, False) for root in reversed(list(roots))]
     while stack:
-        node, expanded = stack.pop()
-        if expanded:
+        node, is_expanded = stack.pop()
+        if is_expanded or isinstance(node, stop_at):
             ordered[node] = None
         elif node not in ordered and node not in skip:
             stack += [(node, True), *((operand, False) for operand in reversed(node.operands))]
     return list(ordered)
 
 
-def reads(roots: Iterable[Node]) -> dict[str, Node]:
-    return {node.detail: node for node in in_order(roots) if node.kind == "read"}
-
-
-def rebuild(node: Node, operands: Sequence[Node]) -> Node:
-    """The same operation, on other operands."""
-    if node.kind == "shift":
-        return shift(operands[0], node.detail)
-    if node.detail is not None and operands:
-        return special(node.kind, operands, node.detail, node.axes)
-    return apply(node.kind, *operands) if operands else node
+def reads(roots: Iterable[Node]) -> dict[str, Quantity]:
+    """The quantities that the roots read, by name."""
+    return {node.name: node.quantity for node in in_order(roots) if isinstance(node, Read)}
 
 
 def rewrite(root: Node, replacement: Callable[[Node], Node | None]) -> Node:
-    """`root`, with nodes replaced wherever `replacement` returns one."""
+    """`root`, with nodes replaced from the leaves up, wherever `replacement` returns one."""
     new: dict[Node, Node] = {}
     for node in in_order([root]):
-        rebuilt = rebuild(node, [new[operand] for operand in node.operands])
+        rebuilt = node.with_operands([new[operand] for operand in node.operands])
         new[node] = replacement(rebuilt) or rebuilt
     return new[root]
 
 
 def substitute(root: Node, values: Mapping[str, Node]) -> Node:
     """`root`, with these values in place of reading their names."""
-    return rewrite(root, lambda node: values.get(node.detail) if node.kind == "read" else None)
+    return rewrite(root, lambda node: values.get(node.name) if isinstance(node, Read) else None)
+
+
+def typical_value(root: Node) -> float | None:
+    """The value that a single number is expected to have, if that of all it reads is known."""
+    known = {n: constant(q.typical) for n, q in reads([root]).items() if q.typical is not None}
+    result = substitute(root, known)
+    return result.value if isinstance(result, Constant) else None

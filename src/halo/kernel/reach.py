@@ -5,13 +5,15 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
-from ..errors import InputError
-from .graph import Node, Offset, along_axes_of, in_order, moved
+import numpy as np
 
-_FREE = {"constant", "read", "shift", "negative"}
-SLOW = {"divide", "sqrt", "power", "exp", "log", "sin", "cos", "tan", "tanh", "erf"}
-SLOW_COST = 10
+from ..errors import InputError
+from .graph import Apply, Node, Offset, Read, Shift, along_axes_of, in_order, moved
+
 MOST_NEIGHBOURS = 20_000
+
+Widths = tuple[tuple[int, int], ...]
+"""For each axis, a number of layers on the low side and on the high side."""
 
 
 @dataclass(frozen=True)
@@ -32,12 +34,23 @@ class Reach:
         return tuple(map(max, zip(*self.offsets, strict=True)))
 
     @property
-    def widths(self) -> tuple[tuple[int, int], ...]:
+    def widths(self) -> Widths:
         return tuple((max(0, -a), max(0, b)) for a, b in zip(self.low, self.high, strict=True))
 
     @property
+    def is_pointwise(self) -> bool:
+        return not any(map(any, self.offsets))
+
+    @property
     def corners(self) -> bool:
+        """Whether some offset lies diagonally from the point."""
         return any(sum(map(bool, offset)) > 1 for offset in self.offsets)
+
+
+def widest(every: Iterable[Widths], ndim: int) -> Widths:
+    """The least widths that hold all of these."""
+    widths = [((0, 0),) * ndim, *every]
+    return tuple((int(low), int(high)) for low, high in np.max(widths, axis=0))
 
 
 def reaches(roots: Iterable[Node], ndim: int) -> dict[Node, Reach]:
@@ -52,8 +65,8 @@ def reaches(roots: Iterable[Node], ndim: int) -> dict[Node, Reach]:
                 "others",
                 "Keep a part in a field of its own, and compute that under updates.",
             )
-        if node.kind == "shift":
-            at = {moved(offset, node.detail) for offset in at}
+        if isinstance(node, Shift):
+            at = {moved(offset, node.offset) for offset in at}
         for operand in node.operands:
             projected = at if operand.axes == node.axes else {along_axes_of(operand, o) for o in at}
             needed.setdefault(operand, set()).update(projected)
@@ -61,8 +74,8 @@ def reaches(roots: Iterable[Node], ndim: int) -> dict[Node, Reach]:
 
 
 def read_reaches(roots: Iterable[Node], ndim: int) -> dict[str, Reach]:
-    """As `reaches`, for the arrays that are read."""
-    return {node.detail: at for node, at in reaches(roots, ndim).items() if node.kind == "read"}
+    """The offsets at which the roots read each quantity, by its name."""
+    return {node.name: at for node, at in reaches(roots, ndim).items() if isinstance(node, Read)}
 
 
 def costs(order: list[Node], ndim: int, kept: Callable[[Node, int], bool]) -> dict[Node, int]:
@@ -70,7 +83,7 @@ def costs(order: list[Node], ndim: int, kept: Callable[[Node, int], bool]) -> di
     total: dict[Node, int] = {}
     to_users: dict[Node, int] = {}
     for node in order:
-        own = 0 if node.kind in _FREE else SLOW_COST if node.kind in SLOW else 1
+        own = node.primitive.cost if isinstance(node, Apply) else 0
         total[node] = own + sum(to_users[operand] for operand in set(node.operands))
         to_users[node] = 0 if len(node.axes) < ndim or kept(node, total[node]) else total[node]
     return total

@@ -12,14 +12,17 @@ from collections import Counter
 from dataclasses import replace
 from typing import NamedTuple
 
-from .graph import CLOCK, Kernel, Node, apply, constant, in_order, reads, rebuild
+from .graph import Apply, Constant, Node, Shift, apply, constant, in_order, typical_value
+from .sweep import Kernel
 
-# Merged constants stay far from the limits of float32, which the separate ones may have respected.
+# Factors merge only while their product stays far inside the range of float32. The margin leaves
+# room for a parameter to be given a value unlike the one that it was declared with.
 _LARGEST_FACTOR = 1e18
+_LARGEST_MOVABLE_EXPONENT = 8
 
 
 class _Scaled(NamedTuple):
-    """core * factor * scalar, where the scalar is known only at run time."""
+    """The value core * factor * scalar, where the scalar is known only at run time."""
 
     core: Node
     factor: float = 1.0
@@ -34,22 +37,30 @@ class _Scaled(NamedTuple):
     @property
     def exact(self) -> _Scaled:
         """The same value, with no factor but a small power of two, which moves without rounding."""
-        mantissa, exponent = math.frexp(abs(self.factor))
-        movable = self.scalar is constant(1) and mantissa == 0.5 and abs(exponent) <= 8
-        return self if movable else _Scaled(self.value)
+        if self.scalar is constant(1) and _is_small_power_of_two(self.factor):
+            return self
+        return _Scaled(self.value)
 
     def times(self, uniform: Node) -> _Scaled:
-        if _has_any_size(self.scalar) and _has_any_size(uniform):
-            return _Scaled(self.value, scalar=uniform)  # their product might not fit in float32
-        if uniform.kind != "constant":
-            return self._replace(scalar=self.scalar * uniform)
-        if 1 / _LARGEST_FACTOR < abs(self.factor * uniform.detail) < _LARGEST_FACTOR:
-            return self._replace(factor=self.factor * uniform.detail)
-        return _Scaled(self.value * uniform)
+        if isinstance(uniform, Constant):
+            merged = self._replace(factor=self.factor * uniform.value)
+        else:
+            merged = self._replace(scalar=self.scalar * uniform)
+        scalar = typical_value(merged.scalar) or 0
+        if all(map(_is_moderate, (merged.factor, scalar, merged.factor * scalar))):
+            return merged
+        if isinstance(uniform, Constant):
+            return _Scaled(self.value * uniform)
+        return _Scaled(self.value, scalar=uniform)
 
 
-def _has_any_size(scalar: Node) -> bool:
-    return any(name not in CLOCK for name in reads([scalar]))
+def _is_moderate(factor: float) -> bool:
+    return 1 / _LARGEST_FACTOR < abs(factor) < _LARGEST_FACTOR
+
+
+def _is_small_power_of_two(factor: float) -> bool:
+    mantissa, exponent = math.frexp(abs(factor))
+    return mantissa == 0.5 and abs(exponent) <= _LARGEST_MOVABLE_EXPONENT
 
 
 def simplify(kernel: Kernel) -> Kernel:
@@ -60,16 +71,18 @@ def simplify(kernel: Kernel) -> Kernel:
         # What varies along fewer axes costs little, and is left exactly as it was written.
         varies = len(node.axes) == len(kernel.shape)
         form = _with_factor_outside(node, operands) if varies else None
-        forms[node] = form or _Scaled(rebuild(node, [operand.value for operand in operands]))
+        forms[node] = form or _Scaled(node.with_operands([operand.value for operand in operands]))
         if node in roots:  # it is computed in full anyway
             forms[node] = _Scaled(forms[node].value)
     return replace(kernel, outputs=tuple((name, forms[n].value) for name, n in kernel.outputs))
 
 
 def _with_factor_outside(node: Node, operands: list[_Scaled]) -> _Scaled | None:
-    match node.kind, operands:
-        case "shift", [a]:
-            return a._replace(core=rebuild(node, [a.core]))
+    if isinstance(node, Shift):
+        return operands[0]._replace(core=node.with_operands([operands[0].core]))
+    if not isinstance(node, Apply):
+        return None
+    match node.primitive.name, operands:
         case "negative", [a]:
             return a._replace(factor=-a.factor)
         case "add", [a, b]:
@@ -78,17 +91,14 @@ def _with_factor_outside(node: Node, operands: list[_Scaled]) -> _Scaled | None:
             return _sum(a, b._replace(factor=-b.factor))
         case ("multiply", [a, b]) | ("multiply", [b, a]) if not b.core.axes:
             return a.times(b.value)
-        case "divide", [a, b] if not b.core.axes and _has_reciprocal(b.value):
-            return a.times(apply("divide", 1, b.value))
-        case "multiply" | "divide", [a, b]:
-            a, b = a.exact, b.exact
-            factor = a.factor * b.factor if node.kind == "multiply" else a.factor / b.factor
-            return _Scaled(apply(node.kind, a.core, b.core), factor)
+        # Any other divisor stays one: with a rounded reciprocal, c / k is not 1 where c is k.
+        case "divide", [a, _Scaled(Constant(value=b))] if _is_small_power_of_two(b):
+            return a.times(constant(1 / b))
+        case "multiply", [a, b]:
+            return _Scaled(a.exact.core * b.exact.core, a.exact.factor * b.exact.factor)
+        case "divide", [a, b]:
+            return _Scaled(a.exact.core / b.exact.core, a.exact.factor / b.exact.factor)
     return None
-
-
-def _has_reciprocal(node: Node) -> bool:
-    return node.kind != "constant" or 1 / _LARGEST_FACTOR < abs(node.detail) < _LARGEST_FACTOR
 
 
 def _sum(a: _Scaled, b: _Scaled) -> _Scaled:
@@ -107,17 +117,17 @@ def fuse_multiply_adds(kernel: Kernel) -> Kernel:
     fused: dict[Node, Node] = {}
     for node in order:
         operands = [fused[operand] for operand in node.operands]
-        fused[node] = rebuild(node, operands)
-        if node.kind not in ("add", "subtract") or len(node.axes) < len(kernel.shape):
+        fused[node] = node.with_operands(operands)
+        if not node.applies("add", "subtract") or len(node.axes) < len(kernel.shape):
             continue
-        products = [each.kind == "multiply" and each.axes == node.axes for each in operands]
-        if node.kind == "subtract" and all(products):
+        is_product = [each.applies("multiply") and each.axes == node.axes for each in operands]
+        if node.applies("subtract") and all(is_product):
             continue  # a*b - c*d must be zero, and never below, when the products are equal
-        for side in (1, 0):
-            if products[side] and uses[node.operands[side]] == 1:
-                (a, b), c = operands[side].operands, operands[1 - side]
-                if node.kind == "subtract":
-                    a, c = (-a, c) if side else (a, -c)
-                fused[node] = apply("fma", a, b, c)
-                break
+        left, right = operands
+        if is_product[1] and uses[node.operands[1]] == 1:
+            a, b = right.operands
+            fused[node] = apply("fma", -a if node.applies("subtract") else a, b, left)
+        elif is_product[0] and uses[node.operands[0]] == 1:
+            a, b = left.operands
+            fused[node] = apply("fma", a, b, -right if node.applies("subtract") else right)
     return replace(kernel, outputs=tuple((name, fused[n]) for name, n in kernel.outputs))

@@ -11,7 +11,7 @@ from collections.abc import Callable, Sequence
 
 from ..grid.axes import Grid
 from ..kernel.graph import Node, apply
-from .stencils import shift_along, total
+from .stencils import nearest_offsets, shift_along, total
 
 Reconstruction = Callable[[Sequence[Node]], Node]
 
@@ -27,7 +27,8 @@ def from_upstream(
     grid: Grid, node: Node, velocity: Node, axis: int, to_faces: bool, count: int
 ) -> list[Node]:
     """The `count` values around the nearest one upstream, in the order of the flow."""
-    forwards, below, above = apply("greater_equal", velocity, 0), -to_faces, 1 - to_faces
+    forwards = apply("greater_equal", velocity, 0)
+    below, above = nearest_offsets(to_faces)
     return [
         apply(
             "where",
@@ -48,7 +49,7 @@ def linear(values: Sequence[Node]) -> Node:
 
 
 def weno(values: Sequence[Node]) -> Node:
-    """Jiang and Shu's, in terms of the four differences."""
+    """Jiang and Shu's fifth-order WENO, written in the four differences of the five values."""
     a, b, c, d, e = values
     p, q, r, s = b - a, c - b, d - c, e - d
     corrections = (q * 5 - p * 2, q + r * 2, r * 4 - s)

@@ -8,11 +8,11 @@ from typing import Protocol
 
 from ..errors import suggest
 from ..grid.axes import Grid
-from ..kernel.graph import Node
-from . import names
+from ..grid.profiles import coordinate
+from ..kernel.graph import Node, Shift
+from .opaque import outermost, replaced
 from .operand import Operand, centres
 from .points import PointSet
-from .specials import PointCoordinate, outermost, replaced
 from .syntax import Term
 
 _MAX_ORDER = 16
@@ -62,15 +62,13 @@ class Call:
         return self.grid.names.index(term.name)
 
     def integer(self, term: Term, allowed: range, remedy: str) -> int:
-        negative = term.name == "negative" and term.arguments is not None
-        number = term.arguments[0].number if negative and term.arguments else term.number
-        if (
-            number is None
-            or not number.is_integer()
-            or int(number) * (-1) ** negative not in allowed
-        ):
+        """A whole number that is written out, perhaps with a minus sign."""
+        sign, number = 1, term.number
+        if term.name == "negative" and term.arguments:
+            sign, number = -1, term.arguments[0].number
+        if number is None or not number.is_integer() or sign * int(number) not in allowed:
             raise term.error(f"{self.term.name} cannot take {term.text} here", remedy)
-        return -int(number) if negative else int(number)
+        return sign * int(number)
 
     def even_order(self, term: Term | None) -> int:
         remedy = f"The order is an even number from 2 to {_MAX_ORDER}."
@@ -99,9 +97,11 @@ class Call:
                 "Use one set of points, or reduce one of them with sum or mean.",
             )
         node = operand.at(operand.nearest(centres(self.grid)))
-        if not operand.place and not any(each.kind == "shift" for each in outermost([node])):
-            axes = range(len(self.grid))
-            own = {names.coordinate(a, False): PointCoordinate(points, a).node() for a in axes}
+        if not operand.place and not any(isinstance(each, Shift) for each in outermost([node])):
+            own = {
+                coordinate(self.grid, axis, False): self.context.points[points].coordinate(axis)
+                for axis in range(len(self.grid))
+            }
             (node,) = replaced([node], own)
         if node.axes:
             raise term.error(

@@ -7,6 +7,7 @@ from collections.abc import Callable
 
 from ..grid.axes import Grid, Location, describe_location
 from ..kernel.graph import Node, apply
+from ..kernel.primitives import PRIMITIVES
 from . import advection, stencils, whole_grid
 from .call import Call
 from .operand import (
@@ -24,15 +25,15 @@ from .syntax import Term
 _MAX_SHIFT = 1000
 
 
-def _pointwise(kind: str, call: Call) -> Operand:
+def _pointwise(primitive: str, call: Call) -> Operand:
     names = call.usage.split(", ")
     terms = list(call.bind(*names).values())
     operands = [call.context.check(term) for term in terms]
 
     def combine(nodes: list[Node]) -> Node:
         if "..." in names:
-            return functools.reduce(functools.partial(apply, kind), nodes)
-        return apply(kind, *nodes)
+            return functools.reduce(functools.partial(apply, primitive), nodes)
+        return apply(primitive, *nodes)
 
     if points := next((operand.points for operand in operands if operand.points), None):
         nodes = [call.at_points(*each, points) for each in zip(terms, operands, strict=True)]
@@ -73,7 +74,9 @@ def _avg(call: Call) -> Operand:
 def _laplacian(call: Call) -> Operand:
     bound = call.bind("a", optional="order")
     operand, order = call.on_grid(bound["a"]), call.even_order(bound.get("order"))
-    return Operand(operand.place, lambda at: stencils.laplacian(call.grid, operand.at(at), order))
+    return Operand(
+        operand.place, lambda at: stencils.laplacian(call.grid, operand.at(at), at, order)
+    )
 
 
 def _shift(call: Call) -> Operand:
@@ -124,11 +127,10 @@ Function = tuple[str, Callable[[Call], Operand]]
 """How its arguments are written, and what checks and lowers a call."""
 
 
-def _pointwise_functions(usage: str, kinds: dict[str, str]) -> dict[str, Function]:
-    return {name: (usage, functools.partial(_pointwise, kind)) for name, kind in kinds.items()}
+def _operators(usage: str, primitives: dict[str, str]) -> dict[str, Function]:
+    return {sign: (usage, functools.partial(_pointwise, name)) for sign, name in primitives.items()}
 
 
-_UNARY = ("abs", "sign", "sqrt", "exp", "log", "sin", "cos", "tan", "tanh", "erf")
 _BINARY = {
     "+": "add", "-": "subtract", "*": "multiply", "/": "divide", "**": "power",
     "<": "less", "<=": "less_equal", ">": "greater", ">=": "greater_equal",
@@ -136,14 +138,16 @@ _BINARY = {
 }  # fmt: skip
 
 OPERATORS = {
-    **_pointwise_functions("a", {"negative": "negative", "not": "logical_not"}),
-    **_pointwise_functions("a, b", _BINARY),
-    **_pointwise_functions("a, b, ...", {"and": "logical_and", "or": "logical_or"}),
+    **_operators("a", {"negative": "negative", "not": "logical_not"}),
+    **_operators("a, b", _BINARY),
+    **_operators("a, b, ...", {"and": "logical_and", "or": "logical_or"}),
 }
 FUNCTIONS: dict[str, Function] = {
-    **_pointwise_functions("a", {name: name for name in _UNARY}),
-    **_pointwise_functions("a, b, ...", {"min": "minimum", "max": "maximum"}),
-    **_pointwise_functions("condition, a, b", {"where": "where"}),
+    **{
+        primitive.function: (primitive.arguments, functools.partial(_pointwise, name))
+        for name, primitive in PRIMITIVES.items()
+        if primitive.function
+    },
     "diff": ("a, axis, order=2", _diff),
     "avg": ("a, axis, ..., order=2", _avg),
     "laplacian": ("a, order=2", _laplacian),

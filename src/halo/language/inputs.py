@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 
-from ..kernel.graph import Node, apply, in_order, read, special
-from . import names
+from ..kernel.graph import Node, Quantity, Read, apply, in_order, interned, read
+from .opaque import Opaque
 from .operand import Operand, Place, fixed
-from .specials import EVERY_POINT, Record
+from .quantities import TIME
 
 
 @dataclass(frozen=True)
@@ -19,51 +19,76 @@ class Layout:
     """None along the axes that it lacks."""
     points: str | None
     times: tuple[float, ...]
-    """Of its records, since the run's start, rising. Empty if it does not vary in time."""
+    """The times of its records since the run's start, rising. Empty if it does not vary in time."""
 
     @property
     def axes(self) -> list[int]:
         return [axis for axis, on_faces in enumerate(self.place) if on_faces is not None]
 
 
-def array_name(name: str) -> str:
-    """The mark tells the back ends that the array may hold NaN where it is not needed."""
-    return f"?{name}"
+@dataclass(frozen=True, kw_only=True)
+class InputArray(Quantity):
+    """An input as a block stores it: by time and by point, if it has those, and then by axis."""
+
+    times: tuple[float, ...] = field(repr=False)
 
 
-def input_read_by(node: Node) -> str | None:
-    if node.kind == "read" and node.detail.startswith("?"):
-        return node.detail[1:]
-    return node.detail.input if isinstance(node.detail, Record) else None
+@dataclass(frozen=True, eq=False, repr=False)
+class Record(Opaque):
+    """Part of an input. If the input varies in time, the operand is the time since the start."""
+
+    source: InputArray
+    is_later: bool = False
+    """Whether this is the second of the two records around that time, rather than the first."""
+    point: int | None = None
+    """The one point of its set at which it is taken, if not at all of them."""
+    wall: tuple[int, int] | None = None
+    """The axis and side of the wall on which it is taken, if any."""
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class RecordWeight(Opaque):
+    """How far its operand, a time, lies from one record of an input to the next: 0 to 1."""
+
+    source: InputArray
+
+
+def input_read_by(node: Node) -> InputArray | None:
+    if isinstance(node, Record):
+        return node.source
+    if isinstance(node, Read) and isinstance(node.quantity, InputArray):
+        return node.quantity
+    return None
 
 
 def inputs_of(roots: Iterable[Node]) -> set[str]:
-    return set(filter(None, map(input_read_by, in_order(roots))))
+    """The names of the inputs that these graphs read."""
+    return {source.name for node in in_order(roots) if (source := input_read_by(node))}
 
 
-def input_operand(name: str, layout: Layout) -> Operand:
-    record = Record(name, point=EVERY_POINT if layout.points else None)
+def input_operand(name: str, layout: Layout, points: int = 0) -> Operand:
+    """An input as a value of the language. `points` counts those of its set, if it has one."""
+    axes = frozenset(layout.axes)
+    source = InputArray(name, axes, points, may_be_missing=True, times=layout.times)
+    node: Node
     if layout.times:
-        node = _between_records(record, layout)
-    elif layout.points:
-        node = special("record", [], record, [])
+        time = (read(TIME),)
+        earlier = interned(Record(time, axes, source))
+        later = interned(Record(time, axes, source, is_later=True))
+        weight = interned(RecordWeight(time, frozenset(), source))
+        blend = earlier * (1 - weight) + later * weight
+        # At a record's own time the other one is not needed, and may have a gap.
+        node = apply("where", weight, apply("where", 1 - weight, blend, later), earlier)
+    elif points:
+        node = interned(Record((), axes, source))
     else:
-        node = read(array_name(name), layout.axes)
-    return fixed(layout.place if layout.axes else None, node, layout.points)
-
-
-def _between_records(record: Record, layout: Layout) -> Node:
-    time, times = read(names.TIME), Record(record.input, "times")
-    before, after, since, until = (
-        special("record", [time], each._replace(later=later), axes)
-        for each, axes in ((record, layout.axes), (times, []))
-        for later in (False, True)
-    )
-    weight = apply("minimum", apply("maximum", (time - since) / (until - since), 0), 1)
-    return before * (-weight + 1) + after * weight
+        node = read(source)
+    return fixed(layout.place if axes else None, node, layout.points)
 
 
 def on_wall(node: Node, axis: int, side: int) -> Node:
-    """An input that sits on faces along `axis`, at those of one wall."""
-    record = node.detail if node.kind == "record" else Record(str(input_read_by(node)))
-    return special("record", node.operands, record._replace(wall=(axis, side)), node.axes - {axis})
+    """An input that sits on faces along `axis`, taken at the faces of one wall."""
+    source = input_read_by(node)
+    assert source
+    record = node if isinstance(node, Record) else Record((), node.axes, source)
+    return interned(replace(record, axes=node.axes - {axis}, wall=(axis, side)))

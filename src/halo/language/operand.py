@@ -17,7 +17,10 @@ Place = tuple[bool | None, ...]
 
 @dataclass
 class Operand:
-    """Without fields or inputs it has no `place`, and takes whichever location is asked of it."""
+    """An expression that can be built as a graph for a location.
+
+    Without fields or inputs it has no `place`, and takes whichever location is asked of it.
+    """
 
     place: Place | None
     build: Callable[[Location], Node]
@@ -36,11 +39,12 @@ class Operand:
         return self._built[location]
 
     def nearest(self, location: Location) -> Location:
-        """Its own location, which is this one wherever it is free."""
+        """The operand's own location, completed by this one along the axes where it has none."""
         return nearest(self.place, location)
 
 
 def fixed(place: Place | None, node: Node, points: str | None = None) -> Operand:
+    """An operand whose graph is the same at every location."""
     return Operand(place, lambda _: node, points)
 
 
@@ -54,7 +58,8 @@ def nearest(place: Place | None, location: Location) -> Location:
 
 
 def flipped(location: Location, axis: int) -> Location:
-    return tuple(on_faces != (other == axis) for other, on_faces in enumerate(location))
+    """The location half a cell away along one axis."""
+    return (*location[:axis], not location[axis], *location[axis + 1 :])
 
 
 def flipped_place(place: Place | None, axis: int) -> Place | None:
@@ -71,7 +76,7 @@ def merged(one: Place | None, other: Place | None) -> Place | None:
 
 
 def apart(one: Place | None, other: Place | None) -> tuple[Location, Location] | None:
-    """The two locations, if they cannot be the same."""
+    """The locations of two places that cannot be the same, or None if they can."""
     here, there = (
         tuple(map(bool, each or ())) for each in (merged(one, other), merged(other, one))
     )

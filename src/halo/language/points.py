@@ -4,13 +4,15 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Mapping, Sequence
-from typing import NamedTuple
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ..grid.axes import Grid, Location, point_count
-from ..kernel.graph import Offset
+from ..grid.profiles import Profile
+from ..kernel.graph import Node, Offset, Quantity, read
 
 Indices = NDArray[np.int64]
 Weights = NDArray[np.float64]
@@ -33,11 +35,41 @@ class Readings(NamedTuple):
     """Which corners have each offset."""
 
 
+@dataclass(frozen=True, kw_only=True)
+class PointCoordinate(Quantity):
+    """One coordinate of each point of a set."""
+
+    values: tuple[float, ...] = field(repr=False)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Delta(Profile):
+    """One point's delta along one axis: its density at the two indices around the point."""
+
+    indices: tuple[int, ...]
+    densities: tuple[float, ...]
+    period: int | None
+
+    def values(self, indices: Indices) -> NDArray[Any]:
+        wrapped = indices % self.period if self.period else indices
+        return ((wrapped[..., None] == self.indices) * self.densities).sum(-1)
+
+
 class PointSet:
+    """A named set of points on a grid. `coordinates` is by axis, and then by point."""
+
     def __init__(self, name: str, grid: Grid, coordinates: Mapping[str, Sequence[float]]) -> None:
         self.name, self._grid = name, grid
         self.coordinates = np.array([coordinates[axis] for axis in grid], np.float64)
         self.count: int = self.coordinates.shape[1]
+
+    def __repr__(self) -> str:
+        return f"PointSet({self.name!r})"
+
+    def coordinate(self, axis: int) -> Node:
+        """The points' own coordinates along an axis, as a graph."""
+        name, values = f"axis {axis} of {self.name}", tuple(self.coordinates[axis].tolist())
+        return read(PointCoordinate(name, points=self.count, values=values))
 
     def _neighbours(self, axis: int, on_faces: bool) -> tuple[Indices, Weights]:
         """For each point, the two indices around it and their weights."""
@@ -61,10 +93,24 @@ class PointSet:
             weights = weights * (1 + (indices % line.cells == 0))
         return np.clip(indices, 0, point_count(line, on_faces) - 1), weights / line.spacing
 
+    def delta(self, point: int, axis: int, on_faces: bool) -> Node:
+        """One point's delta along one axis, as a graph."""
+        line, (indices, densities) = self._grid.axes[axis], self.densities(axis, on_faces)
+        profile = Delta(
+            f"delta of {self.name}[{point}] on the {'faces' if on_faces else 'centres'} of {axis}",
+            frozenset({axis}),
+            indices=tuple(indices[point].tolist()),
+            densities=tuple(densities[point].tolist()),
+            period=line.cells if line.periodic else None,
+        )
+        return read(profile)
+
     def deltas(self, location: Location) -> Corners:
+        """Where `inject` puts each point's delta, and with what density."""
         return _corners([self.densities(*along) for along in enumerate(location)])
 
     def readings(self, location: Location) -> Readings:
+        """Where `sample` reads for each point, and with what weight."""
         indices, weights = _corners([self._neighbours(*along) for along in enumerate(location)])
         counts = np.array(list(map(point_count, self._grid.axes, location)))
         inside = np.clip(indices, 0, counts[:, None, None] - 1)

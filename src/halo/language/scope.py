@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import graphlib
 import math
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
 
@@ -13,57 +13,63 @@ from ..boundary.placement import require_formulas, resolve_boundary
 from ..declare.field import Definition
 from ..errors import InputError, suggest, under
 from ..grid.axes import Grid, Location, describe_location
+from ..grid.metrics import length
+from ..grid.profiles import coordinate
 from ..grid.topology import SIDE_NAMES
-from ..kernel.graph import Node, constant, in_order, read, reads
-from . import names, tables
+from ..kernel.graph import Node, Shift, constant, in_order, read, reads
 from .call import Call
 from .functions import FUNCTIONS, OPERATORS
 from .inputs import Layout, input_operand, input_read_by, on_wall
+from .opaque import Injected, Reduced, Sampled, Uniform, leaves, replaced
 from .operand import Operand, centres, fixed, moving_average
 from .points import PointSet
-from .specials import leaves, replaced
+from .quantities import TIME, Parameter, grid_array, time_step
 from .syntax import Term, parse, too_deep
-from .wall_values import lower_wall, walls_of
-from .walled import with_wall
+from .wall_values import lower_walls
+from .walled import Walled, with_wall
 
-_NOT_ON_WALLS = {"shift", "wall", "uniform", "spread", "reduce", "sample"}
+_NOT_ON_WALLS = (Shift, Walled, Uniform, Injected, Reduced, Sampled)
 
 
 class Scope:
-    """In a graph, `names.TIME` is the time since the start: float32 holds that best."""
+    """The names that expressions may use. `parameters` gives their declared values, if known."""
 
     def __init__(
         self,
         grid: Grid,
         fields: Mapping[str, Location],
-        parameters: Collection[str],
+        parameters: Mapping[str, float | None],
         definitions: Mapping[str, str | Definition],
         *,
         inputs: Mapping[str, Layout] | None = None,
         points: Mapping[str, PointSet] | None = None,
         start: float = 0.0,
+        dt: float | None = None,
     ) -> None:
         self.grid, self._fields = grid, fields
         self.inputs, self.points = inputs or {}, points or {}
         anywhere = {
-            "t": read(names.TIME) + start,
-            "dt": read(names.TIME_STEP),
+            "t": read(TIME) + start,
+            "dt": time_step(dt),
             "pi": constant(math.pi),
-            **{f"d{name}": constant(axis.spacing) for name, axis in grid.items()},
-            **{name: read(name) for name in parameters},
+            **{name: read(Parameter(name, typical=value)) for name, value in parameters.items()},
         }
         self._operands = {name: fixed(None, node) for name, node in anywhere.items()}
         for axis, name in enumerate(grid):
-            self._operands[name] = _coordinate(axis)
+            self._operands[name] = _of_axis(coordinate, grid, axis)
+            self._operands.setdefault(f"d{name}", _of_axis(length, grid, axis))
         for name, location in fields.items():
-            self._operands[name] = fixed(location, read(name, range(len(grid))))
-        self._operands |= {name: input_operand(name, each) for name, each in self.inputs.items()}
+            self._operands[name] = fixed(location, read(grid_array(name, location)))
+        for name, layout in self.inputs.items():
+            count = self.points[layout.points].count if layout.points else 0
+            self._operands[name] = input_operand(name, layout, count)
         self._names = [name for name in (*self._operands, *definitions) if name.isidentifier()]
         for name in _definition_order(definitions):
             with under("define", name), shallow():
                 self._operands[name] = self._define(definitions[name])
 
     def operand(self, text: str) -> Operand:
+        """The checked expression, which is not yet tied to a location."""
         with shallow():
             return self.check(parse(text))
 
@@ -85,7 +91,7 @@ class Scope:
             return operand.at(location)
 
     def lower_on_wall(self, text: str, location: Location, axis: int, side: int) -> Node:
-        """A boundary value, beside the points of a field at `location`."""
+        """The graph of a boundary value, on the wall beside the points at `location`."""
         operand, term, along = self.operand(text), parse(text), self.grid.names[axis]
         faces = (*location[:axis], True, *location[axis + 1 :])
         with shallow():
@@ -95,7 +101,7 @@ class Scope:
                 f"a boundary value cannot read the field {field}",
                 "Use the coordinates, t, the parameters and the inputs.",
             )
-        if any(each.kind in _NOT_ON_WALLS or tables.is_density(each) for each in in_order([node])):
+        if any(isinstance(each, _NOT_ON_WALLS) for each in in_order([node])):
             raise term.error(
                 "a boundary value is taken on the wall, so it must be pointwise",
                 "Write out any derivative or average, and leave out noise, points and reductions.",
@@ -106,7 +112,8 @@ class Scope:
                 f"Give the input without the dimension {along}, or on the faces {along}_f.",
             )
         node = self.lower(text, faces, f"the {SIDE_NAMES[side]} wall")
-        taken = {names.coordinate(axis, True): constant(self.grid.axes[axis].extent[side])}
+        position = constant(self.grid.axes[axis].extent[side])
+        taken: dict[Node, Node] = {coordinate(self.grid, axis, True): position}
         for leaf in leaves([node]):
             if axis in leaf.axes and input_read_by(leaf):
                 taken[leaf] = on_wall(leaf, axis, side)
@@ -155,9 +162,8 @@ class Scope:
                 placement = resolve_boundary(self.grid, location, definition.boundary)
             require_formulas(placement)
             node = operand.at(location)
-            for axis, side in walls_of(placement):
-                values = lower_wall(self, placement, axis, side).values()
-                node = with_wall(self.grid, [node, *values], placement, axis, side)
+            for wall, values in lower_walls(self, placement).items():
+                node = with_wall(self.grid, node, placement.closure(*wall), values)
             return node
 
         walled = Operand(operand.place, build)
@@ -167,14 +173,16 @@ class Scope:
 
 @contextmanager
 def shallow() -> Iterator[None]:
+    """Report Python's recursion limit as an expression that nests too deeply."""
     try:
         yield
     except RecursionError:
         raise too_deep() from None
 
 
-def _coordinate(axis: int) -> Operand:
-    return Operand(None, lambda location: names.coordinate(axis, location[axis]))
+def _of_axis(value: Callable[[Grid, int, bool], Node], grid: Grid, axis: int) -> Operand:
+    """A coordinate or a length, at whichever location is asked of it."""
+    return Operand(None, lambda location: value(grid, axis, location[axis]))
 
 
 def _wall_texts(conditions: Any) -> list[str]:

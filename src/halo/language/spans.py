@@ -2,59 +2,73 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 
 from ..grid.axes import Grid, shape_at
-from ..kernel.graph import Node, in_order
+from ..grid.topology import outwards
+from ..kernel.graph import Node, Quantity, Read, Shift, in_order, read, reads
+from .opaque import Reduced, Sampled
 from .points import PointSet
-from .walled import Wall
+from .walled import Walled
 
 Span = tuple[tuple[int, int], ...]
 """The first and the last global index along each axis."""
 
 
-def read_spans(
-    grid: Grid, points: Mapping[str, PointSet], root: Node, span: Span
-) -> dict[str, Span]:
-    """What is read to compute `root` over `span`."""
+def read_spans(grid: Grid, root: Node, span: Span) -> dict[str, Span]:
+    """The indices of each quantity that are read to compute `root` over `span`."""
     spans = {root: span}
     for node in reversed(in_order([root])):
         if node in spans:
-            for operand, needed in _of_operands(grid, points, node, spans[node]):
+            for operand, needed in _of_operands(grid, node, spans[node]):
                 both = zip(needed, spans.get(operand, needed), strict=True)
                 spans[operand] = tuple((min(a[0], b[0]), max(a[1], b[1])) for a, b in both)
-    return {node.detail: needed for node, needed in spans.items() if node.kind == "read"}
+    return {node.name: needed for node, needed in spans.items() if isinstance(node, Read)}
 
 
-def _of_operands(
-    grid: Grid, points: Mapping[str, PointSet], node: Node, span: Span
-) -> Iterator[tuple[Node, Span]]:
-    if node.kind == "sample":
-        corners, by_offset = points[node.detail.points].readings(node.detail.location)
+def _of_operands(grid: Grid, node: Node, span: Span) -> Iterator[tuple[Node, Span]]:
+    if isinstance(node, Sampled):
+        corners, by_offset = node.points.readings(node.location)
         for operand, chosen in zip(node.operands, by_offset.values(), strict=True):
             yield operand, tuple((int(i.min()), int(i.max())) for i in corners.indices[:, chosen])
         return
-    if node.kind == "shift":
-        span = tuple((a + by, b + by) for (a, b), by in zip(span, node.detail, strict=True))
-    elif node.kind == "reduce" and node.detail.location:
-        span = tuple((0, count - 1) for count in shape_at(grid, node.detail.location))
-    elif node.kind == "wall":
-        axis = node.detail.axis
-        if not (inside := _inside(node.detail, *span[axis])):
+    if isinstance(node, Shift):
+        span = tuple((a + by, b + by) for (a, b), by in zip(span, node.offset, strict=True))
+    elif isinstance(node, Reduced) and not isinstance(node.over, PointSet):
+        span = tuple((0, count - 1) for count in shape_at(grid, node.over))
+    elif isinstance(node, Walled):
+        axis = node.closure.axis
+        indices = _needed_inside(grid, node, *span[axis])
+        if not indices:
             return
-        span = (*span[:axis], inside, *span[axis + 1 :])
+        span = (*span[:axis], (min(indices), max(indices)), *span[axis + 1 :])
     for operand in node.operands:
         yield operand, span
 
 
-def _inside(wall: Wall, first: int, last: int) -> tuple[int, int] | None:
-    """The points from which a rule makes these."""
-    # Counted inwards from the edge, so that both sides are alike.
-    near, far = sorted((wall.edge - index) * wall.outwards for index in (first, last))
-    mirrors = [-depth - (not wall.on_faces) for depth in (near, min(far, -1)) if near < 0]
-    if near < 0 and wall.on_faces and wall.rule == "Robin":
-        mirrors.append(0)
-    own = [max(near, wall.pins_face), far] if far >= wall.pins_face else []
-    if not (indices := [wall.edge - depth * wall.outwards for depth in own + mirrors]):
-        return None
-    return min(indices), max(indices)
+def _needed_inside(grid: Grid, node: Walled, first: int, last: int) -> list[int]:
+    """Indices that bound those of the definition from which a condition makes `first` to `last`."""
+    closure, direction = node.closure, outwards(node.closure.side)
+    # Counted as layers, outwards from the edge, both sides are alike.
+    inner, outer = sorted((index - node.edge) * direction for index in (first, last))
+    last_computed = -1 if closure.pins_wall_face else 0
+    indices = []
+    if inner <= last_computed:
+        indices += [node.edge + layer * direction for layer in (inner, min(outer, last_computed))]
+    if outer > 0:
+        for layer in (max(inner, 1), outer):
+            ghost = node.edge + layer * direction
+            indices += [ghost + steps for steps in _read_by_ghost(grid, node, layer)]
+    return indices
+
+
+def _read_by_ghost(grid: Grid, node: Walled, layer: int) -> list[int]:
+    """The offsets along the axis at which a ghost in this layer reads the definition."""
+    offsets: dict[str, int] = {}
+
+    def stand_in(steps: int) -> Node:
+        offsets[name := f"neighbour {steps}"] = steps
+        return read(Quantity(name))
+
+    ghost = node.closure.ghost(grid, node.values, layer, stand_in)
+    return [offsets[name] for name in reads([ghost]) if name in offsets]

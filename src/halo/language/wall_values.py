@@ -1,17 +1,18 @@
-"""The expressions of a boundary condition, checked and lowered."""
+"""The expressions of a boundary condition, checked and turned into graphs."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator
 from typing import Protocol
 
-from ..boundary.condition import expressions_of
+from ..boundary.condition import Formula, WallValues, expressions_of
 from ..boundary.placement import Placement
-from ..boundary.robin import Robin
-from ..errors import InputError, under
+from ..errors import under
 from ..grid.axes import Grid, Location
-from ..grid.topology import SIDE_NAMES, SIDES
-from ..kernel.graph import Node, constant
+from ..grid.topology import SIDE_NAMES
+from ..kernel.graph import Node
+
+ValuesByWall = dict[tuple[int, int], WallValues]
+"""For each axis and side that has a formula, the graphs of its expressions."""
 
 
 class WallScope(Protocol):
@@ -20,30 +21,21 @@ class WallScope(Protocol):
     def lower_on_wall(self, text: str, location: Location, axis: int, side: int) -> Node: ...
 
 
-def lower_wall(scope: WallScope, placement: Placement, axis: int, side: int) -> dict[str, Node]:
-    rule, location = placement.rules[axis][side], placement.location
-    with under("boundary", scope.grid.names[axis], SIDE_NAMES[side]):
-        values = {
-            role: scope.lower_on_wall(text, location, axis, side)
-            for role, text in expressions_of(rule).items()
-        }
-        zero = constant(0)
-        if (
-            isinstance(rule, Robin)
-            and values["b"] is zero
-            and (location[axis] or values["a"] is zero)
-        ):
-            raise InputError("with b = 0, this robin condition divides by zero", "Use dirichlet.")
-    return values
+def lower_walls(scope: WallScope, placement: Placement) -> ValuesByWall:
+    """The values on all the walls of one field or definition."""
+    walls: ValuesByWall = {}
+    location = placement.location
+    for axis, side in placement.walls():
+        if isinstance(formula := placement.rules[axis][side], Formula):
+            with under("boundary", scope.grid.names[axis], SIDE_NAMES[side]):
+                values = {
+                    role: scope.lower_on_wall(text, location, axis, side)
+                    for role, text in expressions_of(formula).items()
+                }
+                formula.check(values, location[axis])
+            walls[axis, side] = values
+    return walls
 
 
-def walls_of(placement: Placement) -> Iterator[tuple[int, int]]:
-    """The axis and side of each wall that has a rule, in the order in which they are filled."""
-    for axis, rules in enumerate(placement.rules):
-        yield from ((axis, side) for side in SIDES if rules[side])
-
-
-def lower_walls(scope: WallScope, placement: Placement) -> list[Node]:
-    """Every expression on every wall of a field."""
-    walls = walls_of(placement)
-    return [node for wall in walls for node in lower_wall(scope, placement, *wall).values()]
+def every_value(walls: ValuesByWall) -> list[Node]:
+    return [node for values in walls.values() for node in values.values()]

@@ -1,102 +1,98 @@
 """Boundary conditions on definitions, as arithmetic within the kernel.
 
-A "wall" node is a definition with one side's rule. Once it is known at which offsets it is read,
-each becomes a choice between the definition and the ghosts that the offset can reach.
+A `Walled` node is a definition with one side's condition. Once it is known at which offsets it is
+read, each becomes a choice between the definition and the ghosts that the offset can reach.
 """
 
 from __future__ import annotations
 
 import functools
 from collections.abc import Sequence
-from typing import NamedTuple
+from dataclasses import dataclass
 
-from ..boundary.placement import Placement
+from ..boundary.condition import WallValues, expressions_of
+from ..boundary.ghosts import Closure
 from ..grid.axes import Grid
-from ..grid.topology import HIGH
-from ..kernel.graph import Node, Offset, apply, in_order, moved, rebuild, shift, special
-from .specials import KINDS
-from .tables import is_at
+from ..grid.metrics import edge_index
+from ..grid.profiles import is_at
+from ..grid.topology import HIGH, outwards
+from ..kernel.graph import (
+    Node,
+    Offset,
+    Shift,
+    apply,
+    in_order,
+    interned,
+    moved,
+    offset_along,
+    shift,
+)
+from .opaque import Opaque, Reduced, Sampled
+from .points import PointSet
 
 
-class Wall(NamedTuple):
-    """The operands are the definition, then the rule's values."""
+@dataclass(frozen=True, eq=False, repr=False)
+class Walled(Node):
+    """Its operands are the definition, and then the condition's values on the wall."""
 
-    axis: int
-    side: int
-    on_faces: bool
-    rule: str
+    closure: Closure
     edge: int
-    """The index of the last point inside."""
+    """The global index of the outermost point inside the wall."""
 
     @property
-    def outwards(self) -> int:
-        return 1 if self.side == HIGH else -1
-
-    @property
-    def pins_face(self) -> bool:
-        return self.on_faces and self.rule == "Dirichlet"
+    def values(self) -> WallValues:
+        return dict(zip(expressions_of(self.closure.formula), self.operands[1:], strict=True))
 
 
-def with_wall(
-    grid: Grid, operands: Sequence[Node], placement: Placement, axis: int, side: int
-) -> Node:
-    on_faces, rule = placement.location[axis], placement.rules[axis][side]
-    edge = grid.axes[axis].cells - 1 + on_faces if side == HIGH else 0
-    wall = Wall(axis, side, on_faces, type(rule).__name__, edge)
-    return special("wall", operands, wall, range(len(grid)))
+def with_wall(grid: Grid, node: Node, closure: Closure, values: WallValues) -> Node:
+    """`node`, with a condition in place of what it computes on one wall and beyond."""
+    edge = edge_index(grid, closure.axis, closure.side, closure.on_faces)
+    return interned(Walled((node, *values.values()), frozenset(range(len(grid))), closure, edge))
 
 
 def without_walls(grid: Grid, root: Node, last: Sequence[int]) -> Node:
-    """`root` for the indices from 0 to `last` along each axis, with no "wall" nodes."""
-    walled: set[Node] = set()
+    """`root` for the indices from 0 to `last` along each axis, with no `Walled` nodes."""
+    has_wall: set[Node] = set()
     for node in in_order([root]):
-        if node.kind == "wall" or walled.intersection(node.operands):
-            walled.add(node)
-    origin = (0,) * len(grid)
+        if isinstance(node, Walled) or has_wall.intersection(node.operands):
+            has_wall.add(node)
 
     @functools.cache
     def at(node: Node, offset: Offset) -> Node:
-        if node not in walled:
+        if node not in has_wall:
             return shift(node, offset)
-        if node.kind == "shift":
-            return at(node.operands[0], moved(offset, node.detail))
-        if node.kind == "wall":
+        if isinstance(node, Shift):
+            return at(node.operands[0], moved(offset, node.offset))
+        if isinstance(node, Walled):
             return beside_wall(node, offset)
-        if node.kind not in KINDS:
-            return rebuild(node, [at(operand, offset) for operand in node.operands])
-        location = getattr(node.detail, "location", None) or origin
-        ends = [line.cells - 1 + face for line, face in zip(grid.axes, location, strict=True)]
-        return shift(rebuild(node, [without_walls(grid, o, ends) for o in node.operands]), offset)
+        if isinstance(node, Opaque):  # its operands are needed over the whole grid
+            whole = [without_walls(grid, each, _last_indices(grid, node)) for each in node.operands]
+            return shift(node.with_operands(whole), offset)
+        return node.with_operands([at(operand, offset) for operand in node.operands])
 
-    def beside_wall(node: Node, offset: Offset) -> Node:
-        wall: Wall = node.detail
-        inner, axis, result = node.operands[0], wall.axis, at(node.operands[0], offset)
-        values = [shift(value, offset) for value in node.operands[1:]]
+    def beside_wall(node: Walled, offset: Offset) -> Node:
+        closure, definition = node.closure, node.operands[0]
+        axis, direction = closure.axis, outwards(closure.side)
+        values = {role: shift(value, offset) for role, value in node.values.items()}
 
-        def inwards(points: int) -> Node:
-            by = tuple(-wall.outwards * points * (other == axis) for other in range(len(grid)))
-            return at(inner, moved(offset, by))
+        def neighbour(steps: int) -> Node:
+            return at(definition, moved(offset, offset_along(axis, steps, len(grid))))
 
-        furthest = offset[axis] + (last[axis] if wall.side == HIGH else 0)
-        for layer in range(not wall.pins_face, (furthest - wall.edge) * wall.outwards + 1):
-            ghost = values[-1]
-            if layer:
-                cells = 2 * layer - (not wall.on_faces)
-                distance = cells * grid.axes[axis].spacing
-                ghost = _ghost(wall, values, inwards(cells), inwards(layer), distance)
-            here = is_at(axis, wall.edge + layer * wall.outwards - offset[axis])
-            result = apply("where", here, ghost, result)
+        result = neighbour(0)
+        furthest = offset[axis] + (last[axis] if closure.side == HIGH else 0)
+        first_layer = 0 if closure.pins_wall_face else 1
+        for layer in range(first_layer, (furthest - node.edge) * direction + 1):
+            is_here = is_at(axis, node.edge + layer * direction - offset[axis])
+            result = apply("where", is_here, closure.ghost(grid, values, layer, neighbour), result)
         return result
 
-    return at(root, origin)
+    return at(root, (0,) * len(grid))
 
 
-def _ghost(wall: Wall, values: Sequence[Node], mirror: Node, edge: Node, distance: float) -> Node:
-    if wall.rule == "Dirichlet":
-        return values[0] * 2 - mirror
-    if wall.rule == "Neumann":
-        return mirror + values[0] * distance
-    a, b, value = values
-    if wall.on_faces:
-        return mirror + (value - a * edge) / b * distance
-    return (value - (a / 2 - b / distance) * mirror) / (a / 2 + b / distance)
+def _last_indices(grid: Grid, node: Opaque) -> list[int]:
+    location = (False,) * len(grid)
+    if isinstance(node, Sampled):
+        location = node.location
+    elif isinstance(node, Reduced) and not isinstance(node.over, PointSet):
+        location = node.over
+    return [edge_index(grid, axis, HIGH, on_faces) for axis, on_faces in enumerate(location)]

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from ..errors import InputError
 from ..grid.axes import Grid, axis_index
+from ..grid.topology import HIGH, LOW, is_wall
 from ..validation import Count, validate
 
 Table = NDArray[np.int64]
@@ -56,7 +57,7 @@ class Decomposition:
         """For each rank, the rank `step` blocks along an axis, or -1 beyond a wall."""
         ranks = np.arange(self.size).reshape(self.counts)
         found = np.roll(ranks, -step, axis)
-        if not self.grid.axes[axis].periodic:
+        if is_wall(self.grid.axes[axis], LOW if step < 0 else HIGH):
             np.moveaxis(found, axis, 0)[0 if step < 0 else -1] = -1
         return found.ravel()
 
@@ -101,9 +102,9 @@ def _too_narrow(grid: Grid, counts: Sequence[int], widths: Sequence[int]) -> Inp
         smallest, needed = axis.cells // count, max(width, 1)
         if smallest >= needed or (count == 1 and axis.periodic):
             continue
-        most = axis.cells // needed
+        most, blocks = axis.cells // needed, "block" if count == 1 else "blocks"
         return InputError(
-            f"along {name}, {axis.cells} cells in {count} block{'s' * (count > 1)} leave a block "
+            f"along {name}, {axis.cells} cells in {count} {blocks} leave a block "
             f"of size {smallest}, "
             + (f"narrower than the halo of width {width}" if width else "which is empty"),
             f"Use at most {most} along {name}." if most else f"Give {name} {needed} cells or more.",

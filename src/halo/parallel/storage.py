@@ -15,10 +15,9 @@ from functools import cached_property
 import numpy as np
 
 from ..grid.axes import Grid, Location
+from ..grid.topology import HIGH, is_wall
+from ..kernel.reach import Widths
 from .decomposition import Decomposition, Table
-
-Widths = tuple[tuple[int, int], ...]
-"""For each axis, the ghost layers on the low side and on the high side."""
 
 
 @dataclass(frozen=True)
@@ -52,7 +51,8 @@ class Storage:
     def points(self, axis: int, on_faces: bool) -> Table:
         """How many points each block along an axis owns. The last owns the high wall's face."""
         points = self.decomposition.sizes[axis].copy()
-        points[-1] += on_faces and not self.grid.axes[axis].periodic
+        if on_faces and is_wall(self.grid.axes[axis], HIGH):
+            points[-1] += 1
         return points
 
     def global_indices(self, axis: int) -> Table:

@@ -1,139 +1,142 @@
-"""A model's names and fields, against which its expressions are checked and lowered."""
+"""A model's names, fields and walls, against which its expressions are checked and lowered."""
 
 from __future__ import annotations
 
 from collections.abc import Mapping
 
-from ..boundary.placement import Placement, require_formulas
-from ..data.matching import Matcher
-from ..declare.data import Data, place_points
-from ..declare.field import place
+from ..boundary.placement import Placement
 from ..declare.model import ModelDeclaration
 from ..errors import InputError, suggest, under
-from ..grid.axes import Location
-from ..grid.topology import SIDE_NAMES
+from ..grid.axes import Grid, point_count
+from ..grid.topology import HIGH, LOW, SIDE_NAMES, is_wall
 from ..kernel.graph import Node, apply, constant, read, reads, substitute
 from ..kernel.reach import reaches
-from ..language import names
+from ..language.inputs import Layout
 from ..language.operand import centres
 from ..language.points import PointSet
+from ..language.quantities import TIME, grid_array, time_step
 from ..language.scope import Scope, shallow
 from ..language.spans import read_spans
-from ..language.wall_values import lower_wall, lower_walls, walls_of
+from ..language.wall_values import ValuesByWall, lower_walls
 from ..language.walled import without_walls
-from .stage import computed_range
+from .tendencies import Assignments, time_at
 
 
-def initial_input(field: str) -> str:
-    """Initial data is read as an input, under a name that no expression can spell."""
-    return f"{field}@initial"
+def computed_range(grid: Grid, target: Placement, axis: int) -> tuple[int, int]:
+    """The first and the last index that an equation decides. A pinned wall face is not one."""
+    first, last = 0, point_count(grid.axes[axis], target.location[axis]) - 1
+    if target.pins_wall_face(axis, LOW):
+        first += 1
+    if target.pins_wall_face(axis, HIGH):
+        last -= 1
+    return first, last
 
 
 class Equations:
-    def __init__(self, model: ModelDeclaration) -> None:
-        self.grid = grid = model.grid
-        self.fields: dict[str, Placement] = {}
-        for name, field in model.fields.items():
-            with under("fields", name):
-                self.fields[name] = place(grid, field)
-                require_formulas(self.fields[name])
-        points = {}
-        for name, coordinates in model.points.items():
-            with under("points", name):
-                points[name] = PointSet(name, grid, place_points(grid, coordinates))
+    """Turns a model's expressions into graphs that include its masks and definitions' walls."""
 
-        counts = {name: each.count for name, each in points.items()}
-        self.matcher = matcher = Matcher(grid, counts, model.time)
-        self.inputs = {n: matcher.match(data, ("inputs", n)) for n, data in model.inputs.items()}
-        for name, field in model.fields.items():
-            if isinstance(field.initial, Data):
-                path, location = ("fields", name, "initial"), self.fields[name].location
-                self.inputs[initial_input(name)] = matcher.match(field.initial, path, location)
-
+    def __init__(
+        self,
+        model: ModelDeclaration,
+        fields: Mapping[str, Placement],
+        points: Mapping[str, PointSet],
+        inputs: Mapping[str, Layout],
+    ) -> None:
+        self.grid, self.fields = model.grid, fields
+        self.arrays = {name: grid_array(name, each.location) for name, each in fields.items()}
+        self.dt = time_step(model.time.dt)
+        self.now = time_at(self.dt)
         self.scope = Scope(
-            grid,
-            {name: placement.location for name, placement in self.fields.items()},
+            self.grid,
+            {name: placement.location for name, placement in fields.items()},
             model.parameters,
             model.define,
-            inputs={name: matched.layout for name, matched in self.inputs.items()},
+            inputs=inputs,
             points=points,
             start=model.time.start,
+            dt=model.time.dt,
         )
-        self.wall_values: dict[str, list[Node]] = {}
-        for name, placement in self.fields.items():
+        self.walls: dict[str, ValuesByWall] = {}
+        for name, placement in fields.items():
             with under("fields", name):
-                self.wall_values[name] = lower_walls(self.scope, placement)
+                self.walls[name] = lower_walls(self.scope, placement)
 
-        self.changing = {name for item in (model.tendencies, *model.updates) for name in item}
+        assigned = {name for item in (model.tendencies, *model.updates) for name in item}
+        self.changing = [name for name in fields if name in assigned]
+        """The fields that an equation assigns."""
         self.masked_walls: dict[str, Node] = {}
-        """How to read a masked field whose condition puts values on its wall faces."""
+        """How to read each masked field whose condition puts values on its wall faces."""
         self.masks = {n: self._mask(n, f.mask) for n, f in model.fields.items() if f.mask}
-        self.masked_walls = {
-            name: self.masked(name, read(name, range(len(grid))))
-            for name in self.masks
-            if self._has_wall_values(name)
-        }
+        for name in filter(self._has_wall_values, self.masks):
+            self.masked_walls[name] = self.masked(name, read(self.arrays[name]))
 
     def lower(self, text: str, target: Placement, name: str, *path: str | int) -> Node:
-        """The graph of an expression for the points of `name`."""
+        """The graph of the expression at `path` in the model, for the points of `name`."""
         with under(*path):
             node = self.scope.lower(text, target.location, name)
-        node = self._checked(node, target, ".".join(map(str, path)))
+        node = self._with_walls(node, target, ".".join(map(str, path)))
         with under(*path):
             reaches([node], len(self.grid))  # refuses stencils that nest too deeply
         return node
 
-    def lower_each(self, equations: Mapping[str, str], *path: str | int) -> dict[str, Node]:
+    def lower_each(self, equations: Mapping[str, str], *path: str | int) -> Assignments:
+        """The graphs of `tendencies`, or of an item of `updates`."""
         for name in equations:
             if name not in self.fields:
                 remedy = suggest(name, self.fields)
                 raise InputError(f"there is no field '{name}'", remedy, path=(*path, name))
-        return {n: self.lower(text, self.fields[n], n, *path, n) for n, text in equations.items()}
+        return {
+            self.arrays[name]: self.lower(text, self.fields[name], name, *path, name)
+            for name, text in equations.items()
+        }
 
     def lower_anywhere(self, text: str, what: str) -> tuple[Node, Placement]:
-        """An expression at its own location, or at the centres."""
+        """The graph of an expression at its own location, or else at the centres."""
         operand = self.scope.operand(text)
-        target = self.without_conditions(operand.nearest(centres(self.grid)))
+        target = Placement.without_conditions(operand.nearest(centres(self.grid)))
         with shallow():
-            return self._checked(operand.at(target.location), target, what), target
-
-    def without_conditions(self, location: Location) -> Placement:
-        return Placement(location, ((None, None),) * len(location))
+            return self._with_walls(operand.at(target.location), target, what), target
 
     def masked(self, field: str, node: Node) -> Node:
+        """The graph where the field's mask is true, and zero elsewhere."""
         return apply("where", self.masks[field], node, 0) if field in self.masks else node
 
-    def _checked(self, node: Node, target: Placement, what: str) -> Node:
-        """Refuses a read beyond a wall on which the field has no condition."""
+    def masked_each(self, assigned: Assignments) -> Assignments:
+        """Only a field has a mask: a scheme's arrays follow from masked tendencies."""
+        return {array: self.masked(array.name, node) for array, node in assigned.items()}
+
+    def _with_walls(self, node: Node, target: Placement, what: str) -> Node:
         grid, node = self.grid, substitute(node, self.masked_walls)
         span = tuple(computed_range(grid, target, axis) for axis in range(len(grid)))
-        for name, needed in read_spans(grid, self.scope.points, node, span).items():
-            if not (source := self.fields.get(name)):
-                continue
-            for axis, (along, line) in enumerate(grid.items()):
-                first, last = needed[axis]
-                for side, beyond in enumerate(
-                    (first < 0, last >= line.cells + source.location[axis])
-                ):
-                    if beyond and not line.periodic and source.rules[axis][side] is None:
-                        raise InputError(
-                            f"{what} reads {name} beyond the {SIDE_NAMES[side]} side of {along}, "
-                            f"where {name} has no condition",
-                            f"Add one, such as `boundary: {{{along}: {{neumann: 0}}}}`, "
-                            f"or make {along} periodic.",
-                            path=("fields", name, "boundary"),
-                        )
+        for name, needed in read_spans(grid, node, span).items():
+            if name in self.fields:
+                for axis, (first, last) in enumerate(needed):
+                    self._require_conditions(name, axis, first, last, what)
         with shallow():
             return without_walls(grid, node, [last for _, last in span])
 
+    def _require_conditions(self, name: str, axis: int, first: int, last: int, what: str) -> None:
+        """Refuse to read a field's indices `first` to `last` beyond a wall with no condition."""
+        field, line, along = self.fields[name], self.grid.axes[axis], self.grid.names[axis]
+        is_beyond = {LOW: first < 0, HIGH: last >= point_count(line, field.location[axis])}
+        for side in filter(is_beyond.get, is_beyond):
+            if is_wall(line, side) and field.rules[axis][side] is None:
+                raise InputError(
+                    f"{what} reads {name} beyond the {SIDE_NAMES[side]} side of {along}, "
+                    f"where {name} has no condition",
+                    f"Add one, such as `boundary: {{{along}: {{neumann: 0}}}}`, "
+                    f"or make {along} periodic.",
+                    path=("fields", name, "boundary"),
+                )
+
     def _mask(self, name: str, text: str) -> Node:
         target, path = self.fields[name], ("fields", name, "mask")
-        if self._has_wall_values(name):
-            target = self.without_conditions(target.location)
+        if self._has_wall_values(name):  # then the mask is needed on the wall faces too
+            target = Placement.without_conditions(target.location)
         node = self.lower(text, target, name, *path)
         for other in reads([node]):
-            if other == names.TIME or other in self.changing:
-                what = "depends on the time" if other == names.TIME else f"reads {other}"
+            if other == TIME.name or other in self.changing:
+                what = "depends on the time" if other == TIME.name else f"reads {other}"
                 raise InputError(
                     f"a mask stays the same throughout the run, and this {what}",
                     "Use coordinates and constant fields, or put where(...) in the equation.",
@@ -142,9 +145,8 @@ class Equations:
         return node
 
     def _has_wall_values(self, name: str) -> bool:
-        placement = self.fields[name]
+        """Whether a condition holds one of the field's wall faces at anything but zero."""
         return any(
-            lower_wall(self.scope, placement, *wall)["value"] is not constant(0)
-            for wall in walls_of(placement)
-            if placement.pins_wall_face(*wall)
+            self.fields[name].pins_wall_face(*wall) and values["value"] is not constant(0)
+            for wall, values in self.walls[name].items()
         )

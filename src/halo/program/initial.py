@@ -9,23 +9,32 @@ from ..declare.field import Field
 from ..errors import InputError
 from ..kernel.graph import Node, read, reads, substitute
 from ..language.inputs import input_operand
-from .equations import Equations, initial_input
+from .equations import Equations
+from .tendencies import Assignments
 
 
-class Initial:
+def initial_input(field: str) -> str:
+    """The name under which a field's initial data is an input. No expression can spell it."""
+    return f"{field}@initial"
+
+
+class InitialValues:
     def __init__(self, equations: Equations, fields: Mapping[str, Field]) -> None:
         self._equations = equations
-        self.values = {name: self._lower(name, field) for name, field in fields.items()}
-        self._levels = list(_in_levels(self.values))
+        self.graphs = {name: self._lower(name, field) for name, field in fields.items()}
+        self._groups = list(_in_dependency_order(self.graphs))
 
-    def levels(self, given: Collection[str]) -> Iterator[dict[str, Node]]:
-        """What to assign, in turn. Fields that are `given` need only their masks."""
+    def assignments(self, given: Collection[str]) -> Iterator[Assignments]:
+        """What to assign, stage by stage. Fields that are `given` need only their masks."""
         equations = self._equations
-        for level in self._levels:
-            assigned = {name: self.values[name] for name in level if name not in given}
-            for name in level:
-                if name in given and name in equations.masks:
-                    assigned[name] = equations.masked(name, read(name, range(len(equations.grid))))
+        for group in self._groups:
+            assigned: Assignments = {}
+            for name in group:
+                array = equations.arrays[name]
+                if name not in given:
+                    assigned[array] = self.graphs[name]
+                elif name in equations.masks:
+                    assigned[array] = equations.masked(name, read(array))
             if assigned:
                 yield assigned
 
@@ -34,7 +43,7 @@ class Initial:
         if isinstance(field.initial, str):
             node = equations.lower(field.initial, target, name, "fields", name, "initial")
         else:
-            layout = equations.inputs[initial_input(name)].layout
+            layout = equations.scope.inputs[initial_input(name)]
             node = input_operand(initial_input(name), layout).at(target.location)
         if name in reads([node]):
             return node  # refused as a cycle
@@ -42,7 +51,8 @@ class Initial:
         return substitute(equations.masked(name, node), {name: node})
 
 
-def _in_levels(initial: Mapping[str, Node]) -> Iterator[tuple[str, ...]]:
+def _in_dependency_order(initial: Mapping[str, Node]) -> Iterator[tuple[str, ...]]:
+    """Groups of fields whose initial values read only those of earlier groups."""
     sorter = graphlib.TopologicalSorter(
         {
             name: [other for other in reads([node]) if other in initial]
@@ -58,6 +68,6 @@ def _in_levels(initial: Mapping[str, Node]) -> Iterator[tuple[str, ...]]:
             "Rewrite one of them without the next.",
             path=("fields", cycle[0], "initial"),
         ) from None
-    while level := sorter.get_ready():
-        yield level
-        sorter.done(*level)
+    while group := sorter.get_ready():
+        yield group
+        sorter.done(*group)

@@ -1,33 +1,63 @@
-"""Takes out of a step what no back end knows, and what is dear and never changes."""
+"""Finds what stays the same from step to step, so that a loop computes it only once."""
 
 from __future__ import annotations
 
-from collections.abc import Collection, Sequence
+import enum
+from collections.abc import Iterable, Sequence
 
-from ..kernel.derivatives import MAY_HAVE_GAPS
-from ..kernel.graph import Node, in_order, read
-from ..kernel.reach import SLOW
-from ..language import names
-from ..language.specials import KINDS, name_of, replaced
+from ..kernel.graph import Apply, Node, Read, Shift, in_order, read, reads
+from ..kernel.primitives import SLOW
+from ..language.opaque import replaced
+from ..language.quantities import STEP, GridArray
+from ..program.lifting import tabulation
+from ..program.operations import Operation, Tabulate
 
 
-def hoisted(roots: Sequence[Node], evolving: Collection[str]) -> tuple[list[Node], dict[str, Node]]:
-    """The roots with reads in place of those parts, and the part for each name."""
-    order, changing = in_order(roots), {*evolving, names.STEP}
-    steady, dear = set[Node](), set[Node]()
-    for node in order:
-        # Without shifts, it can be computed wherever its operands are stored.
-        stays = node.kind != "shift" and not (node.kind == "read" and node.detail in changing)
-        if stays and steady.issuperset(node.operands):
-            steady.add(node)
-            if node.axes and (_is_slow(node) or dear.intersection(node.operands)):
-                dear.add(node)
+class Varies(enum.IntEnum):
+    """What a value changes with. Each kind includes those before it."""
 
-    parts = dear | {node for node in order if node.kind in KINDS}
-    used = [*roots, *(each for node in in_order(roots, skip=parts) for each in node.operands)]
-    named = {MAY_HAVE_GAPS * (node in dear) + name_of(node): node for node in used if node in parts}
-    return replaced(roots, {node: read(name, node.axes) for name, node in named.items()}), named
+    NEVER = 0
+    WITH_TIME = 1
+    WITH_STATE = 2
+
+
+class Dependence:
+    """Follows a list of operations, and knows what each result so far changes with."""
+
+    def __init__(self, changing: Iterable[str]) -> None:
+        """`changing` names the arrays on the grid that are not the same at every step."""
+        self._known = {STEP.name: Varies.WITH_TIME} | dict.fromkeys(changing, Varies.WITH_STATE)
+
+    def of(self, name: str) -> Varies:
+        return self._known.get(name, Varies.NEVER)
+
+    def follow(self, operation: Operation) -> Varies:
+        """Note the next operation, and return what its results change with."""
+        if any(isinstance(each, GridArray) for each in operation.writes):
+            return Varies.WITH_STATE
+        varies = max(map(self.of, reads(operation.graphs)), default=Varies.NEVER)
+        self._known |= dict.fromkeys((each.name for each in operation.writes), varies)
+        return varies
+
+    def hoist(self, roots: Sequence[Node]) -> tuple[list[Node], list[Tabulate]]:
+        """The roots without their costly loop-invariant parts, and the operations for those."""
+        invariant, costly = set[Node](), set[Node]()
+        for node in in_order(roots):
+            # A stencil could not be computed in the ghosts, where a later shift may need it.
+            if isinstance(node, Shift) or (isinstance(node, Read) and self.of(node.name)):
+                continue
+            if invariant.issuperset(node.operands):
+                invariant.add(node)
+                if node.axes and (_is_slow(node) or costly.intersection(node.operands)):
+                    costly.add(node)
+        used = [*roots, *(each for node in in_order(roots, skip=costly) for each in node.operands)]
+        hoisted = {node: tabulation(node) for node in used if node in costly}
+        results = {node: read(operation.result) for node, operation in hoisted.items()}
+        return replaced(roots, results), list(hoisted.values())
 
 
 def _is_slow(node: Node) -> bool:
-    return node.kind in SLOW and not (node.kind == "divide" and not node.operands[1].axes)
+    """Whether a node takes longer than reading a stored array would."""
+    if node.applies("divide") and not node.operands[1].axes:
+        return False
+    return isinstance(node, Apply) and node.primitive.cost >= SLOW

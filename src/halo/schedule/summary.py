@@ -1,79 +1,69 @@
-"""What a step of a model exchanges on a given split, as plain data for `halo plan`."""
+"""A schedule's blocks, halos and messages, as the plain data that `halo plan` prints."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
-from ..exchange.plan import Halo, Message
+from ..exchange.plan import Halo
 from ..grid.topology import SIDE_NAMES
-from ..model import Model, program_of
-from ..parallel.decomposition import Decomposition
-from ..program.stage import widest
-from ..program.stepping import field_of, is_slope
-from .rounds import plan_round
-from .temporal_blocking import steps_per_exchange, storage_for
+from ..kernel.reach import widest
+from ..language.quantities import GridArray, Role
+from .halos import halos_for, steady_stage
+from .routine import Routine
+from .schedule import Schedule
 
 
-def summarise(model: Model, decomposition: Decomposition) -> dict[str, Any]:
-    program, grid = program_of(model), model.grid
-    backend = "xla" if model.run.backend == "xla" else "native"
-    storage = storage_for(model, decomposition, backend)
-    stages = [stage for stage in program.step if stage.halos]
-    step = _traffic(model, decomposition, [stage.plan(storage).messages for stage in stages])
-    steps, deep = steps_per_exchange(model, decomposition, backend), None
-    if program.series:  # a run stops after every step to sample them
-        steps = 1
-    if steps > 1:
-        deep = _traffic(model, decomposition, [plan_round(program, storage, steps).messages])
-
-    halos: dict[str, list[Halo]] = {name: [] for name in model.fields}
-    for stage in (*stages, program.constants):
-        for array, halo in stage.halos.items():
-            halos[field_of(array)].append(halo)
+def summarise(schedule: Schedule) -> dict[str, Any]:
+    program, grid, split = schedule.program, schedule.program.grid, schedule.storage.decomposition
+    # A run with series stops after every step to sample them.
+    in_a_run = schedule.step if program.series else schedule.round
+    once = halos_for(program, steady_stage(program))
+    halos: dict[str, list[Halo]] = {name: [] for name in program.fields}
+    for of_stage in (*schedule.step.halos, once):
+        for name, halo in of_stage.items():
+            halos[program.arrays[name].field].append(halo)
+    widths = {name: widest((h.widths for h in each), len(grid)) for name, each in halos.items()}
+    step = _traffic(schedule, schedule.step)
     return {
-        "model": model.name,
-        "blocks": decomposition.blocks,
+        "model": program.model.name,
+        "backend": schedule.backend.name,
+        "blocks": split.blocks,
         "block_cells": {
             name: [int(sizes.min()), int(sizes.max())]
-            for name, sizes in zip(grid, decomposition.sizes, strict=True)
+            for name, sizes in zip(grid, split.sizes, strict=True)
         },
-        "block_shape": list(storage.shape),
-        "widths": {
-            name: dict(zip(grid, map(list, widest(each, len(grid))), strict=True))
-            for name, each in halos.items()
-        },
+        "block_shape": list(schedule.storage.shape),
+        "widths": {n: dict(zip(grid, map(list, each), strict=True)) for n, each in widths.items()},
         "corners": [name for name, each in halos.items() if any(halo.corners for halo in each)],
-        "exchanged_once": list(program.constants.halos),
-        "exchanges_per_step": len(stages),
+        "exchanged_once": list(once),
+        "exchanges_per_step": len(schedule.step.halos),
         "messages": step.pop("list"),
         **{f"{key}_per_step": value for key, value in step.items()},
-        "steps_per_exchange": steps,
-        "deep_exchange": deep,
+        "steps_per_exchange": in_a_run.steps,
+        "deep_exchange": _traffic(schedule, in_a_run) if in_a_run.steps > 1 else None,
     }
 
 
-def _traffic(
-    model: Model, decomposition: Decomposition, exchanges: Sequence[Sequence[Message]]
-) -> dict[str, Any]:
-    """Each message, then the totals of the busiest block and of all blocks."""
-    listed, itemsize = [], np.dtype(model.dtype).itemsize
-    sent, sent_bytes = np.zeros((2, decomposition.size), int)
-    for number, messages in enumerate(exchanges, start=1):
-        for message in messages:
+def _traffic(schedule: Schedule, routine: Routine) -> dict[str, Any]:
+    """Each message of a routine, and then the totals of the busiest block and of all blocks."""
+    program, listed = schedule.program, []
+    itemsize = np.dtype(program.model.dtype).itemsize
+    sent, sent_bytes = np.zeros((2, schedule.storage.decomposition.size), int)
+    for exchange in routine.exchanges:
+        for message in exchange.plan.messages:
             senders = message.sources[message.sources >= 0]
             sent[senders] += 1
             sent_bytes[senders] += message.elements * itemsize
             strips = [parcel.strip for parcel in message.parcels]
             listed.append(
                 {
-                    "exchange": number,
-                    "axis": model.grid.names[message.axis],
+                    "exchange": exchange.number,
+                    "axis": program.grid.names[message.axis],
                     "fills": SIDE_NAMES[message.side],
-                    "fields": [*dict.fromkeys(_label(strip.array) for strip in strips)],
-                    "layers": max(strip.shape[message.axis] for strip in strips),
+                    "fields": [*dict.fromkeys(_label(program.arrays[s.array]) for s in strips)],
+                    "layers": max(strip.layers for strip in strips),
                     "bytes": message.elements * itemsize,
                     "senders": len(senders),
                 }
@@ -87,5 +77,5 @@ def _traffic(
     }
 
 
-def _label(array: str) -> str:
-    return "history" if is_slope(array) else field_of(array)
+def _label(array: GridArray) -> str:
+    return "history" if array.role is Role.TENDENCY else array.field

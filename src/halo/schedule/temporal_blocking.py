@@ -1,72 +1,62 @@
-"""Settles `run.steps_per_exchange`, and the storage that it needs."""
+"""Settles `run.steps_per_exchange`: how many steps run on one exchange of deep halos."""
 
 from __future__ import annotations
 
 import math
-from dataclasses import replace
 
 import numpy as np
 
+from ..backends.backend import Costs
 from ..errors import InputError, under
-from ..kernel.graph import in_order, reads
-from ..language import names
-from ..model import Model, program_of
+from ..kernel.graph import Shift, in_order, reads
+from ..language.quantities import GridArray
 from ..parallel.decomposition import Decomposition
-from ..parallel.storage import Storage
+from ..program.operations import Operation
 from ..program.program import Program
 from .depth import Depth, depth_of, too_narrow
-from .loop_invariants import hoisted
-from .padding import with_room
+from .halos import touched_by
+from .loop_invariants import Dependence, Varies
 
-# Rough costs in nanoseconds. Only their ratios matter, and a poor choice is still a right result.
-_OPERATION = 0.01
-_BYTE_FROM_MEMORY = 0.05
-_CALL = 1e3
-_MESSAGES_ALONG_AN_AXIS = 1e5
-_CACHE_BYTES = 4e6
+MOST_STEPS = 256
+"""A larger request is cut to this. Nothing is gained beyond it, and a sweep's tables grow."""
+
 _CANDIDATES = (2, 4, 8, 16)
-_WORTHWHILE = 0.96
+_MESSAGES_ALONG_AN_AXIS = 1e5  # nanoseconds, with the waiting for a neighbour
+_WORTHWHILE = 0.96  # of the best time so far
 _HALOS_IN_A_BLOCK = 5  # more than this, so that they stay a small part of the memory
 
 
-def steps_per_exchange(model: Model, split: Decomposition, backend: str) -> int:
-    program, asked = program_of(model), model.run.steps_per_exchange
+def steps_per_exchange(program: Program, split: Decomposition, costs: Costs | None) -> int:
+    """The number that the model asks for, or else the quickest by the back end's `costs`."""
+    asked = program.model.run.steps_per_exchange
     if asked != "auto":
-        with model._source.blame(), under("run", "steps_per_exchange"):
-            _require_possible(program, split, asked)
-        return asked
-    if backend != "native" or _reduces(program) or _streams_whole_inputs(program):
+        with program.model._source.blame(), under("run", "steps_per_exchange"):
+            _require_possible(program, split, min(asked, MOST_STEPS))
+        return min(asked, MOST_STEPS)
+    if costs is None or _reads_whole_state(program) or _streams_whole_arrays(program):
         return 1
-    best, itemsize = 1, np.dtype(model.dtype).itemsize
+    best, widest = 1, [max(1, sizes.min() // _HALOS_IN_A_BLOCK) for sizes in split.sizes]
     for steps in _CANDIDATES:
-        deepest = _depth(program, split, steps).deepest(len(split.counts)).max(axis=1)
-        if all(deepest < [max(1, sizes.min() // _HALOS_IN_A_BLOCK) for sizes in split.sizes]):
-            cost, to_beat = (_cost(program, split, each, itemsize) for each in (steps, best))
-            best = steps if cost < _WORTHWHILE * to_beat else best
+        deepest = blocking_depth(program, split, steps).deepest(len(split.counts)).max(axis=1)
+        if all(deepest < widest):
+            time, best_time = (_time_of_step(program, split, each, costs) for each in (steps, best))
+            if time < _WORTHWHILE * best_time:
+                best = steps
     return best
 
 
-def storage_for(model: Model, split: Decomposition, backend: str) -> Storage:
-    program = program_of(model)
-    storage = program.storage(split)
-    depth = _depth(program, split, steps_per_exchange(model, split, backend))
-    margins = [margin for own in depth.margins for margin in own]
-    padding = np.add(storage.padding, np.max(margins, axis=0) if margins else 0)
-    deep = replace(storage, padding=tuple(map(tuple, padding.tolist())))
-    return with_room(deep, program.padding)
-
-
-def _depth(program: Program, split: Decomposition, steps: int) -> Depth:
-    return depth_of(program.step if steps > 1 else [], steps, split, program.placements)
+def blocking_depth(program: Program, split: Decomposition, steps: int) -> Depth:
+    """The halos for so many steps. With one, each stage has an exchange and needs no margin."""
+    return depth_of(program.step if steps > 1 else [], steps, split)
 
 
 def _require_possible(program: Program, split: Decomposition, steps: int) -> None:
-    if steps > 1 and _reduces(program):
+    if steps > 1 and _reads_whole_state(program):
         raise InputError(
             "these equations reduce over the whole grid, which takes an exchange in every step",
             "Set steps_per_exchange to 1 or auto.",
         )
-    depth = _depth(program, split, steps)
+    depth = blocking_depth(program, split, steps)
     if (axis := too_narrow(depth, split)) is not None:
         name, layers = split.grid.names[axis], depth.deepest(len(split.counts))[axis].max()
         raise InputError(
@@ -76,38 +66,46 @@ def _require_possible(program: Program, split: Decomposition, steps: int) -> Non
         )
 
 
-def _computed_before(program: Program) -> list[tuple[set[str], int]]:
-    """For each value that no sweep computes, what it reads and how many axes it has."""
-    evolving = {name for stage in program.step for name in (*stage.outputs, *stage.halos)}
-    roots = [root for stage in program.step for root in stage.outputs.values()]
-    return [(set(reads([node])), len(node.axes)) for node in hoisted(roots, evolving)[1].values()]
+def _temporaries(program: Program, varying: Varies) -> list[Operation]:
+    """The step's operations that assign no array of the state, and that vary in this way."""
+    dependence = Dependence(touched_by(program, program.step))
+    return [
+        operation
+        for stage in program.step
+        for operation in stage.operations
+        if dependence.follow(operation) is varying
+        and not isinstance(operation.writes[0], GridArray)
+    ]
 
 
-def _reduces(program: Program) -> bool:
-    evolving = {name for stage in program.step for name in (*stage.outputs, *stage.halos)}
-    return any(read & evolving for read, _ in _computed_before(program))
+def _reads_whole_state(program: Program) -> bool:
+    """Whether a step reduces or samples a changing field, which a sweep cannot do as it goes."""
+    return bool(_temporaries(program, Varies.WITH_STATE))
 
 
-def _streams_whole_inputs(program: Program) -> bool:
-    """A round would hold one copy of such an array for each of its steps."""
+def _streams_whole_arrays(program: Program) -> bool:
+    """Whether a step needs a new array of the block's size. A round would hold one for each."""
     whole = max(2, len(program.grid))
-    return any(names.STEP in read and axes >= whole for read, axes in _computed_before(program))
+    return any(len(op.writes[0].axes) >= whole for op in _temporaries(program, Varies.WITH_TIME))
 
 
-def _cost(program: Program, split: Decomposition, steps: int, itemsize: int) -> float:
-    """Of one step."""
-    depth, ndim = _depth(program, split, steps), len(split.counts)
-    cells = np.array([sizes.max() for sizes in split.sizes])
-    computed = [math.prod(cells + m.sum(axis=1)) for own in depth.margins for m in own]
-    nodes = in_order(root for stage in program.step for root in stage.outputs.values())
-    operations = sum(len(node.axes) == ndim and node.kind != "shift" for node in nodes)
-    work = np.mean(computed or [math.prod(cells)]) * operations * itemsize / 4 * _OPERATION
+def _time_of_step(program: Program, split: Decomposition, steps: int, costs: Costs) -> float:
+    """An estimate in nanoseconds. A poor one costs speed, but never changes a result."""
+    depth, ndim = blocking_depth(program, split, steps), len(split.counts)
+    itemsize, cells = np.dtype(program.model.dtype).itemsize, [s.max() for s in split.sizes]
+    graphs = [graph for stage in program.step for graph in stage.graphs]
 
-    size = math.prod(cells) * itemsize * sum(name in program.placements for name in reads(nodes))
-    layers = len(program.step) * steps * (1 + sum(program.reach[0]))
-    stays_in_cache = steps <= 2 or size / cells[0] * layers < 4 * _CACHE_BYTES
-    traffic = size * _BYTE_FROM_MEMORY * (size > _CACHE_BYTES) / (steps if stays_in_cache else 1)
+    margins = [margin for of_repeat in depth.margins for margin in of_repeat]
+    points = np.mean([math.prod(cells + m.sum(axis=1)) for m in margins] or [math.prod(cells)])
+    operations = sum(len(n.axes) == ndim and not isinstance(n, Shift) for n in in_order(graphs))
+    arithmetic = points * operations * itemsize / 4 * costs.operation
+
+    size = math.prod(cells) * itemsize * sum(name in program.arrays for name in reads(graphs))
+    traffic = size * costs.byte_from_memory if size > costs.cache_bytes else 0
+    layers_in_flight = len(program.step) * steps * (1 + sum(program.reach[0]))
+    if steps <= 2 or size / cells[0] * layers_in_flight < 4 * costs.cache_bytes:
+        traffic /= steps  # the later steps find their rows in the cache
 
     exchanges = len(program.step) if steps == 1 else 1 / steps
-    latency = _CALL + _MESSAGES_ALONG_AN_AXIS * sum(count > 1 for count in split.counts)
-    return float(work + traffic + latency * exchanges)
+    latency = costs.call + _MESSAGES_ALONG_AN_AXIS * sum(count > 1 for count in split.counts)
+    return float(arithmetic + traffic + latency * exchanges)

@@ -26,16 +26,16 @@ from ..driver.run import run_model
 from ..driver.setup import Setup
 from ..errors import InputError, suggest
 from ..grid.axes import shape_at
+from ..jax_support.tracing import awaited, is_traced
 from ..language.inputs import inputs_of
 from ..model import Model, program_of
 from ..output.reading import open_output
 from ..parallel.blocks import Blocks
-from ..parallel.decomposition import BlockRequest, decompose
+from ..parallel.decomposition import BlockRequest
 from ..parallel.transport import load_transport
-from ..program.stage import room_for, widest
+from ..schedule.schedule import make_schedule, schedule_query
 from ..schedule.split import split_model, transport_for
-from ..schedule.temporal_blocking import steps_per_exchange, storage_for
-from ..stepping.marching import Marcher, awaited, is_traced
+from ..stepping.compiled import CompiledStepper
 from ..stepping.state import State
 from ..stepping.stepper import Stepper
 from ..validation import Text, validate
@@ -74,16 +74,15 @@ class Simulation:
         transported = kind(self.blocks)
         chosen = choose_backend(backend or model.run.backend, transported.process > 0)
         self.backend = chosen.name
-        self._blocks = Blocks(storage_for(model, decomposition, chosen.name), transported)
-        steps = steps_per_exchange(model, decomposition, chosen.name)
-        choices = {"the back end": self.backend, "steps_per_exchange": str(steps)}
+        self._program = program_of(model)
+        schedule = make_schedule(self._program, decomposition, chosen)
+        self._blocks = Blocks(schedule.storage, transported)
+        choices = {"the back end": self.backend, "steps_per_exchange": str(schedule.round.steps)}
         preflight(model, self._blocks, choices)
-        self._stepper = Stepper(model, self._blocks, chosen)
-        self._start = jax.jit(self._stepper.start)
-        self._reparameterise = jax.jit(self._stepper.reparameterise)
-        self._march = Marcher(program_of(model), self._stepper)
+        self._stepper = Stepper(schedule, self._blocks)
+        self._compiled = CompiledStepper(self._stepper)
         self._evaluation = functools.lru_cache(maxsize=256)(self._compile_evaluation)
-        loaded = load_inputs(model, self._blocks, program_of(model).inputs)
+        loaded = load_inputs(model, self._blocks, self._program.inputs)
         self._inputs = {name: each.array for name, each in loaded.items()}
         refuse_needed_gaps(model, self._blocks, loaded, self._first_step)
         split = " x ".join(map(str, self.blocks.values()))
@@ -119,12 +118,12 @@ class Simulation:
         named = {self._text(name): whole for name, whole in (fields or {}).items()}
         given = {name: self._scattered(name, whole) for name, whole in named.items()}
         values = self._checked(self.model.parameters) | self._checked(parameters)
-        return awaited(self._start(given, values, self._inputs))
+        return self._compiled.start(given, values, self._inputs)
 
     def advance(self, state: State, steps: int, parameters: Parameters = None) -> State:
         """The state `steps` steps later. It keeps any new `parameters`."""
         count = steps if is_traced(steps) else self._whole_steps(state, steps)
-        return self._march(self._with(state, parameters), count, sampled=False)[0]
+        return self._compiled.take_steps(self._with(state, parameters), count, sampled=False)[0]
 
     def record(
         self, state: State, steps: int, parameters: Parameters = None
@@ -136,7 +135,7 @@ class Simulation:
                 "Make it a static argument of jit.",
             )
         count = self._whole_steps(state, steps)
-        return self._march(self._with(state, parameters), count, sampled=True)
+        return self._compiled.take_steps(self._with(state, parameters), count, sampled=True)
 
     def evaluate(self, expression: Any, state: State, parameters: Parameters = None) -> Array:
         """A number, a value for each point of a set, or a whole array. The same on every rank."""
@@ -147,14 +146,14 @@ class Simulation:
     def gather(self, state: State) -> dict[str, NDArray[Any]]:
         """Each field as a whole NumPy array, on every process."""
         self._require_state(state)
-        if any(map(is_traced, state.fields.values())):
+        if is_traced(state.fields):
             raise InputError(
                 "gather gives NumPy arrays, so it cannot be under jit, grad or vmap",
                 "Use evaluate(name, state), which gives a whole array too.",
             )
         return {
             name: self._blocks.gather(state.fields[name], placement.location)
-            for name, placement in program_of(self.model).fields.items()
+            for name, placement in self._program.fields.items()
         }
 
     def _require_state(self, state: object) -> None:
@@ -173,7 +172,7 @@ class Simulation:
         return self.model._names.fill(validate(Text, expression))
 
     def _scattered(self, name: str, whole: Any) -> Array:
-        program = program_of(self.model)
+        program = self._program
         if name not in program.fields:
             raise InputError(f"there is no field '{name}'", suggest(name, program.fields))
         location = program.fields[name].location
@@ -181,6 +180,8 @@ class Simulation:
             matched = program.matcher.match(Data(array=whole), ("fields", name), location)
             every = [np.arange(count) for count in shape_at(program.grid, location)]
             whole = matched.read_at_start(every, self.model.dtype)
+        if np.ma.is_masked(whole):
+            whole = whole.astype(float).filled(np.nan)
         array = whole if isinstance(whole, Array) else np.asarray(whole)
         if array.dtype.kind in "cOSUMm":
             raise InputError(f"the array for {name} is of type {array.dtype}", "Give real numbers.")
@@ -196,10 +197,10 @@ class Simulation:
 
     def _with(self, state: State, parameters: Parameters) -> State:
         self._require_state(state)
-        values, program = self._checked(parameters), program_of(self.model)
-        if program.read_by_steady_walls.isdisjoint(values):
+        values, program = self._checked(parameters), self._program
+        if program.read_by_walls(program.steady).isdisjoint(values):
             return replace(state, parameters=state.parameters | values)
-        return self._reparameterise(state, values)
+        return self._compiled.reparameterise(state, values)
 
     def _whole_steps(self, state: State, steps: Any) -> int:
         self._require_state(state)
@@ -211,7 +212,7 @@ class Simulation:
         return int(count)
 
     def _require_records(self, state: State, last: int) -> None:
-        time, program = self.model.time, program_of(self.model)
+        time, program = self.model.time, self._program
         for name, until in program.last_reads(last).items():
             if name in state.inputs and (times := program.inputs[name].layout.times):
                 end = times[len(state.inputs[name]) - 1]
@@ -238,19 +239,21 @@ class Simulation:
         return values
 
     def _first_step(self, inputs: dict[str, Array]) -> tuple[State, State, dict[str, Array]]:
-        first = self._start({}, self._checked(self.model.parameters), inputs)
-        return first, *self._march(first, 1, sampled=bool(self.model.output.series))
+        first = self._compiled.start({}, self._checked(self.model.parameters), inputs)
+        return first, *self._compiled.take_steps(first, 1, sampled=bool(self.model.output.series))
 
     def _compile_evaluation(self, text: str) -> Callable[[State], Array]:
-        program, blocks, inputs = program_of(self.model), self._blocks, None
-        query = program.query(text)
-        reach = widest(query.exchange.halos.values(), len(program.grid))
-        decompose(program.grid, self.blocks, [max(widths) for widths in reach])  # or refuse
-        if (room := room_for(query.values.values(), program.padding)) != program.padding:
-            # The state's arrays have no room for this stencil, so it works on wider copies.
-            blocks = Blocks(program.storage(blocks.storage.decomposition, room), blocks.transport)
-            read = sorted(inputs_of(query.values.values()) | program.wall_inputs)
+        query, schedule = self._program.query(text), self._stepper.schedule
+        routine, storage = schedule_query(schedule, query)
+        blocks, inputs = Blocks(storage, self._blocks.transport), None
+        if storage is not schedule.storage:  # the stencil needs wider copies of the inputs too
+            read = sorted(inputs_of(query.stage.graphs) | self._program.wall_inputs)
             loaded = load_inputs(self.model, blocks, read)
             inputs = {name: each.array for name, each in loaded.items()}
-        compiled = jax.jit(functools.partial(self._stepper.evaluate, query=query, blocks=blocks))
+
+        @jax.jit
+        def compiled(state: State) -> Array:
+            (value,) = self._stepper.evaluate(state, query, routine, blocks).values()
+            return value
+
         return lambda state: compiled(state if inputs is None else replace(state, inputs=inputs))

@@ -20,8 +20,8 @@ from jax.extend.core import Primitive
 from jax.interpreters import ad, batching, mlir
 from numpy.typing import NDArray
 
-from ..backends.native import compiler
 from ..backends.native.primitive import register
+from ..backends.native.toolchain import vector_bytes
 from ..parallel.decomposition import Table
 from .plan import NOWHERE
 from .slots import LANES, Slots
@@ -96,7 +96,7 @@ def _target(by: str, dtype: np.dtype[Any], vector_bytes: int) -> str:
 
 
 def _lower(context: Any, *operands: Any, by: str, lengths: Any) -> Any:
-    target = _target(by, context.avals_out[0].dtype, min(compiler.vector_bytes(), _WIDEST_BYTES))
+    target = _target(by, context.avals_out[0].dtype, min(vector_bytes(), _WIDEST_BYTES))
     return jax.ffi.ffi_lowering(target)(context, *operands)
 
 

@@ -43,9 +43,9 @@ def _segment_length(steps: int) -> int:
 
 
 def with_derivatives_of(
-    twin: Callable[[T], Any], function: Callable[[T], Any]
+    differentiable: Callable[[T], Any], function: Callable[[T], Any]
 ) -> Callable[[T], Any]:
-    """`function`, but under a derivative `twin`, which computes the same in another way."""
+    """`function`, which under a derivative gives way to another that computes the same."""
     wrapped = jax.custom_jvp(lambda argument: function(argument))
 
     def tangents(primals: tuple[T], directions: tuple[T]) -> Any:
@@ -58,7 +58,9 @@ def with_derivatives_of(
         }
 
         def of_moving(moved: dict[int, Array]) -> Any:
-            return twin(jax.tree.unflatten(tree, [moved.get(*each) for each in enumerate(values)]))
+            return differentiable(
+                jax.tree.unflatten(tree, [moved.get(*each) for each in enumerate(values)])
+            )
 
         return jax.jvp(of_moving, ({n: values[n] for n in moving},), (moving,))
 

@@ -8,6 +8,8 @@ import jax
 import numpy as np
 from jax import Array
 
+from ..interpreter.clock import Clock
+
 
 @jax.tree_util.register_dataclass
 @dataclass(frozen=True)
@@ -17,10 +19,15 @@ class State:
     fields: dict[str, Array]
     history: dict[str, Array]
     parameters: dict[str, Array]
-    step: Array
+    clock: Clock
     inputs: dict[str, Array] = field(default_factory=dict)
     layout: str = field(default="", metadata={"static": True})
     """What the arrays are and how they are stored, so that no other simulation misreads them."""
+
+    @property
+    def step(self) -> Array:
+        """How many steps have been taken since the start."""
+        return self.clock.step
 
     def __repr__(self) -> str:
         return f"State(step={self.step}, fields={list(self.fields)})"
@@ -29,4 +36,4 @@ class State:
 def at_step(state: State, step: int) -> State:
     """The same arrays, with the clock set to this step. For restoring a checkpoint."""
     number = jax.device_put(np.asarray(step, state.step.dtype), state.step.sharding)
-    return replace(state, step=number)
+    return replace(state, clock=replace(state.clock, step=number))

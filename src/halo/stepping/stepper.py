@@ -1,239 +1,219 @@
-"""The traced side of a simulation: pure functions from state to state."""
+"""The traced side of a simulation: pure functions from one state to another."""
 
 from __future__ import annotations
 
-import functools
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 from typing import Any, NamedTuple
 
 import jax.numpy as jnp
 import numpy as np
-from jax import Array, lax
+from jax import Array
 
-from ..backends.choice import Backend
-from ..exchange.plan import plan_wall_faces
-from ..grid.axes import Location
-from ..interpreter.evaluator import Computed, Evaluator
-from ..language import names
-from ..language.inputs import array_name
-from ..model import Model, program_of
+from ..backends.backend import Trim
+from ..interpreter.clock import Clock
+from ..interpreter.graphs import Graphs
+from ..interpreter.interpreter import Interpreter
 from ..parallel.blocks import Blocks
-from ..program.program import Query
-from ..program.stage import Stage
-from ..program.stepping import field_of
-from ..schedule.temporal_blocking import steps_per_exchange
-from .layers import repadded, whole, with_harmless_slack
-from .loop import Rounds, TimeLoop
-from .reverse import checkpointed_scan
+from ..program.stage import Answer, Query
+from ..schedule.routine import Routine
+from ..schedule.schedule import Schedule
+from .loops import Loop, RecordingLoop, ReversibleLoop, RoundLoop
+from .repadding import repadded, whole
 from .state import State
 
 Arrays = dict[str, Array]
 
 
 class _Result(NamedTuple):
+    """What a function on one block returns."""
+
     state: State
-    per_block: Arrays | None = None
-    shared: Arrays | None = None
+    per_block: Arrays = {}  # noqa: RUF012
+    shared: Arrays = {}  # noqa: RUF012
 
 
 class Stepper:
-    def __init__(self, model: Model, blocks: Blocks, backend: Backend) -> None:
-        self._program, self._blocks, self._backend = program_of(model), blocks, backend
-        self._dtype, self._dt = np.dtype(model.dtype), model.time.dt
-        self._declared_inputs = list(model.inputs)
-        places = {name: each.location for name, each in self._program.fields.items()}
-        arrays = (places, self._program.history, self._declared_inputs, model.dtype)
-        self.layout = repr((arrays, type(blocks.transport).__name__, blocks.storage))
-        pace = steps_per_exchange(model, blocks.storage.decomposition, backend.name)
-        self._loop = TimeLoop(self._program, blocks, pace)
+    """Runs a schedule's routines on all blocks. Its methods are for `jax.jit`."""
 
-    def start(self, given: Arrays, parameters: Arrays, inputs: Arrays) -> State:
-        """The state at step 0. `given` holds blocks that replace fields' initial values."""
+    def __init__(self, schedule: Schedule, blocks: Blocks) -> None:
+        self.schedule, self._program, self._blocks = schedule, schedule.program, blocks
+        model = self._program.model
+        self._graphs = Graphs(blocks, schedule.backend, np.dtype(model.dtype))
+        places = {name: each.location for name, each in self._program.fields.items()}
+        arrays = (places, self._program.history, list(model.inputs), model.dtype)
+        self.layout = repr((arrays, type(blocks.transport).__name__, blocks.storage))
+
+    def start(self, routine: Routine, given: Arrays, parameters: Arrays, inputs: Arrays) -> State:
+        """The state at step 0, by the routine from `schedule_start` for the fields `given`."""
+        program = self._program
 
         def on_block(state: State) -> _Result:
-            program = self._program
-            arrays = {name: self._zeros() for name in program.fields} | state.fields
-            for stage in program.initial_stages(given):
-                arrays = self._run(stage, arrays, state)
-            arrays = self._settled(replace(state, fields=arrays), masked=False).fields
-            for name, placement in program.fields.items():
-                arrays[name] = with_harmless_slack(self._blocks, arrays[name], placement.location)
-            arrays = self._run(program.constants, arrays, state)
-            history = {name: self._zeros() for name in program.history}
-            return _Result(self._settled(replace(state, fields=arrays, history=history)))
+            zeros = jnp.zeros(self._blocks.storage.shape, self._graphs.dtype)
+            fields = dict.fromkeys(program.fields, zeros) | state.fields
+            state = replace(state, fields=fields, history=dict.fromkeys(program.history, zeros))
+            return _Result(_updated(state, self._run(routine, state)))
 
-        state = self._on_blocks(on_block, State(given, {}, parameters, jnp.int32(0), inputs)).state
-        inputs = {name: inputs[name] for name in self._declared_inputs}
-        return replace(state, inputs=inputs, layout=self.layout)
+        clock = Clock(jnp.int32(0), program.model.time.dt)
+        state = self._on_blocks(on_block, State(given, {}, parameters, clock, inputs)).state
+        return replace(state, inputs=_picked(inputs, program.model.inputs), layout=self.layout)
 
     def reparameterise(self, state: State, parameters: Arrays) -> State:
         """The state with new parameters, which the walls of constant fields may read."""
 
         def on_block(state: State) -> _Result:
-            fields = self._run(self._program.constants, state.fields, state)
-            return _Result(self._settled(replace(state, fields=fields)))
+            return _Result(_updated(state, self._run(self.schedule.refresh, state)))
 
         state = replace(state, parameters=state.parameters | parameters)
         return self._on_blocks(on_block, state).state
 
     def advance(self, state: State, steps: Array | int) -> State:
+        """The state a traced number of steps later."""
+        routine = self.schedule.round
+        in_pairs = bool(self._trims(routine)) and not routine.messages
+
         def on_block(state: State, steps: Array) -> _Result:
-            at = functools.partial(self._evaluator, state)
-            arrays = self._loop.advance(at, self._working_arrays(state), state.step, steps)
-            return _Result(self._after(state, arrays, steps))
+            return self._take_steps(state, RoundLoop(steps, routine.steps, in_pairs), False)
 
         return self._on_blocks(on_block, state, jnp.asarray(steps, jnp.int32)).state
 
-    def record(
-        self, state: State, steps: Array | int, capacity: int | None = None
-    ) -> tuple[State, Arrays]:
-        """As `advance`, with the series of this state and of each that follows.
-
-        With a `capacity`, `steps` may be traced, and the samples after the last are padding.
-        """
-        rows = 1 + (int(steps) if capacity is None else capacity)
+    def record(self, state: State, steps: Array | int, capacity: int) -> tuple[State, Arrays]:
+        """As `advance`, with the series of this state and of up to `capacity` that follow."""
 
         def on_block(state: State, steps: Array) -> _Result:
-            take_step = self._single_steps(state)
-
-            def step(count: Array, carry: tuple[Arrays, Arrays]) -> tuple[Arrays, Arrays]:
-                number = state.step + count
-                arrays = take_step(carry[0], number)
-                arrays, samples = self._sample(state, arrays, number + 1)
-                return arrays, {n: carry[1][n].at[count + 1].set(v) for n, v in samples.items()}
-
-            arrays, first = self._sample(state, self._working_arrays(state), state.step)
-            series = {name: jnp.broadcast_to(v, (rows, *v.shape)) for name, v in first.items()}
-            arrays, series = lax.fori_loop(
-                jnp.int32(0), steps, step, (take_step.enter(arrays), series)
-            )
-            return _Result(self._after(state, take_step.leave(arrays), steps), shared=series)
+            return self._take_steps(state, RecordingLoop(steps, capacity), True)
 
         state, _, series = self._on_blocks(on_block, state, jnp.asarray(steps, jnp.int32))
-        return state, series or {}
+        return state, series
 
     def checkpointed(self, state: State, steps: int, sampled: bool) -> tuple[State, Arrays]:
         """As `record` or `advance`, in a form that reverse mode can go back through."""
-        carried = (*self._program.changing, *self._program.history)
 
         def on_block(state: State) -> _Result:
-            take_step = self._single_steps(state)
-
-            def sample(arrays: Arrays, number: Array) -> Arrays:
-                return self._sample(state, arrays, number)[1] if sampled else {}
-
-            def step(changing: Arrays, number: Array) -> tuple[Arrays, Arrays]:
-                arrays = take_step(self._working_arrays(state, changing), number)
-                return {name: arrays[name] for name in carried}, sample(arrays, number + 1)
-
-            arrays = take_step.enter(state.fields | state.history)
-            numbers = state.step + jnp.arange(steps, dtype=state.step.dtype)
-            last, later = checkpointed_scan(step, {n: arrays[n] for n in carried}, numbers)
-            first = sample(arrays, state.step)
-            series = {name: jnp.concatenate([first[name][None], later[name]]) for name in first}
-            return _Result(self._after(state, take_step.leave(arrays | last), steps), shared=series)
+            return self._take_steps(state, ReversibleLoop(steps), sampled)
 
         state, _, series = self._on_blocks(on_block, state)
-        return state, series or {}
+        return state, series
 
     def diagnose(self, state: State) -> tuple[State, Arrays]:
         """The recorded definitions. The state comes back too, so that it need not be copied."""
 
         def on_block(state: State) -> _Result:
-            stage = self._program.diagnostics
-            blank = {name: self._zeros() for name in stage.outputs}
-            arrays = self._run(stage, state.fields | blank, state)
-            fields = {name: arrays.pop(name) for name in state.fields}
-            return _Result(self._walls_masked(replace(state, fields=fields)), arrays)
+            values = self._run(self.schedule.diagnose, state)
+            definitions = _picked(values, self._program.diagnostics.assigned)
+            return _Result(_updated(state, values), per_block=definitions)
 
         state, definitions, _ = self._on_blocks(on_block, state)
-        return state, definitions or {}
+        return state, definitions
 
-    def evaluate(self, state: State, query: Query, blocks: Blocks) -> Array:
-        """The query's one value. `blocks` has room for its halos, and holds the state's inputs."""
-        ((name, node),) = query.values.items()
-        location: Location | None = query.locations[name]
+    def evaluate(self, state: State, query: Query, routine: Routine, blocks: Blocks) -> Arrays:
+        """A query's values, by its routine. The state's inputs must be stored as `blocks` are."""
+        graphs = replace(self._graphs, blocks=blocks)
 
         def on_block(state: State) -> _Result:
-            evaluator = replace(self._evaluator(state, state.step), blocks=blocks)
-            arrays = {
-                field: repadded(array, self._blocks.storage, blocks.storage)
-                for field, array in state.fields.items()
-            }
-            arrays = evaluator.exchange(
-                query.exchange.plan(blocks.storage), arrays, self._program.now
-            )
-            if location is None:
-                value = jnp.broadcast_to(evaluator.off_grid(node, arrays, {}), query.shapes[name])
-            else:
-                value = whole(blocks, evaluator.on_grid(node, location, arrays, {}), location)
-            return _Result(replace(state, fields={}), shared={name: value})
+            old, new = self._blocks.storage, blocks.storage
+            fields = {name: repadded(array, old, new) for name, array in state.fields.items()}
+            values = _values(replace(state, fields=fields))
+            values = Interpreter(routine, graphs, values, state.clock)({}, state.clock)
+            return _Result(replace(state, fields={}), shared=_answers(query, graphs, values))
 
-        return (self._on_blocks(on_block, replace(state, history={})).shared or {})[name]
+        return self._on_blocks(on_block, replace(state, history={})).shared
 
     def _on_blocks(self, function: Callable[..., _Result], state: State, *shared: Any) -> _Result:
-        def mapped(own: tuple[Arrays, ...], common: tuple[Any, ...]) -> tuple[Any, Any]:
-            (fields, history, inputs), (parameters, step, *others) = own, common
-            new = function(State(fields, history, parameters, step, inputs), *others)
-            return (new.state.fields, new.state.history, new.per_block), (
-                new.state.step,
-                new.shared,
-            )
+        """Call a function with each block's part of the state."""
 
-        (fields, history, per_block), (step, common) = self._blocks.transport.map(mapped)(
-            (state.fields, state.history, state.inputs), (state.parameters, state.step, *shared)
+        def mapped(own: tuple[Arrays, ...], common: tuple[Any, ...]) -> tuple[Any, Any]:
+            (fields, history, inputs), (parameters, clock, *others) = own, common
+            state, per_block, shared = function(
+                State(fields, history, parameters, clock, inputs), *others
+            )
+            return (state.fields, state.history, per_block), (state.clock, shared)
+
+        (fields, history, per_block), (clock, common) = self._blocks.transport.map(mapped)(
+            (state.fields, state.history, state.inputs), (state.parameters, state.clock, *shared)
         )
-        return _Result(replace(state, fields=fields, history=history, step=step), per_block, common)
+        state = replace(state, fields=fields, history=history, clock=clock)
+        return _Result(state, per_block, common)
 
     # On one block.
 
-    def _zeros(self) -> Array:
-        return jnp.zeros(self._blocks.storage.shape, self._dtype)
+    def _interpreter(self, routine: Routine, state: State) -> Interpreter:
+        return Interpreter(routine, self._graphs, _values(state), state.clock)
 
-    def _evaluator(self, state: State, step: Array) -> Evaluator:
-        given = {
-            **state.parameters,
-            **{array_name(name): array for name, array in state.inputs.items()},
-            names.STEP: step.astype(self._dtype),
-            names.TIME_STEP: jnp.asarray(self._dt, self._dtype),
-        }
-        return Evaluator(self._blocks, self._program.scope, self._backend, self._dtype, given)
+    def _run(self, routine: Routine, state: State) -> Arrays:
+        return self._interpreter(routine, state)({}, state.clock)
 
-    def _run(self, stage: Stage, arrays: Mapping[str, Array], state: State) -> Arrays:
-        storage, evaluator = self._blocks.storage, self._evaluator(state, state.step)
-        arrays = evaluator.exchange(stage.plan(storage), arrays, stage.time)
-        return arrays | evaluator.run(stage.kernel(storage), arrays) if stage.outputs else arrays
+    def _take_steps(self, state: State, loop: Loop, sampled: bool) -> _Result:
+        """The time loop. Every kind of loop repeats the same body."""
+        schedule, program = self.schedule, self._program
+        routine = schedule.round if loop.is_blocked else schedule.step
+        if routine.steps > 1:
+            state = _updated(state, self._run(schedule.deepen, state))
+        take_steps = self._interpreter(routine, state)
+        sample = self._interpreter(schedule.sample, state) if sampled else None
 
-    def _working_arrays(self, state: State, newer: Arrays | None = None) -> Arrays:
-        arrays = state.fields | state.history | (newer or {})
-        return arrays | {name: arrays[field_of(name)] for name in self._program.scratch}
+        def with_scratch(arrays: Arrays) -> Arrays:
+            # A scheme's arrays start as copies of their fields, whose ghosts are harmless.
+            return {each.name: arrays[each.field] for each in program.scratch} | arrays
 
-    def _single_steps(self, state: State) -> Rounds:
-        return self._loop.single_steps(functools.partial(self._evaluator, state), state.fields)
+        def sampled_at(arrays: Arrays, clock: Clock) -> tuple[Arrays, Arrays]:
+            if sample is None:
+                return _picked(arrays, carried), {}
+            values = sample(arrays, clock)
+            return _picked(values, carried), _answers(program.sampling, self._graphs, values)
 
-    def _sample(self, state: State, arrays: Arrays, number: Array) -> tuple[Arrays, Arrays]:
-        """The arrays with the ghosts that the series read, and the series."""
-        query, evaluator = self._program.sampling, self._evaluator(state, number)
-        arrays = self._run(query.exchange, arrays, replace(state, step=number))
-        computed: Computed = {}
-        return arrays, {
-            name: jnp.broadcast_to(evaluator.off_grid(node, arrays, computed), query.shapes[name])
-            for name, node in query.values.items()
-        }
+        def body(arrays: Arrays, done: Array, steps: Array | int) -> tuple[Arrays, Arrays]:
+            clock = state.clock.after(done)
+            values = take_steps(with_scratch(arrays), clock, steps)
+            return sampled_at(values, clock.after(steps))
 
-    def _after(self, state: State, arrays: Arrays, steps: Array | int) -> State:
-        fields, history = ({n: arrays[n] for n in old} for old in (state.fields, state.history))
-        return self._settled(
-            replace(state, fields=fields, history=history, step=state.step + steps)
-        )
+        if loop.is_reversible:
+            carried = [*program.equations.changing, *program.history]
+        else:
+            written = routine.written | schedule.sample.written if sampled else routine.written
+            carried = [name for name in program.arrays if name in written]
+        trims = self._trims(routine)
+        arrays = with_scratch(state.fields | state.history)
+        arrays |= {name: trim.cut(arrays[name]) for name, trim in trims.items()}
+        arrays, series = loop.run(body, *sampled_at(arrays, state.clock))
+        arrays |= {name: trim.restore(arrays[name]) for name, trim in trims.items()}
 
-    def _settled(self, state: State, masked: bool = True) -> State:
-        """The state with its Dirichlet wall faces at their values, ready to be read."""
-        plan = plan_wall_faces(self._blocks.storage, self._program.fields)
-        fields = self._evaluator(state, state.step).exchange(plan, state.fields, self._program.now)
-        state = replace(state, fields=fields)
-        return self._walls_masked(state) if masked else state
+        state = replace(_updated(state, arrays), clock=state.clock.after(loop.steps))
+        return _Result(_updated(state, self._run(schedule.settle, state)), shared=series)
 
-    def _walls_masked(self, state: State) -> State:
-        return replace(state, fields=self._run(self._program.wall_masks, state.fields, state))
+    def _trims(self, routine: Routine) -> dict[str, Trim]:
+        """Only a scheme's history may be cut, since nothing outside the loop reads its ghosts."""
+        if routine.steps > 1:
+            return {}
+        passes = [each for sweep in routine.sweeps for each in sweep.passes]
+        trims = self.schedule.backend.trims(passes)
+        return {name: trims[name] for name in self._program.history if name in trims}
+
+
+def _values(state: State) -> Arrays:
+    return state.fields | state.history | state.parameters | state.inputs
+
+
+def _picked(values: Mapping[str, Array], names: Iterable[str]) -> Arrays:
+    return {name: values[name] for name in names}
+
+
+def _updated(state: State, values: Mapping[str, Array]) -> State:
+    """The state with those of its arrays that `values` has replaced."""
+    fields, history = (
+        {name: values.get(name, old) for name, old in arrays.items()}
+        for arrays in (state.fields, state.history)
+    )
+    return replace(state, fields=fields, history=history)
+
+
+def _answers(query: Query, graphs: Graphs, values: Arrays) -> Arrays:
+    """A query's values, each the same on every block."""
+
+    def shared(answer: Answer) -> Array:
+        value = graphs.value(answer.quantity, values)
+        if answer.location is None:
+            return jnp.broadcast_to(value, answer.shape)
+        return whole(graphs.blocks, value, answer.location)
+
+    return {name: shared(answer) for name, answer in query.answers.items()}

@@ -12,23 +12,24 @@ import numpy as np
 from jax import Array
 from jax.typing import ArrayLike
 
-from ...kernel.graph import Kernel, read
+from ...kernel.graph import Quantity, read
 from ...kernel.simplify import fuse_multiply_adds, simplify
-from ...kernel.sweep import Pass, Sweep, sweep_of
-from ..boxes import Box
-from ..derivatives import Arrays, differentiable
-from ..stepwise import run_stepwise
+from ...kernel.sweep import Kernel, Pass, Sweep, sweep_of
+from ..passes.boxes import Box
+from ..passes.derivatives import Arrays, differentiable
+from ..passes.stepwise import run_stepwise
 from . import compiler
 from .generate import generate
 from .primitive import call_in_place, register
-from .schedule import Schedule
+from .streams import Streams
+from .toolchain import vector_bytes
 
 
 def run_sweep(
     sweep: Sweep, values: Mapping[str, Array], boxes: ArrayLike, repeats: ArrayLike
 ) -> Arrays:
     dtype = np.dtype(values[sweep.written[0]].dtype)
-    call = _compile(sweep, dtype, compiler.vector_bytes() // dtype.itemsize)
+    call = _compile(sweep, dtype, vector_bytes() // dtype.itemsize)
     return call(values, jnp.asarray(boxes, jnp.int32), jnp.asarray(repeats, jnp.int32))
 
 
@@ -39,8 +40,8 @@ def _run_kernel(kernel: Kernel, values: Mapping[str, Array], box: Box) -> Arrays
 
 def check_compiler() -> None:
     """Raise CompilerError unless a kernel can be compiled and loaded."""
-    probe = sweep_of(Kernel((("a", read("a", [0]) + 1),), (1,), (0,), (1,)))
-    compiler.load(generate(probe, np.dtype(np.float32), compiler.vector_bytes() // 4).text)
+    probe = sweep_of(Kernel((("a", read(Quantity("a", frozenset({0}))) + 1),), (1,), (0,), (1,)))
+    compiler.load(generate(probe, np.dtype(np.float32), vector_bytes() // 4).text)
 
 
 @functools.lru_cache(maxsize=256)
@@ -65,7 +66,7 @@ def _compile(sweep: Sweep, dtype: np.dtype[np.floating], lanes: int) -> Callable
         widths[-len(shape)] = (low, high)
         return jnp.pad(array, widths)
 
-    def twin(*arguments: Array) -> list[Array]:
+    def differentiable_form(*arguments: Array) -> list[Array]:
         *arrays, boxes, repeats = arguments
         values = dict(zip(tuned.arguments, arrays, strict=True))
         results = run_stepwise(_run_kernel, with_room(sweep.passes), values, boxes, repeats)
@@ -75,7 +76,11 @@ def _compile(sweep: Sweep, dtype: np.dtype[np.floating], lanes: int) -> Callable
         arrays = [padded(values[name], axes) for name, axes in tuned.arguments.items()]
         boxes = boxes.at[:, :, 0].add(low) if low else boxes
         results = call_in_place(
-            target, [*arrays, boxes, repeats], len(tuned.written), source.scratch, twin
+            target,
+            [*arrays, boxes, repeats],
+            len(tuned.written),
+            source.scratch,
+            differentiable_form,
         )
         kept = slice(low, low + sweep.shape[0])
         return {name: result[kept] for name, result in zip(tuned.written, results, strict=True)}
@@ -85,7 +90,7 @@ def _compile(sweep: Sweep, dtype: np.dtype[np.floating], lanes: int) -> Callable
 
 def _missing_room(passes: Sequence[Pass], lanes: int) -> tuple[int, int]:
     """In layers of the first axis, before the arrays and after them."""
-    overruns = [Schedule(each, lanes).overrun for each in passes if isinstance(each, Kernel)]
+    overruns = [Streams(each, lanes).overrun for each in passes if isinstance(each, Kernel)]
     layer = math.prod(passes[0].shape[1:])
     low, high = (-(-max(side) // layer) for side in zip((0, 0), *overruns, strict=True))
     if len(passes[0].shape) == 1:  # or the vectors would move, and overrun further

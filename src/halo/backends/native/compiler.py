@@ -8,9 +8,7 @@ import ctypes
 import functools
 import hashlib
 import os
-import shlex
 import shutil
-import subprocess
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
@@ -19,21 +17,13 @@ import jax
 import jaxlib.version
 import platformdirs
 
-from ...errors import RunError
-
-# No -ffast-math and no contraction: a point must round alike whatever the shape of its block.
-_FLAGS = ["-O2", "-ftree-vectorize", "-std=gnu11", "-fPIC", "-ffp-contract=off"]
-_FLAGS += ["-fno-math-errno", "-fno-trapping-math"]
-_FOR_THIS_CPU = ("-march=native -mprefer-vector-width=512", "-march=native", "-mcpu=native", "")
-
-
-class CompilerError(RunError):
-    """There is no C compiler, or it failed. The message is one line."""
+from .toolchain import CompilerError, complaint, current_compiler, run_compiler
 
 
 def load(source: str) -> ctypes.CDLL:
     """The library that `source` compiles to."""
-    command, identity = _current_compiler()
+    command, macros = current_compiler()
+    identity = "\n".join([*command, jaxlib.version.__version__, macros])
     key = hashlib.sha256(f"{identity}\n{source}".encode()).hexdigest()[:32]
     library = _cache_folder() / f"{key}.so"
     with contextlib.suppress(OSError):  # not built yet, or damaged
@@ -48,16 +38,6 @@ def load(source: str) -> ctypes.CDLL:
         raise CompilerError(f"a compiled kernel does not load ({error})") from None
 
 
-def vector_bytes() -> int:
-    """The width of this CPU's vector registers."""
-    macros = _current_compiler()[1].split()
-    return 64 if "__AVX512F__" in macros else 32 if "__AVX2__" in macros else 16
-
-
-def _current_compiler() -> tuple[list[str], str]:
-    return _compiler(os.environ.get("CC", ""), os.environ.get("PATH", ""))
-
-
 def _open(library: Path) -> ctypes.CDLL:
     # Loading a truncated library would crash the process, so each ends with its own digest.
     content = library.read_bytes()
@@ -66,48 +46,19 @@ def _open(library: Path) -> ctypes.CDLL:
     return ctypes.CDLL(str(library))
 
 
-@functools.cache
-def _compiler(chosen: str, search_path: str) -> tuple[list[str], str]:
-    """The command, and a text that changes with the compiler, the CPU and XLA's interface."""
-    found = (shutil.which(name, path=search_path) for name in ("cc", "gcc", "clang"))
-    program = shlex.split(chosen) or [path for path in found if path][:1]
-    if not program:
-        raise CompilerError("no C compiler was found (cc, gcc, clang or $CC)")
-    for target in _FOR_THIS_CPU:
-        command = [*program, *_FLAGS, *target.split()]
-        macros = _run([*command, "-dM", "-E", "-x", "c", os.devnull])
-        if macros.returncode == 0:
-            return command, "\n".join([*command, jaxlib.version.__version__, macros.stdout])
-    raise CompilerError(f"the C compiler {program[0]} does not work ({_complaint(macros)})")
-
-
 def _build(command: list[str], source: str, library: Path) -> None:
     # Built aside and renamed, so that no process ever sees half a file.
     with tempfile.TemporaryDirectory(dir=library.parent) as folder:
         text, built = Path(folder, "kernel.c"), Path(folder, "kernel.so")
         text.write_text(source)
         include = ["-I", jax.ffi.include_dir()]
-        result = _run([*command, "-shared", *include, str(text), "-o", str(built), "-lm"])
+        result = run_compiler([*command, "-shared", *include, str(text), "-o", str(built), "-lm"])
         text.replace(library.with_suffix(".c"))
         if result.returncode or not built.exists():
-            raise CompilerError(f"the C compiler {command[0]} failed ({_complaint(result)})")
+            raise CompilerError(f"the C compiler {command[0]} failed ({complaint(result)})")
         content = built.read_bytes()
         built.write_bytes(content + hashlib.sha256(content).digest())
         built.replace(library)
-
-
-def _run(command: list[str]) -> subprocess.CompletedProcess[str]:
-    try:
-        return subprocess.run(
-            command, stdin=subprocess.DEVNULL, capture_output=True, text=True, check=False
-        )
-    except OSError as error:
-        raise CompilerError(f"the C compiler {command[0]} cannot run ({error.strerror})") from None
-
-
-def _complaint(result: subprocess.CompletedProcess[str]) -> str:
-    lines = result.stderr.splitlines() or [f"exit status {result.returncode}"]
-    return next((line for line in lines if "error" in line), lines[0])
 
 
 @contextlib.contextmanager

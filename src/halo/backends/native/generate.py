@@ -9,13 +9,12 @@ from importlib import resources
 
 import numpy as np
 
-from ...kernel.graph import Kernel
 from ...kernel.reach import read_reaches
-from ...kernel.sweep import Fill, Pass, Sweep, written_by
+from ...kernel.sweep import Fill, Kernel, Pass, Sweep
 from .memory import Memory
 from .passes import fill_functions, kernel_functions
-from .schedule import Schedule
 from .statements import block
+from .streams import Streams
 from .wavefront import Swap, plan_front, without_renames
 
 _SHARED_FILES = ("vectors.c", "wavefront.c", "entry.c", "handler.c")
@@ -23,13 +22,13 @@ _SIGNATURE = "(real *const *arrays, real *scratch"
 
 
 @dataclass(frozen=True)
-class Source:
+class CFile:
     text: str
     scratch: int
     """Elements of scratch memory that a call needs."""
 
 
-def generate(sweep: Sweep, dtype: np.dtype[np.floating], lanes: int) -> Source:
+def generate(sweep: Sweep, dtype: np.dtype[np.floating], lanes: int) -> CFile:
     """The call takes the sweep's arguments, its boxes and the number of repeats."""
     shape, numbers = sweep.shape, {name: n for n, name in enumerate(sweep.arguments)}
     passes, swaps = zip(*(_in_place(each, sweep.repeats) for each in sweep.passes), strict=True)
@@ -44,7 +43,7 @@ def generate(sweep: Sweep, dtype: np.dtype[np.floating], lanes: int) -> Source:
         if isinstance(each, Fill):
             prepare, run = fill_functions(each, memory)
         else:
-            prepare, run = kernel_functions(Schedule(each, lanes), memory)
+            prepare, run = kernel_functions(Streams(each, lanes), memory)
         functions += block(f"static void prepare{n}{_SIGNATURE})", prepare)
         box = "const long *const from = box.from, *const to = box.to;"
         functions += block(f"static void run{n}{_SIGNATURE}, const Box box)", [box, *run])
@@ -82,7 +81,7 @@ def generate(sweep: Sweep, dtype: np.dtype[np.floating], lanes: int) -> Source:
         *functions,
         *block("static const Pass PASS[PASSES] =", table),
     ]
-    return Source("\n".join(text) + ";\n", scratch * sweep.repeats)
+    return CFile("\n".join(text) + ";\n", scratch * sweep.repeats)
 
 
 def _in_place(one: Pass, repeats: int) -> tuple[Pass, list[Swap]]:
@@ -93,7 +92,7 @@ def _in_place(one: Pass, repeats: int) -> tuple[Pass, list[Swap]]:
 def _can_tile(one: Pass) -> bool:
     """Tiles change the order of the rows, on which reading an array beside its update relies."""
     reaches = read_reaches(one.roots, len(one.shape))
-    updated = [reaches[name] for name in written_by(one) if name in reaches]
+    updated = [reaches[name] for name in one.written if name in reaches]
     return isinstance(one, Fill) or not any(any(o[:-1]) for each in updated for o in each.offsets)
 
 

@@ -6,12 +6,21 @@ import math
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from ...kernel.graph import Node, Offset, along_axes_of, in_order, read
+from ...kernel.graph import (
+    Node,
+    Offset,
+    Quantity,
+    Read,
+    along_axes_of,
+    in_order,
+    offset_along,
+    read,
+)
 from ...kernel.sweep import Fill
 from .memory import Memory
 from .rows import row_loop
-from .schedule import Schedule
 from .statements import Statements, block, operation
+from .streams import Streams
 
 
 class Functions(NamedTuple):
@@ -25,20 +34,20 @@ class _Store(NamedTuple):
     value: Node
 
 
-def kernel_functions(schedule: Schedule, memory: Memory) -> Functions:
-    kernel = schedule.kernel
+def kernel_functions(streams: Streams, memory: Memory) -> Functions:
+    kernel = streams.kernel
     head, tables = _head(kernel.roots, memory), []
-    for node in reversed(schedule.tables):
-        reach, name = schedule.tables[node], f"t{len(memory.tables)}"
+    for node in reversed(streams.tables):
+        reach, name = streams.tables[node], f"t{len(memory.tables)}"
         elements = math.prod(kernel.shape[axis] for axis in node.axes)
         head.append(f"real *const {name} = {memory.allocate(elements)};")
         ranges = {
             a: (kernel.start[a] + reach.low[a], kernel.start[a] + kernel.size[a] + reach.high[a])
             for a in node.axes
         }
-        tables += _loops(memory, ranges, node, [_Store(name, schedule.origin, node)])
+        tables += _loops(memory, ranges, node, [_Store(name, streams.origin, node)])
         memory.tables[node] = name
-    return Functions(head + tables if tables else [], head + row_loop(schedule, memory))
+    return Functions(head + tables if tables else [], head + row_loop(streams, memory))
 
 
 def fill_functions(fill: Fill, memory: Memory) -> Functions:
@@ -46,11 +55,13 @@ def fill_functions(fill: Fill, memory: Memory) -> Functions:
     ranges: dict[int, tuple[int | str, int | str]] = {a: (f"from[{a}]", f"to[{a}]") for a in axes}
     ranges[fill.axis] = (fill.start[fill.axis], fill.start[fill.axis] + 1)
     stores = [
-        _Store(memory.arrays[fill.array], tuple(n * (a == fill.axis) for a in axes), node)
+        _Store(memory.arrays[fill.array], offset_along(fill.axis, n, len(axes)), node)
         for n, node in enumerate(fill.layers)
     ]
     head = _head(fill.roots, memory)
-    return Functions([], head + _loops(memory, ranges, read(fill.array, axes), stores))
+    return Functions(
+        [], head + _loops(memory, ranges, read(Quantity(fill.array, frozenset(axes))), stores)
+    )
 
 
 def _head(roots: Sequence[Node], memory: Memory) -> list[str]:
@@ -59,8 +70,8 @@ def _head(roots: Sequence[Node], memory: Memory) -> list[str]:
     for node in in_order(roots):
         if node.axes:
             continue
-        if node.kind == "read":
-            value = f"one_of(*{memory.arrays[node.detail]})"
+        if isinstance(node, Read):
+            value = f"one_of(*{memory.arrays[node.name]})"
         else:
             value = operation(node, [memory.scalars[each] for each in node.operands], "one")
         memory.scalars[node] = f"s{len(memory.scalars)}"
@@ -98,9 +109,12 @@ def _body(memory: Memory, kind: str, target: Node, stores: Sequence[_Store]) -> 
     def fetch(node: Node, offset: Offset) -> str | None:
         if not node.axes:
             return f"{kind}_of({memory.scalars[node]}[0])"
-        if node not in memory.tables and node.kind != "read":
+        if node in memory.tables:
+            element = f"{memory.tables[node]}[{index(node, offset)}]"
+        elif isinstance(node, Read):
+            element = f"{memory.arrays[node.name]}[{index(node, offset)}]"
+        else:
             return None
-        element = f"{memory.tables.get(node) or memory.arrays[node.detail]}[{index(node, offset)}]"
         is_vector = kind == "many" and ndim - 1 in node.axes
         return f"load(&{element})" if is_vector else f"{kind}_of({element})"
 

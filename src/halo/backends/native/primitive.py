@@ -19,7 +19,7 @@ from jax.interpreters import ad, batching, mlir
 
 from . import compiler
 
-Twin = Callable[..., list[Array]]
+Function = Callable[..., list[Array]]
 
 _libraries: dict[str, ctypes.CDLL] = {}  # XLA holds pointers into them
 _kernel = Primitive("halo_kernel")
@@ -37,14 +37,24 @@ def register(source: str) -> str:
 
 
 def call_in_place(
-    target: str, arguments: Sequence[Array], outputs: int, scratch: int, twin: Twin
+    target: str,
+    arguments: Sequence[Array],
+    outputs: int,
+    scratch: int,
+    differentiable_form: Function,
 ) -> Sequence[Array]:
     """The first `outputs` arguments, updated. The call also gets `scratch` elements to work in.
 
-    `twin` computes the same in a way that has derivatives. A custom_jvp would not do: reverse
-    mode through a scan drops its rule, which a second derivative needs.
+    `differentiable_form` computes the same in a way that has derivatives. A custom_jvp would not
+    do: reverse mode through a scan drops its rule, which a second derivative needs.
     """
-    results = _kernel.bind(*arguments, target=target, outputs=outputs, scratch=scratch, twin=twin)
+    results = _kernel.bind(
+        *arguments,
+        target=target,
+        outputs=outputs,
+        scratch=scratch,
+        differentiable_form=differentiable_form,
+    )
     return results[:outputs]
 
 
@@ -66,10 +76,14 @@ def _lower(context: Any, *operands: Any, target: str, outputs: int, **_: Any) ->
 
 
 def _tangents(
-    arguments: Sequence[Array], changes: Sequence[Any], *, twin: Twin, **settings: Any
+    arguments: Sequence[Array],
+    changes: Sequence[Any],
+    *,
+    differentiable_form: Function,
+    **settings: Any,
 ) -> Any:
     def of_moving(moved: dict[int, Array]) -> list[Array]:
-        return twin(*(dict(enumerate(arguments)) | moved).values())
+        return differentiable_form(*(dict(enumerate(arguments)) | moved).values())
 
     moving = {n: each for n, each in enumerate(changes) if type(each) is not ad.Zero}
     results, slopes = jax.jvp(of_moving, [{n: arguments[n] for n in moving}], [moving])
@@ -84,7 +98,7 @@ def _batch(arguments: Sequence[Array], axes: Sequence[int | None], **settings: A
         jnp.broadcast_to(a, (size, *a.shape)) if axis is None else jnp.moveaxis(a, axis, 0)
         for a, axis in pairs
     ]
-    settings["twin"] = jax.vmap(settings["twin"])
+    settings["differentiable_form"] = jax.vmap(settings["differentiable_form"])
     return _kernel.bind(*stacked, **settings), [*[0] * settings["outputs"], None]
 
 

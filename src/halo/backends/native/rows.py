@@ -5,22 +5,22 @@ from __future__ import annotations
 import math
 from collections import defaultdict
 
-from ...kernel.graph import Node, Offset
+from ...kernel.graph import Node, Offset, Read
 from .memory import Memory
-from .schedule import Schedule
 from .statements import Key, Statements, block
+from .streams import Streams
 
 _PREFETCH_DISTANCE = 256  # elements
 
 
-def row_loop(schedule: Schedule, memory: Memory) -> list[str]:
-    return _RowLoop(schedule, memory).lines()
+def row_loop(streams: Streams, memory: Memory) -> list[str]:
+    return _RowLoop(streams, memory).lines()
 
 
 class _RowLoop:
-    def __init__(self, schedule: Schedule, memory: Memory) -> None:
-        self.memory, self.schedule = memory, schedule
-        self.kernel, self.lanes = self.schedule.kernel, self.schedule.lanes
+    def __init__(self, streams: Streams, memory: Memory) -> None:
+        self.memory, self.streams = memory, streams
+        self.kernel, self.lanes = self.streams.kernel, self.streams.lanes
         self.statements = Statements("many", self._fetch)
         self.before: list[str] = []
         self.per_row: dict[str, str] = {}
@@ -33,25 +33,25 @@ class _RowLoop:
     def _lay_out_rings(self) -> None:
         """Rings of one depth share a buffer, and so a pointer: registers are scarce."""
         by_depth = defaultdict(list)
-        for node, stream in self.schedule.streams.items():
+        for node, stream in self.streams.of_node.items():
             if stream.depth:
                 by_depth[stream.depth].append(node)
-        self.ring_length = len(self.schedule.columns) * self.lanes
+        self.ring_length = len(self.streams.columns) * self.lanes
         for depth, nodes in by_depth.items():
             slot = len(nodes) * self.ring_length
             buffer = self.memory.allocate(depth * slot)
-            self.before.append(f"real *const r{depth} = {buffer} - {self.schedule.columns[0]};")
+            self.before.append(f"real *const r{depth} = {buffer} - {self.streams.columns[0]};")
             self.rings |= {node: (f"r{depth}", slot, n) for n, node in enumerate(nodes)}
 
     def lines(self) -> list[str]:
-        schedule, origin, value = self.schedule, self.schedule.origin, self.statements.value
+        streams, origin, value = self.streams, self.streams.origin, self.statements.value
         # Everything is stored last, once the old values have been read.
         stores = [
             f"store_inside({self._in_array(name, origin)}, {value(root, origin)}, inside);"
             for name, root in self.kernel.outputs
         ]
         for node in self.rings:
-            head = schedule.streams[node].head
+            head = streams.of_node[node].head
             stores.append(f"store({self._in_ring(node, 0, 0)}, {value(node, head)});")
         for key, names in self.kept.items():
             chain = [self.statements.names[key], *names]
@@ -71,7 +71,7 @@ class _RowLoop:
 
     def _around(self, vector: list[str]) -> list[str]:
         """The loops over the box, widened by the lags. Outside the box they store nothing."""
-        shape, low, high = self.kernel.shape, self.schedule.lags.low, self.schedule.lags.high
+        shape, low, high = self.kernel.shape, self.streams.lags.low, self.streams.lags.high
         last = len(shape) - 1
         inside = [f"i{axis} >= from[{axis}] && i{axis} < to[{axis}]" for axis in range(last)]
         row = ["0", "i0", f"i0 * {shape[-2] if last else 0} + i1"][last]
@@ -100,13 +100,13 @@ class _RowLoop:
             return f"many_of({self.memory.scalars[node]}[0])"
         if node in self.memory.tables:
             return self._from_table(node, offset)
-        stream = self.schedule.streams.get(node)
+        stream = self.streams.of_node.get(node)
         if stream and offset < stream.head:
-            head, place = self.schedule.place(stream.head), self.schedule.place(offset)
-            if place.column < head.column:
-                return self._from_registers((node, (*offset[:-1], head.column)), place.column)
-            return f"load({self._in_ring(node, head.row - place.row, place.column - head.column)})"
-        return f"load({self._in_array(node.detail, offset)})" if node.kind == "read" else None
+            head, here = self.streams.row_column(stream.head), self.streams.row_column(offset)
+            if here.column < head.column:
+                return self._from_registers((node, (*offset[:-1], head.column)), here.column)
+            return f"load({self._in_ring(node, head.row - here.row, here.column - head.column)})"
+        return f"load({self._in_array(node.name, offset)})" if isinstance(node, Read) else None
 
     def _from_registers(self, ahead: Key, column: int) -> str | Key:
         """A vector that starts behind one already at hand, from that and its predecessors."""
@@ -130,18 +130,18 @@ class _RowLoop:
         return self.pointers.setdefault(base, f"p{len(self.pointers)}")
 
     def _in_array(self, name: str, offset: Offset) -> str:
-        stride, (row, column) = self.kernel.shape[-1], self.schedule.place(offset)
+        stride, (row, column) = self.kernel.shape[-1], self.streams.row_column(offset)
         pointer = self._pointer(f"{self.memory.arrays[name]} + row * {stride}")
         self.furthest[pointer] = max(row * stride, self.furthest.get(pointer, row * stride))
         return f"{pointer} + {row * stride + column}"
 
     def _in_ring(self, node: Node, age: int, column: int) -> str:
-        (buffer, slot, number), depth = self.rings[node], self.schedule.streams[node].depth
+        (buffer, slot, number), depth = self.rings[node], self.streams.of_node[node].depth
         pointer = self._pointer(f"{buffer} + (size_t)(row + {-age % depth}) % {depth} * {slot}")
         return f"{pointer} + {number * self.ring_length + column}"
 
     def _from_table(self, node: Node, offset: Offset) -> str:
-        shape, (row, column) = self.kernel.shape, self.schedule.place(offset)
+        shape, (row, column) = self.kernel.shape, self.streams.row_column(offset)
         outer = [f"clamp(row + {row}, {math.prod(shape[:-1])})"]
         if len(shape) == 3:
             outer = [f"({outer[0]} / {shape[1]})", f"({outer[0]} % {shape[1]})"]

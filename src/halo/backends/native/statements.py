@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Sequence
 
-from ...kernel.graph import Node, Offset, moved
+from ...kernel.graph import Apply, Constant, Node, Offset, Shift, moved
 
 Key = tuple[Node, Offset]
 
@@ -48,17 +48,19 @@ class Statements:
 
 
 def _unshifted(node: Node, offset: Offset) -> Key:
-    if node.kind == "shift":
-        return node.operands[0], moved(offset, node.detail)
+    if isinstance(node, Shift):
+        return node.operands[0], moved(offset, node.offset)
     return node, offset
 
 
 def operation(node: Node, operands: Sequence[str], kind: str) -> str:
-    if node.kind == "constant":
-        return f"{kind}_of({_literal(node.detail)})"
-    if node.kind in _OPERATORS:
-        return f" {_OPERATORS[node.kind]} ".join(operands)
-    return f"{kind}_{node.kind}({', '.join(operands)})"
+    """The C for a constant or a primitive, on operands of the type `kind`."""
+    if isinstance(node, Constant):
+        return f"{kind}_of({_literal(node.value)})"
+    assert isinstance(node, Apply)
+    if (name := node.primitive.name) in _OPERATORS:
+        return f" {_OPERATORS[name]} ".join(operands)
+    return f"{kind}_{name}({', '.join(operands)})"
 
 
 def _literal(value: float) -> str:

@@ -50,6 +50,7 @@ typedef integer one_mask __attribute__((vector_size(sizeof(real))));
   TEST(T, M, not_equal, a != b) \
   TEST(T, M, logical_and, (a != 0) & (b != 0)) \
   TEST(T, M, logical_or, (a != 0) | (b != 0)) \
+  INLINE T T##_isfinite(T a) { return T##_less(T##_abs(a), T##_of(INFINITY)); } \
   INLINE T T##_logical_not(T a) { return T##_equal(a, T##_of(0)); } \
   INLINE T T##_power(T a, T b) { EACH_LANE(T, MATH(pow)(a[n], b[n])) } \
   FROM_LIBM(T, sqrt) FROM_LIBM(T, exp) FROM_LIBM(T, log) FROM_LIBM(T, erf) \

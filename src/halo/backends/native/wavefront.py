@@ -14,9 +14,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
-from ...kernel.graph import Kernel
+from ...kernel.graph import Read
 from ...kernel.reach import read_reaches
-from ...kernel.sweep import Fill, Pass, written_by
+from ...kernel.sweep import Fill, Kernel, Pass
 
 Swap = tuple[str, str]
 
@@ -32,11 +32,11 @@ def without_renames(kernel: Kernel) -> tuple[Kernel, list[Swap]]:
     """
     outputs, swaps = dict(kernel.outputs), []
     for name in list(outputs):
-        while (node := outputs.get(name)) and node.kind == "read" and node.detail != name:
-            if node.detail not in outputs:
+        while isinstance(node := outputs.get(name), Read) and node.name != name:
+            if node.name not in outputs:
                 break
-            outputs[name] = outputs.pop(node.detail)
-            swaps.append((name, node.detail))
+            outputs[name] = outputs.pop(node.name)
+            swaps.append((name, node.name))
     return replace(kernel, outputs=tuple(outputs.items())), swaps[::-1]
 
 
@@ -88,7 +88,7 @@ def _sharing(swaps: Sequence[Swap]) -> dict[str, str]:
 
 def _touches(one: Pass, axis: int, buffer_of: Mapping[str, str]) -> list[_Touch]:
     thickness = len(one.layers) if isinstance(one, Fill) and one.axis == axis else 1
-    touches = [_Touch(name, 0, thickness - 1, True) for name in written_by(one)]
+    touches = [_Touch(name, 0, thickness - 1, True) for name in one.written]
     for name, reach in read_reaches(one.roots, len(one.shape)).items():
         touches.append(_Touch(name, reach.low[axis], reach.high[axis], False))
     return [each._replace(buffer=buffer_of.get(each.buffer, each.buffer)) for each in touches]

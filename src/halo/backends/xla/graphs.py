@@ -7,67 +7,52 @@ little, but every loop is then free of conditions, and XLA vectorises it.
 from __future__ import annotations
 
 import math
-from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import jax.numpy as jnp
 from jax import Array, lax
 
-from ...kernel.graph import Node, in_order
-from ..pointwise import plain_operation
-from .levels import Item, Span, span_of
+from ...kernel.graph import Apply, Constant, Node, Read
+from ..evaluation import Item, Span, evaluate, in_jax
 
 
-class Layers(NamedTuple):
+class Rows(NamedTuple):
+    """The run of whole layers that a kernel computes."""
+
     number: int
     shape: tuple[int, ...]
-    """Of one layer."""
+    """The shape of one layer."""
     first: Mapping[str, int]
-    """Where they begin in each array."""
+    """The index at which the run begins in each array."""
     dtype: Any
 
 
 Known = dict[Node, dict[Span, Array]]
 
 
-def evaluate(
-    layers: Layers, items: Sequence[Item], values: Mapping[str, Array], known: Known
+def evaluate_rows(
+    layers: Rows, items: Sequence[Item], values: Mapping[str, Array], known: Known
 ) -> list[Array]:
-    """Each has length 1 along the axes where it is uniform."""
-    order = in_order((node for node, _ in items), skip=known)
-    spans: dict[Node, set[Span]] = defaultdict(set)
-    for node, span in items:
-        spans[node].add(span)
-    for node in reversed(order):
-        for operand in node.operands:
-            spans[operand] |= {span_of(operand, node, span) for span in spans[node]}
-    computed: Known = defaultdict(dict, known)
+    """The value of each item, with length 1 along the axes where it is uniform."""
 
-    def over(node: Node, span: Span) -> Array:
-        if span in computed[node]:
-            return computed[node][span]
-        if node.kind == "read":
-            return _window(layers, node, values[node.detail], span, layers.first[node.detail])
-        ((holding, array),) = computed[node].items()
+    def fetch(node: Node, span: Span) -> Array:
+        if span in known.get(node, ()):
+            return known[node][span]
+        if isinstance(node, Constant):
+            return jnp.asarray(node.value, layers.dtype)
+        if isinstance(node, Read):
+            return _window(layers, node, values[node.name], span, layers.first[node.name])
+        ((holding, array),) = known[node].items()
         return _window(layers, node, array, span, -holding.offset[0])
 
-    for node in order:
-        for span in sorted(spans[node]):
-            operands = [over(each, span_of(each, node, span)) for each in node.operands]
-            if node.kind == "constant":
-                result = jnp.asarray(node.detail, layers.dtype)
-            elif node.kind == "read":
-                result = over(node, span)
-            elif node.kind == "shift":
-                result = operands[0]
-            else:
-                result = plain_operation(node.kind)(*operands).astype(layers.dtype)
-            computed[node][span] = result
-    return [over(*item) for item in items]
+    def operate(node: Apply, operands: list[Array]) -> Array:
+        return in_jax(node.primitive)(*operands).astype(layers.dtype)
+
+    return evaluate(items, fetch, operate, known)
 
 
-def _window(layers: Layers, node: Node, array: Array, span: Span, first: int) -> Array:
+def _window(layers: Rows, node: Node, array: Array, span: Span, first: int) -> Array:
     if not node.axes:
         return array
     count, first, within = layers.number + span.extra, first + span.offset[0], span.offset[1:]

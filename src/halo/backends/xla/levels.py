@@ -8,33 +8,22 @@ from __future__ import annotations
 
 import functools
 from collections import Counter, defaultdict
-from typing import NamedTuple
 
-from ...kernel.graph import Kernel, Node, Offset, along_axes_of, in_order, moved
+from ...kernel.graph import Node, Read, Shift, in_order
 from ...kernel.reach import costs
+from ...kernel.sweep import Kernel
+from ..evaluation import Item, Span, span_of
 
 _COST_OF_AN_ARRAY = 40  # in operations on a point
 _WORTH_SHARING = 12
 
 
-class Span(NamedTuple):
-    """The kernel's layers, moved and with some more."""
-
-    offset: Offset
-    extra: int
-
-
-Item = tuple[Node, Span]
-
-
-def span_of(operand: Node, user: Node, span: Span) -> Span:
-    offset = moved(span.offset, user.detail) if user.kind == "shift" else span.offset
-    return Span(along_axes_of(operand, offset), span.extra * (0 in operand.axes))
-
-
 @functools.lru_cache(maxsize=256)
 def levels_of(kernel: Kernel, in_place: frozenset[str]) -> list[list[Item]]:
-    """Each level reads only those before it. What remains after them has no stencil."""
+    """The values that get arrays, in groups that each read only the groups before them.
+
+    What remains of the kernel after the last group has no stencil.
+    """
     ndim, order, finals = len(kernel.shape), in_order(kernel.roots), _finals(kernel, in_place)
     here = Span((0,) * ndim, 0)
     users = Counter(operand for node in order for operand in node.operands)
@@ -50,7 +39,7 @@ def levels_of(kernel: Kernel, in_place: frozenset[str]) -> list[list[Item]]:
             tables += [(node, s) for s in spans if node.operands or any(s.offset[1:])]
             continue
         repeated = cost[node] * (len(uses[node]) - 1) >= _COST_OF_AN_ARRAY
-        if node in finals or (repeated and node.kind != "shift"):
+        if node in finals or (repeated and not isinstance(node, Shift)):
             kept[node] = _holding(spans)
             uses[node] = {(node, kept[node])}
         for operand in node.operands:
@@ -76,13 +65,16 @@ def _holding(spans: list[Span]) -> Span:
 
 
 def _finals(kernel: Kernel, in_place: frozenset[str]) -> set[Node]:
-    """What the updates are made of. XLA copies an array twice if one update reads another's."""
+    """The values that must have arrays before any output is updated in place.
+
+    XLA copies an array twice if the update of one output reads another.
+    """
     stencils = _stencils(kernel)
     return set(stencils) | {
         root
         for name, root in kernel.outputs
         for node in in_order([root], skip=stencils)
-        if node.kind == "read" and node.detail in in_place - {name}
+        if isinstance(node, Read) and node.name in in_place - {name}
     }
 
 
@@ -91,13 +83,13 @@ def _stencils(kernel: Kernel) -> list[Node]:
     shifts: set[Node] = set()
     for node in in_order(kernel.roots):
         if len(node.axes) == len(kernel.shape) and (
-            node.kind == "shift" or shifts.intersection(node.operands)
+            isinstance(node, Shift) or shifts.intersection(node.operands)
         ):
             shifts.add(node)
     chains = [[root] for root in kernel.roots if root in shifts]
     for chain in chains:
         while len(below := shifts.intersection(chain[-1].operands)) == 1:
-            if chain[-1].kind == "shift":
+            if isinstance(chain[-1], Shift):
                 break
             chain += below
     users = Counter(node for chain in chains for node in chain)

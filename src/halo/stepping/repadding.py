@@ -11,27 +11,12 @@ from ..parallel.blocks import Blocks
 from ..parallel.storage import Storage
 
 
-def with_harmless_slack(blocks: Blocks, array: Array, location: Location) -> Array:
-    """Kernels compute on the slack too, and an infinity there would spoil a gradient."""
-    storage = blocks.storage
-    for axis, on_faces in enumerate(location):
-        ends = storage.start[axis] + storage.points(axis, on_faces)
-        first, end = int(ends.min()), storage.start[axis] + storage.capacity[axis]
-        if first < end:
-            # Only these few layers are touched, so that the array is updated in place.
-            layers = lax.slice_in_dim(array, first - 1, end, axis=axis)
-            chosen = np.minimum(np.arange(first, end), ends[:, None] - 1) - (first - 1)
-            slack = jnp.take(layers, blocks.look_up(axis, chosen), axis, mode="clip")
-            array, slack = lax.optimization_barrier((array, slack))
-            array = lax.dynamic_update_slice_in_dim(array, slack, first, axis)
-    return array
-
-
 def _capacity_of(array: Array, storage: Storage) -> Array:
     return lax.slice(array, storage.start, np.add(storage.start, storage.capacity).tolist())
 
 
 def repadded(array: Array, old: Storage, new: Storage) -> Array:
+    """A block in another storage. Its new ghosts repeat its outermost values."""
     return array if new is old else jnp.pad(_capacity_of(array, old), new.padding, mode="edge")
 
 

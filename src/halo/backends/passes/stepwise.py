@@ -9,11 +9,10 @@ import jax.numpy as jnp
 from jax import Array, lax
 from jax.typing import ArrayLike
 
-from ..kernel.graph import Kernel
-from ..kernel.sweep import Fill, Sweep
+from ...kernel.sweep import Fill, Kernel, Sweep
 from .boxes import Box
 from .derivatives import Arrays, RunKernel
-from .xla.fills import run_fills
+from .fills import run_fills
 
 
 def run_stepwise(

@@ -9,11 +9,11 @@ import jax.numpy as jnp
 from jax import Array, lax
 
 from ...jax_support.strips import Window, read_strips, write_strips
-from ...kernel.graph import Node, in_order, moved, read
+from ...kernel.graph import Apply, Constant, Node, Read, moved
 from ...kernel.reach import read_reaches
 from ...kernel.sweep import Fill
-from ..boxes import Box
-from ..pointwise import may_overflow, operation
+from ..evaluation import Span, evaluate, guarded_functions
+from .boxes import Box
 
 
 def run_fills(fills: Sequence[tuple[Fill, Box]], values: Mapping[str, Array]) -> dict[str, Array]:
@@ -28,15 +28,17 @@ def run_fills(fills: Sequence[tuple[Fill, Box]], values: Mapping[str, Array]) ->
 
 
 def _at_once(fills: Sequence[tuple[Fill, Box]], arrays: dict[str, Array]) -> dict[str, Array]:
-    windows = [
-        w for fill, box in fills for w in [*_sources(fill), *[_target(fill)] * _may_skip(box)]
-    ]
+    windows: list[Window] = []
+    for fill, box in fills:
+        windows += _sources(fill)
+        if box.clipped:  # a block that skips the fill writes back what is there
+            windows.append(_target(fill))
     arrays, found = read_strips(arrays, windows) if windows else (arrays, [])
     strips, unread = [], iter(found)
     for fill, box in fills:
         layers = _evaluate(fill, arrays, next(unread) if _sources(fill) else None)
         strip = jnp.concatenate([jnp.broadcast_to(each, fill.size) for each in layers], fill.axis)
-        if _may_skip(box):
+        if box.clipped:
             strip = jnp.where(box.mask(fill.axis, fill.start[fill.axis], 1), strip, next(unread))
         strips.append(strip)
     return write_strips(arrays, [_target(fill) for fill, _ in fills], strips)
@@ -44,31 +46,29 @@ def _at_once(fills: Sequence[tuple[Fill, Box]], arrays: dict[str, Array]) -> dic
 
 def _evaluate(fill: Fill, arrays: Mapping[str, Array], source: Array | None) -> list[Array]:
     """A fill shifts only its own array, of which `source` is the part that it reads."""
-    order, dtype = in_order(fill.roots), arrays[fill.array].dtype
-    overflowing, values = may_overflow(order), dict[Node, Array]()
-    own = read(fill.array, range(len(fill.shape)))
-    for node in order:
-        if node.kind == "constant":
-            values[node] = jnp.asarray(node.detail, dtype)
-        elif node is own or node.kind == "shift":
-            at = fill.start[fill.axis] + (0 if node is own else node.detail[fill.axis])
-            at -= _sources(fill)[0].corner[fill.axis]
+    dtype, function = arrays[fill.array].dtype, guarded_functions(fill.roots)
+
+    def fetch(node: Node, span: Span) -> Array:
+        if isinstance(node, Constant):
+            return jnp.asarray(node.value, dtype)
+        assert isinstance(node, Read)
+        if node.name == fill.array:
             assert source is not None
-            if 0 <= at < source.shape[fill.axis]:  # else the array is only ever shifted
-                values[node] = lax.slice_in_dim(source, at, at + 1, axis=fill.axis)
-        elif node.kind == "read":
-            values[node] = arrays[node.detail]
-            for axis in sorted(node.axes):
-                first, count = fill.start[axis], fill.size[axis]
-                values[node] = lax.slice_in_dim(values[node], first, first + count, axis=axis)
-        else:
-            operands = (values[each] for each in node.operands)
-            values[node] = operation(node, overflowing)(*operands).astype(dtype)
-    return [values[root] for root in fill.roots]
+            at = (
+                fill.start[fill.axis] + span.offset[fill.axis] - _sources(fill)[0].corner[fill.axis]
+            )
+            return lax.slice_in_dim(source, at, at + 1, axis=fill.axis)
+        value = arrays[node.name]
+        for axis in sorted(node.axes):
+            first, count = fill.start[axis], fill.size[axis]
+            value = lax.slice_in_dim(value, first, first + count, axis=axis)
+        return value
 
+    def operate(node: Apply, operands: list[Array]) -> Array:
+        return function(node)(*operands).astype(dtype)
 
-def _may_skip(box: Box) -> bool:
-    return bool(box.clipped)
+    here = Span((0,) * len(fill.shape))
+    return evaluate([(root, here) for root in fill.roots], fetch, operate)
 
 
 def _target(fill: Fill) -> Window:

@@ -12,19 +12,21 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from ..jax_support.linear import linear_map
-from ..kernel.derivatives import adjoint_kernel, tangent_kernel, unused_names
-from ..kernel.graph import Kernel, moved
-from ..kernel.reach import read_reaches
-from ..kernel.sweep import sweep_of
+from ...jax_support.linear import linear_map
+from ...kernel.derivatives import adjoint_kernel, tangent_kernel, unused_names
+from ...kernel.graph import Quantity, moved
+from ...kernel.reach import read_reaches
+from ...kernel.sweep import Kernel, sweep_of
 from .boxes import Box
-from .xla.kernels import is_trimmed, trimmed, untrimmed
+from .trimming import is_trimmed, trimmed, untrimmed
 
 Arrays = dict[str, Array]
 RunKernel = Callable[[Kernel, Mapping[str, Array], Box], Arrays]
 
 
 def differentiable(plain: RunKernel) -> RunKernel:
+    """`plain`, which needs no derivatives of its own, with derivatives of any order."""
+
     def run(kernel: Kernel, values: Mapping[str, Array], box: Box) -> Arrays:
         clipped = box.clipped
 
@@ -53,14 +55,17 @@ def _untrimmed(kernel: Kernel, arrays: Arrays) -> Arrays:
 
 
 def _tangents(run: RunKernel, kernel: Kernel, values: Arrays, changes: Arrays, box: Box) -> Arrays:
-    outputs, names, clipped = [name for name, _ in kernel.outputs], list(values), box.clipped
+    """The outputs' tangents, as a linear map of `changes` whose transpose is the adjoint kernel."""
+    outputs, names, clipped = kernel.written, list(values), box.clipped
     changes = {name: jnp.zeros_like(values[name]) for name in outputs} | changes
     moving = unused_names(changes, values)
     shapes = {name: values[name].shape for name in moving}
+    axes_of = sweep_of(kernel).arguments
+    slopes_of = {name: Quantity(label, axes_of[name]) for name, label in moving.items()}
 
     def forward(fixed: Sequence[Array], linear: Sequence[Array]) -> list[Array]:
         given = dict(zip([*names, *moving.values()], [*fixed[1:], *linear], strict=True))
-        results = run(tangent_kernel(kernel, moving), given, Box(fixed[0], clipped))
+        results = run(tangent_kernel(kernel, slopes_of), given, Box(fixed[0], clipped))
         return [results[moving[name]] for name in outputs]
 
     def backward(fixed: Sequence[Array], seeds: Sequence[Array]) -> list[Array]:
@@ -68,10 +73,12 @@ def _tangents(run: RunKernel, kernel: Kernel, values: Arrays, changes: Arrays, b
         dtype, inside = seeds[0].dtype, Box(fixed[0], clipped)
         given |= {name: jnp.zeros(kernel.shape, dtype) for name in moving.values()}
         given |= {moving[name]: seed for name, seed in zip(outputs, seeds, strict=True)}
-        masks = unused_names([f"@inside{axis}" for axis in range(len(kernel.shape))], given)
+        masks = unused_names(
+            [f"inside the box along {axis}" for axis in range(len(kernel.shape))], given
+        )
         for axis, name in enumerate(masks.values()):
             given[name] = inside.mask(axis, 0, kernel.shape[axis]).astype(dtype)
-        adjoint = adjoint_kernel(kernel, moving, list(masks.values()))
+        adjoint = adjoint_kernel(kernel, slopes_of, list(masks.values()))
         results = given | _with_room(run, adjoint, given)
         return [_summed_to(results[moving[name]], shapes[name]) for name in moving]
 

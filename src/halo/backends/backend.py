@@ -1,0 +1,95 @@
+"""What a back end must provide. Schedules are made from this too, so it imports no JAX."""
+
+from __future__ import annotations
+
+import abc
+import math
+from collections.abc import Callable, Mapping, Sequence
+from typing import TYPE_CHECKING, ClassVar, NamedTuple
+
+from ..errors import InputError
+from ..kernel.reach import Widths
+from ..kernel.sweep import Kernel, Pass, Sweep, sweep_of
+
+if TYPE_CHECKING:
+    from jax import Array
+    from jax.typing import ArrayLike
+
+_LANES = 16  # the most numbers that any CPU's vector holds
+_SHORTEST_ALIGNED_ROW = 100
+
+
+class Unavailable(InputError):
+    """A back end cannot run on this machine. The cause says what is lacking."""
+
+
+class Costs(NamedTuple):
+    """Rough times in nanoseconds, by which the depth of temporal blocking is chosen."""
+
+    operation: float
+    """Of one addition or multiplication at one point, in float32."""
+    byte_from_memory: float
+    call: float
+    cache_bytes: float
+
+
+class Trim(NamedTuple):
+    """Takes an array to a smaller form for the length of a time loop, and back again."""
+
+    cut: Callable[[Array], Array]
+    restore: Callable[[Array], Array]
+
+
+class Backend(abc.ABC):
+    """Runs sweeps. Only `name` and `run_sweep` have no default."""
+
+    name: ClassVar[str]
+    platforms: ClassVar[tuple[str, ...] | None] = None
+    """The platforms of JAX that it runs on, if not all."""
+    costs: ClassVar[Costs | None] = None
+    """None if it gains nothing from taking several steps in one sweep."""
+
+    @abc.abstractmethod
+    def run_sweep(
+        self, sweep: Sweep, values: Mapping[str, Array], boxes: ArrayLike, repeats: ArrayLike
+    ) -> dict[str, Array]:
+        """The arrays that the sweep writes, after its last `repeats` repeats.
+
+        It must work under jit, vmap and derivatives. `values` holds the sweep's arguments.
+        """
+
+    def run(self, kernel: Kernel, values: Mapping[str, Array]) -> dict[str, Array]:
+        """The outputs of one kernel, computed over all of its region."""
+        sweep = sweep_of(kernel)
+        return self.run_sweep(sweep, values, sweep.whole_boxes, 1)
+
+    def check_installed(self) -> None:  # noqa: B027
+        """Raise Unavailable if a program that it needs is missing. This must not import JAX."""
+
+    def check_working(self) -> None:  # noqa: B027
+        """Raise Unavailable if a trial shows that it does not work."""
+
+    def trims(self, passes: Sequence[Pass]) -> dict[str, Trim]:
+        """The arrays that these passes would update faster in a smaller form."""
+        return {}
+
+    def padding(self, capacity: Sequence[int], padding: Widths, reach: Widths) -> Widths:
+        """The layers to store around a block, given the least `padding` and the stencils' `reach`.
+
+        The default lets a kernel work in whole, aligned vectors without ever padding an array.
+        """
+        # An adjoint kernel computes the ghosts' cotangents, and so reads twice as far.
+        wide = [
+            [max(width, 2 * max(widths)) for width in pair]
+            for pair, widths in zip(padding, reach, strict=True)
+        ]
+        if len(wide) > 1 and capacity[-1] + sum(padding[-1]) >= _SHORTEST_ALIGNED_ROW:
+            wide[-1][1] += -(capacity[-1] + sum(wide[-1])) % _LANES
+        # A kernel starts early by its stencil's span, and its vectors run over the ends of rows.
+        layer = math.prod(n + sum(pair) for n, pair in zip(capacity[1:], wide[1:], strict=True))
+        overrun = math.ceil((_LANES + 4 * max(reach[-1])) / layer)
+        if len(wide) == 3:  # the rows beyond a plane's ends belong to the next plane
+            overrun += 1
+        wide[0][0] += 2 * max(reach[0]) + overrun
+        wide[0][1] += overrun + 1
+        return tuple((low, high) for low, high in wide)

@@ -1,0 +1,47 @@
+"""The back end that compiles a sweep to one C function."""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Iterator, Mapping
+from typing import TYPE_CHECKING
+
+from ...kernel.sweep import Sweep
+from ..backend import Backend, Costs, Unavailable
+from .toolchain import CompilerError, current_compiler
+
+if TYPE_CHECKING:
+    from jax import Array
+    from jax.typing import ArrayLike
+
+
+class Native(Backend):
+    name = "native"
+    platforms = ("cpu",)
+    costs = Costs(operation=0.01, byte_from_memory=0.05, call=1e3, cache_bytes=4e6)
+
+    def run_sweep(
+        self, sweep: Sweep, values: Mapping[str, Array], boxes: ArrayLike, repeats: ArrayLike
+    ) -> dict[str, Array]:
+        from . import call
+
+        return call.run_sweep(sweep, values, boxes, repeats)
+
+    def check_installed(self) -> None:
+        with _needing_a_compiler():
+            current_compiler()
+
+    def check_working(self) -> None:
+        from . import call
+
+        with _needing_a_compiler():
+            call.check_compiler()
+
+
+@contextlib.contextmanager
+def _needing_a_compiler() -> Iterator[None]:
+    try:
+        yield
+    except CompilerError as error:
+        remedy = "Install gcc or clang, point CC at one, or use the xla back end."
+        raise Unavailable(str(error), remedy) from None

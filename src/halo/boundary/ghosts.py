@@ -1,0 +1,41 @@
+"""Where a ghost lies with respect to its wall, and so what a condition makes of it."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from ..grid.axes import Grid
+from ..grid.metrics import mirror_distance, steps_to_mirror
+from ..grid.topology import outwards
+from ..kernel.graph import Node
+from .condition import Formula, GhostSite, WallValues
+
+
+@dataclass(frozen=True)
+class Closure:
+    """A formula on one wall, for values on faces or on centres across that wall."""
+
+    axis: int
+    side: int
+    on_faces: bool
+    formula: Formula
+
+    @property
+    def pins_wall_face(self) -> bool:
+        return self.on_faces and self.formula.pins_wall_face
+
+    def ghost(self, grid: Grid, values: WallValues, layer: int, at: Callable[[int], Node]) -> Node:
+        """The value in one layer. Layer 1 is the first ghost, and layer 0 a pinned wall face.
+
+        `at(steps)` gives the array's value so many indices along the axis from that layer.
+        """
+        if layer == 0:
+            return values["value"]
+        inwards = -outwards(self.side)
+        site = GhostSite(
+            mirror=at(inwards * steps_to_mirror(layer, self.on_faces)),
+            distance=mirror_distance(grid, self.axis, self.side, self.on_faces, layer),
+            wall_face=at(inwards * layer) if self.on_faces else None,
+        )
+        return self.formula.ghost(values, site)

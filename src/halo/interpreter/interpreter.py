@@ -1,0 +1,67 @@
+"""Follows a routine on one block, inside a mapped function."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+
+import jax
+import jax.numpy as jnp
+from jax import Array
+
+from ..exchange.executor import execute
+from ..schedule.routine import Exchange, Instruction, Routine, RunSweep
+from .clock import Clock
+from .graphs import Graphs
+from .operations import perform
+
+Values = dict[str, Array]
+"""The value of each quantity, by its name."""
+
+
+class Interpreter:
+    """Makes a routine into a function of the arrays and the clock, for use in a loop or just once.
+
+    The loop-invariant instructions run when it is made, on the `values` given then.
+    """
+
+    def __init__(self, routine: Routine, graphs: Graphs, values: Values, clock: Clock) -> None:
+        self._routine, self._graphs, self._blocks = routine, graphs, graphs.blocks
+        self._boxes = {
+            each: jnp.stack([self._blocks.look_up(*along) for along in enumerate(each.boxes)], 2)
+            for each in (*routine.invariant, *routine.timed, *routine.body)
+            if isinstance(each, RunSweep)
+        }
+        self._fixed = self._follow(routine.invariant, values | clock.readings(graphs.dtype))
+
+    def __call__(self, arrays: Mapping[str, Array], clock: Clock, steps: Array | int = 1) -> Values:
+        """All values, once the routine has taken so many steps from `clock`."""
+        routine, values = self._routine, self._fixed | dict(arrays)
+        if routine.steps == 1:
+            return self._follow(routine.body, self._at(clock, values))
+        if stacked := sorted(set().union(*(sweep.stacked for sweep in routine.sweeps))):
+            # A sweep that is asked for fewer steps skips its first repeats.
+            later = jnp.maximum(steps + jnp.arange(-routine.steps, 0, dtype=clock.step.dtype), 0)
+            by_step = jax.vmap(lambda n: _picked(self._at(clock.after(n), values), stacked))(later)
+            values |= by_step
+        return self._follow(routine.body, values, steps)
+
+    def _at(self, clock: Clock, values: Values) -> Values:
+        """The values, with all that depends on the clock but not on the state."""
+        return self._follow(self._routine.timed, values | clock.readings(self._graphs.dtype))
+
+    def _follow(
+        self, instructions: Iterable[Instruction], values: Values, steps: Array | int = 1
+    ) -> Values:
+        for instruction in instructions:
+            if isinstance(instruction, Exchange):
+                values = execute(instruction.plan, self._blocks, values)
+            elif isinstance(instruction, RunSweep):
+                boxes = self._boxes[instruction]
+                values = values | self._graphs.sweep(instruction.sweep, values, boxes, steps)
+            else:
+                values = values | perform(instruction, self._graphs, values)
+        return values
+
+
+def _picked(values: Values, names: Iterable[str]) -> Values:
+    return {name: values[name] for name in names}

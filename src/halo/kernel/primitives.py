@@ -1,0 +1,131 @@
+"""The pointwise operations, in one table with their costs and their derivatives.
+
+The language, `halo.ops`, both back ends and all derivatives are made from this table. A new
+function takes a row here, and its C in backends/native/vectors.c.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+SLOW = 10
+"""The cost of a division or of a call to the maths library, where an addition costs 1."""
+
+
+@dataclass(frozen=True, eq=False)
+class Primitive:
+    """One pointwise operation. Comparisons and logic give 0 or 1."""
+
+    name: str
+    """Its name in NumPy and jax.numpy. In C it is `one_NAME` and `many_NAME`."""
+    partials: Callable[..., Sequence[Any]] | None = None
+    """`partials(f, y, *operands)` gives the derivative of the result y by each operand, as graphs.
+
+    `f(name, ...)` applies a primitive. A tuple stands for a product whose factors meet a change
+    one after another, because the product itself could overflow. None if the result is piecewise
+    constant.
+    """
+    function: str | None = None
+    """Its name as a function of the language, if it is one."""
+    arguments: str = "a"
+    """How a call's arguments are written. A last "..." applies it to any number in turn."""
+    cost: int = 1
+    is_singular: bool = False
+    """Whether finite operands can give a result that is infinite or NaN."""
+    is_piecewise_linear: bool = False
+    """Whether its partial derivatives stay finite even where its operands are not."""
+    in_numpy: Callable[..., Any] | None = None
+    """How to compute it on numbers, if NumPy has no function of its name."""
+    in_jax: Callable[..., Any] | None = None
+    """`in_jax(jax, *operands)`, if jax.numpy has no function of its name."""
+
+    def compute(self, *operands: Any) -> Any:
+        """The result for numbers or NumPy arrays."""
+        with np.errstate(all="ignore"):
+            return (self.in_numpy or getattr(np, self.name))(*operands)
+
+    def __repr__(self) -> str:
+        return self.name
+
+
+def _library(name: str, partials: Callable[..., Sequence[Any]], **others: Any) -> Primitive:
+    """A function of the maths library, which the language has under the same name."""
+    return Primitive(name, partials, function=name, cost=SLOW, **others)
+
+
+def _linear(name: str, partials: Callable[..., Sequence[Any]], **others: Any) -> Primitive:
+    return Primitive(name, partials, is_piecewise_linear=True, **others)
+
+
+def _of_quotient(f: Any, y: Any, a: Any, b: Any) -> list[Any]:
+    return [f("divide", 1, b), (-y, f("divide", 1, b))]
+
+
+def _of_power(f: Any, y: Any, a: Any, b: Any) -> list[Any]:
+    # With a negative exponent, a**(b - 1) overflows long before a**b does.
+    falls = f("less", b, 0)
+    by_base = (
+        f("where", falls, f("divide", 1, a), 1),
+        b * f("where", falls, y, f("power", a, b - 1)),
+    )
+    return [by_base, y * f("log", a)]
+
+
+def _share(f: Any, winner: Any, loser: Any) -> Any:
+    """How much of a maximum comes from one operand. A tie is shared equally."""
+    return f("greater", winner, loser) + f("equal", winner, loser) * 0.5
+
+
+_TABLE = [
+    _linear("add", lambda f, y, a, b: [1, 1]),
+    _linear("subtract", lambda f, y, a, b: [1, -1]),
+    _linear("negative", lambda f, y, a: [-1], cost=0),
+    Primitive("multiply", lambda f, y, a, b: [b, a]),
+    Primitive("divide", _of_quotient, cost=SLOW, is_singular=True),
+    Primitive("power", _of_power, cost=SLOW, is_singular=True),
+    _linear("abs", lambda f, y, a: [f("sign", a)], function="abs"),
+    Primitive("sign", function="sign"),
+    _library("sqrt", lambda f, y, a: [f("divide", 0.5, y)], is_singular=True),
+    _library("exp", lambda f, y, a: [y], is_singular=True),
+    _library("log", lambda f, y, a: [f("divide", 1, a)], is_singular=True),
+    _library("sin", lambda f, y, a: [f("cos", a)]),
+    _library("cos", lambda f, y, a: [-f("sin", a)]),
+    _library("tan", lambda f, y, a: [y * y + 1], is_singular=True),
+    _library("tanh", lambda f, y, a: [-(y * y) + 1]),
+    _library(
+        "erf",
+        lambda f, y, a: [f("exp", -(a * a)) * (2 / math.sqrt(math.pi))],
+        in_numpy=np.vectorize(math.erf, otypes=[float]),
+        in_jax=lambda jax, a: jax.lax.erf(a),
+    ),
+    _linear(
+        "minimum",
+        lambda f, y, a, b: [_share(f, b, a), _share(f, a, b)],
+        function="min",
+        arguments="a, b, ...",
+    ),
+    _linear(
+        "maximum",
+        lambda f, y, a, b: [_share(f, a, b), _share(f, b, a)],
+        function="max",
+        arguments="a, b, ...",
+    ),
+    # Its derivative selects a change, where all others scale one: see derivatives.py.
+    Primitive(
+        "where",
+        function="where",
+        arguments="condition, a, b",
+        in_jax=lambda jax, condition, a, b: jax.numpy.where(condition != 0, a, b),
+    ),
+    *map(Primitive, ("less", "less_equal", "greater", "greater_equal", "equal", "not_equal")),
+    *map(Primitive, ("logical_and", "logical_or", "logical_not", "isfinite")),
+    # Only `native` makes this one, after all derivatives have been taken.
+    Primitive("fma", in_numpy=lambda a, b, c: a * b + c, in_jax=lambda jax, a, b, c: a * b + c),
+]
+
+PRIMITIVES = {primitive.name: primitive for primitive in _TABLE}

@@ -1,0 +1,71 @@
+"""The nodes that no back end can compute. Lowering turns each into an operation of its own.
+
+A value at a set of points has no axes in the graph, just as a single number has none.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+
+from ..grid.axes import Location
+from ..kernel.graph import Node, Read, in_order
+from ..parallel.transport import Reduction
+from .points import PointSet
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Opaque(Node):
+    """A value that is computed before a kernel, which then reads it like any array."""
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Reduced(Opaque):
+    """The sum or an extreme of its operand, over the grid or over a set of points."""
+
+    reduction: Reduction
+    over: Location | PointSet
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Sampled(Opaque):
+    """A value at each point of a set. It has an operand for each offset of `PointSet.readings`."""
+
+    points: PointSet
+    location: Location
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Injected(Opaque):
+    """A delta at each point of a set. Its operand is their amplitude."""
+
+    points: PointSet
+    location: Location
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Uniform(Opaque):
+    """One of two independent fields of random numbers between 0 and 1. Its operand is the seed."""
+
+    stream: int
+
+
+def outermost(roots: Iterable[Node]) -> list[Node]:
+    """As `in_order`, but without what lies only beneath opaque nodes."""
+    return in_order(roots, stop_at=Opaque)
+
+
+def leaves(roots: Iterable[Node]) -> list[Node]:
+    """The reads and opaque nodes that a kernel of these roots would be given."""
+    return [node for node in outermost(roots) if isinstance(node, Read | Opaque)]
+
+
+def replaced(roots: Sequence[Node], replacements: Mapping[Node, Node]) -> list[Node]:
+    """The roots with some of their `outermost` nodes replaced."""
+    new: dict[Node, Node] = {}
+    for node in outermost(roots):
+        if node in replacements or isinstance(node, Opaque):
+            new[node] = replacements.get(node, node)
+        else:
+            new[node] = node.with_operands([new[operand] for operand in node.operands])
+    return [new[root] for root in roots]

@@ -1,0 +1,56 @@
+"""The kinds of quantity that a model's expressions read, other than the grid's own profiles.
+
+A name that halo makes up holds a space or an @, so that it cannot clash with one of the user's.
+"""
+
+from __future__ import annotations
+
+import enum
+from dataclasses import dataclass
+
+from ..grid.axes import Location
+from ..kernel.graph import Quantity, Read, read
+
+TIME = Quantity("the time since the start")
+"""Stands for the time in an expression, until lowering puts in the time of a stage."""
+STEP = Quantity("the step's number", typical=1000)
+"""Its typical value is one by which every scheme has finished starting up."""
+TIME_STEP = Quantity("the time step")
+
+
+def time_step(dt: float | None) -> Read:
+    """The length of a step, with the value that the model declares for it."""
+    return read(Quantity(TIME_STEP.name, typical=dt))
+
+
+@dataclass(frozen=True)
+class Parameter(Quantity):
+    """A number that the user can change, and differentiate by, without a new compilation."""
+
+
+class Role(enum.Enum):
+    """What an array on the grid is for."""
+
+    FIELD = enum.auto()
+    ESTIMATE = enum.auto()
+    """A field's provisional value, between two stages of a scheme."""
+    TENDENCY = enum.auto()
+    """A field's rate of change, kept by a scheme. The field's conditions do not apply to it."""
+    DIAGNOSTIC = enum.auto()
+    """A definition that is written to the output."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class GridArray(Quantity):
+    """An array of which each block holds a part, with ghosts around it."""
+
+    role: Role
+    location: Location
+    field: str
+    """The name of the field or the definition that it belongs to."""
+
+
+def grid_array(name: str, location: Location, role: Role = Role.FIELD) -> GridArray:
+    """The array of a field or a diagnostic."""
+    axes = frozenset(range(len(location)))
+    return GridArray(name, axes, role=role, location=location, field=name)

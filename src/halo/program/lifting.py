@@ -1,0 +1,114 @@
+"""Lifts the opaque nodes out of graphs, as operations that run before the rest."""
+
+from __future__ import annotations
+
+import hashlib
+from typing import Any
+
+from ..grid.axes import Grid, Location
+from ..grid.topology import HIGH, is_wall
+from ..kernel.graph import Node, Quantity, Read, in_order, read, reads, rewrite
+from ..language.inputs import Record, RecordWeight
+from ..language.opaque import Injected, Opaque, Reduced, Sampled, Uniform
+from ..language.points import PointSet
+from .operations import (
+    Compute,
+    DrawUniform,
+    FindRecord,
+    Inject,
+    Operation,
+    ReadRecord,
+    Reduce,
+    Sample,
+    Tabulate,
+    Temporary,
+    Total,
+)
+from .sources import as_profiles
+
+
+def temporary_name(node: Node, *particulars: Any) -> str:
+    """A name for a node's value that is the same in every process, and in every stage."""
+    digests: dict[Node, str] = {}
+    for each in in_order([node]):
+        parts = (type(each).__name__, each.attributes, [digests[o] for o in each.operands])
+        digests[each] = hashlib.sha256(repr(parts).encode()).hexdigest()[:16]
+    return " ".join(["temporary", digests[node], *map(str, particulars)])
+
+
+def tabulation(node: Node) -> Tabulate:
+    """The operation that stores a graph without stencils or opaque nodes."""
+    points = max((quantity.points for quantity in reads([node]).values()), default=0)
+    return Tabulate(Temporary(temporary_name(node), node.axes, points, may_be_missing=True), node)
+
+
+class Lifter:
+    """Collects the operations of one stage, each after those whose results it reads."""
+
+    def __init__(self, grid: Grid) -> None:
+        self._grid = grid
+        self._operations: dict[str, Operation] = {}
+
+    @property
+    def operations(self) -> tuple[Operation, ...]:
+        return tuple(self._operations.values())
+
+    def plain(self, root: Node) -> Node:
+        """The graph with a read of a temporary in place of each opaque node."""
+        with_few_sources_inline = rewrite(root, as_profiles)
+        return rewrite(with_few_sources_inline, self._lift)
+
+    def off_grid(self, node: Node) -> Quantity:
+        """A quantity that holds a plain graph without axes."""
+        return node.quantity if isinstance(node, Read) else self._add(tabulation(node))
+
+    def on_grid(self, node: Node, location: Location) -> Quantity:
+        """A quantity that holds a plain graph at every point of a location."""
+        axes = frozenset(range(len(location)))
+        if isinstance(node, Read) and node.axes == axes:
+            return node.quantity
+        along = zip(self._grid.axes, location, strict=True)
+        high_faces = tuple(on_faces and is_wall(line, HIGH) for line, on_faces in along)
+        result = Temporary(temporary_name(node, "at", location), axes)
+        return self._add(Compute({result: node}, high_faces))
+
+    def _add(self, operation: Operation) -> Quantity:
+        result = operation.writes[0]
+        self._operations.setdefault(result.name, operation)
+        return result
+
+    def _lift(self, node: Node) -> Node | None:
+        """`node` has plain operands already."""
+        if not isinstance(node, Opaque):
+            return None
+        if isinstance(node, RecordWeight):
+            return read(self._find_record(node).weight)
+        return read(self._add(self._operation(node)))
+
+    def _operation(self, node: Opaque) -> Operation:
+        name = temporary_name(node)
+        match node:
+            case Reduced(operands=[operand], over=over):
+                if not isinstance(over, PointSet):
+                    operand = read(self.on_grid(operand, over))
+                return Reduce(Total(name), operand, node.reduction, over)
+            case Sampled(points=points):
+                result = Temporary(name, points=points.count)
+                return Sample(result, node.operands, points, node.location)
+            case Injected(operands=[amplitude]):
+                return Inject(Temporary(name, node.axes), amplitude, node.points, node.location)
+            case Uniform(operands=[seed]):
+                return DrawUniform(Temporary(name, node.axes), seed, node.stream)
+            case Record(source=source):
+                index = self._find_record(node).index if source.times else None
+                count = source.points if node.point is None else 0
+                result = Temporary(name, node.axes, count, may_be_missing=True)
+                return ReadRecord(result, source, index, node.is_later, node.point, node.wall)
+        raise TypeError(f"no operation computes a {type(node).__name__}")
+
+    def _find_record(self, node: Record | RecordWeight) -> FindRecord:
+        (time,), source = node.operands, node.source
+        index = Temporary(temporary_name(time, "index in", source.name))
+        weight = Temporary(temporary_name(time, "weight in", source.name))
+        self._add(operation := FindRecord(index, weight, source, time))
+        return operation

@@ -1,0 +1,156 @@
+"""The operations that a program is made of. Each says what it reads, how far, and what it writes.
+
+Their graphs hold only constants, reads, shifts and primitives, so any back end can compute them.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from ..grid.axes import Location
+from ..kernel.graph import Node, Quantity, read
+from ..kernel.reach import Reach, read_reaches
+from ..language.inputs import InputArray
+from ..language.points import PointSet
+from ..parallel.transport import Reduction
+
+
+@dataclass(frozen=True)
+class Temporary(Quantity):
+    """The result of one operation, which later operations of the same stage read."""
+
+
+@dataclass(frozen=True)
+class Total(Temporary):
+    """The result of a reduction. Its last bits may depend on the split."""
+
+
+class Operation:
+    @property
+    def graphs(self) -> list[Node]:
+        """Graphs that, between them, read everything that the operation does."""
+        raise NotImplementedError
+
+    @property
+    def writes(self) -> list[Quantity]:
+        raise NotImplementedError
+
+    def reads(self, ndim: int) -> dict[str, Reach]:
+        """The offsets at which it reads each quantity, by the quantity's name."""
+        return read_reaches(self.graphs, ndim)
+
+
+@dataclass(frozen=True, eq=False)
+class Compute(Operation):
+    """Assigns several arrays at once, at the grid's own points. It may use stencils."""
+
+    outputs: Mapping[Quantity, Node]
+    high_faces: tuple[bool, ...]
+    """For each axis, whether some output has a value to compute on the high wall."""
+
+    @property
+    def graphs(self) -> list[Node]:
+        return list(self.outputs.values())
+
+    @property
+    def writes(self) -> list[Quantity]:
+        return list(self.outputs)
+
+
+@dataclass(frozen=True, eq=False)
+class _OneResult(Operation):
+    result: Quantity
+    operand: Node
+
+    @property
+    def graphs(self) -> list[Node]:
+        return [self.operand]
+
+    @property
+    def writes(self) -> list[Quantity]:
+        return [self.result]
+
+
+@dataclass(frozen=True, eq=False)
+class Tabulate(_OneResult):
+    """Computes a graph without stencils wherever its operands are stored, ghosts included."""
+
+
+@dataclass(frozen=True, eq=False)
+class Reduce(_OneResult):
+    """Reduces an array on the grid, or a graph at a set of points, to one number."""
+
+    reduction: Reduction
+    over: Location | PointSet
+
+
+@dataclass(frozen=True, eq=False)
+class Inject(_OneResult):
+    """Makes an array with a delta at each point of a set. The operand is their amplitude."""
+
+    points: PointSet
+    location: Location
+
+
+@dataclass(frozen=True, eq=False)
+class DrawUniform(_OneResult):
+    """Makes an array of random numbers between 0 and 1. The operand is the seed."""
+
+    stream: int
+
+
+@dataclass(frozen=True, eq=False)
+class Sample(Operation):
+    """Interpolates to a set of points. It has an operand for each offset of their readings."""
+
+    result: Quantity
+    operands: tuple[Node, ...]
+    points: PointSet
+    location: Location
+
+    @property
+    def graphs(self) -> list[Node]:
+        return list(self.operands)
+
+    @property
+    def writes(self) -> list[Quantity]:
+        return [self.result]
+
+
+@dataclass(frozen=True, eq=False)
+class FindRecord(Operation):
+    """Finds an input's last record before a time, and how far the time lies towards the next."""
+
+    index: Quantity
+    weight: Quantity
+    source: InputArray
+    time: Node
+
+    @property
+    def graphs(self) -> list[Node]:
+        return [self.time, read(self.source)]
+
+    @property
+    def writes(self) -> list[Quantity]:
+        return [self.index, self.weight]
+
+
+@dataclass(frozen=True, eq=False)
+class ReadRecord(Operation):
+    """Takes part of an input. The attributes are as those of the node `Record`."""
+
+    result: Quantity
+    source: InputArray
+    index: Quantity | None
+    is_later: bool
+    point: int | None
+    wall: tuple[int, int] | None
+
+    @property
+    def graphs(self) -> list[Node]:
+        return [read(each) for each in (self.source, self.index) if each]
+
+    @property
+    def writes(self) -> list[Quantity]:
+        return [self.result]

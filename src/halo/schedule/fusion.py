@@ -1,0 +1,92 @@
+"""Gives each pass its boxes, and fuses the passes between two other instructions into a sweep."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..grid.topology import HIGH, LOW, is_wall
+from ..kernel.graph import Node, reads
+from ..kernel.sweep import Fill, Kernel, Pass, Sweep
+from ..parallel.storage import Storage
+from .depth import Layers
+from .loop_invariants import Dependence, Varies
+from .routine import Instruction, RunSweep
+
+
+class BoxedPass(NamedTuple):
+    work: Pass
+    boxes: list[NDArray[np.int64]]
+    """For each axis, the first index and the end: by block along that axis, and by repeat."""
+
+
+def boxed_kernel(
+    storage: Storage,
+    outputs: Mapping[str, Node],
+    high_faces: Sequence[bool],
+    margins: Sequence[Layers],
+) -> BoxedPass:
+    """A kernel over each block's own points, and in each repeat over a margin of ghosts."""
+    boxes = []
+    for axis, sizes in enumerate(storage.decomposition.sizes):
+        line = storage.grid.axes[axis]
+        beyond = np.tile([margin[axis] for margin in margins], (len(sizes), 1, 1))
+        if is_wall(line, LOW):
+            beyond[0, :, LOW] = 0
+        if is_wall(line, HIGH):
+            beyond[-1, :, HIGH] = high_faces[axis]
+        ends = [-beyond[..., LOW], sizes[:, None] + beyond[..., HIGH]]
+        boxes.append(storage.start[axis] + np.stack(ends, axis=-1))
+    start = tuple(int(each.min()) for each in boxes)
+    size = tuple(int(each.max() - each.min()) for each in boxes)
+    return BoxedPass(Kernel(tuple(outputs.items()), storage.shape, start, size), boxes)
+
+
+def boxed_fill(storage: Storage, fill: Fill, repeats: int, wall: int | None = None) -> BoxedPass:
+    """A fill on every block, or only on those that touch the `wall` on one side of its axis."""
+    along = zip(fill.start, fill.size, storage.decomposition.counts, strict=True)
+    boxes = [np.tile([start, start + size], (count, repeats, 1)) for start, size, count in along]
+    if wall is not None:
+        other_blocks = slice(1, None) if wall == LOW else slice(-1)
+        boxes[fill.axis][other_blocks] = fill.start[fill.axis]  # an empty range
+    return BoxedPass(fill, boxes)
+
+
+class Fuser:
+    """Collects a list of instructions, in which consecutive passes become one sweep."""
+
+    def __init__(self, dependence: Dependence, repeats: int = 1) -> None:
+        self._dependence, self._repeats = dependence, repeats
+        self._instructions: list[Instruction] = []
+        self._passes: list[BoxedPass] = []
+
+    def add(self, item: Instruction | BoxedPass) -> None:
+        if isinstance(item, BoxedPass):
+            self._passes.append(item)
+        else:
+            self._end_sweep()
+            self._instructions.append(item)
+
+    def finish(self) -> tuple[Instruction, ...]:
+        self._end_sweep()
+        return tuple(self._instructions)
+
+    def _end_sweep(self) -> None:
+        if not self._passes:
+            return
+        passes, boxes = zip(*self._passes, strict=True)
+        clipped = tuple(
+            frozenset(axis for axis, along in enumerate(own) if (along != along[0, 0]).any())
+            for own in boxes
+        )
+        stacked: frozenset[str] = frozenset()
+        if self._repeats > 1:
+            names = reads(root for each in passes for root in each.roots)
+            stacked = frozenset(n for n in names if self._dependence.of(n) is Varies.WITH_TIME)
+        by_axis = (np.stack(along, axis=2).astype(np.int32) for along in zip(*boxes, strict=True))
+        sweep = Sweep(passes, clipped, self._repeats, stacked)
+        self._instructions.append(RunSweep(sweep, tuple(by_axis)))
+        self._passes = []

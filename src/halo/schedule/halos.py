@@ -1,0 +1,67 @@
+"""The ghosts that a stage needs, derived from what its operations read."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterable
+from dataclasses import replace
+
+from ..boundary.neumann import Neumann
+from ..boundary.placement import Placement
+from ..exchange.plan import Halo
+from ..grid.axes import Grid
+from ..grid.topology import HIGH, LOW, wall_sides
+from ..kernel.reach import Reach
+from ..language.quantities import Role
+from ..parallel.decomposition import Decomposition
+from ..program.program import Program
+from ..program.stage import Stage
+
+
+def halos_for(program: Program, stage: Stage, filled: Collection[str] = ()) -> dict[str, Halo]:
+    """The halo of each array that the stage must exchange. Those already `filled` need none."""
+    halos = {}
+    for name, reach in stage.reads.items():
+        placement = program.placements[name]
+        has_conditions = program.arrays[name].role is not Role.TENDENCY
+        needs_wall_faces = has_conditions and placement.pins_any_wall_face
+        if name not in filled and (needs_wall_faces or not reach.is_pointwise):
+            walled = _with_every_wall(program.grid, placement)
+            halos[name] = Halo(walled, reach.widths, reach.corners)
+    return halos
+
+
+def touched_by(program: Program, stages: Iterable[Stage]) -> set[str]:
+    """The arrays that these stages assign or exchange, once the steady ones have their ghosts."""
+    touched: set[str] = set()
+    for stage in stages:
+        touched.update(stage.assigned, halos_for(program, stage, program.steady))
+    return touched
+
+
+def steady_stage(program: Program) -> Stage:
+    """A stage that only gives the steady fields all the ghosts that any later stage reads."""
+    reads: dict[str, Reach] = {}
+    for name in program.steady:
+        for stage in program.running_stages:
+            if name in stage.reads:
+                reads[name] = reads.get(name, stage.reads[name]) | stage.reads[name]
+    return Stage(program.equations.now, (), reads)
+
+
+def fitted(halo: Halo, split: Decomposition) -> Halo:
+    """In a block as narrow as its halo, a wall mirrors the first ghost on the far side."""
+    widths = []
+    for line, sizes, (low, high) in zip(split.grid.axes, split.sizes, halo.widths, strict=True):
+        if wall_sides(line) and max(low, high) >= sizes.min():
+            low, high = max(low, 1), max(high, 1)
+        widths.append((low, high))
+    return replace(halo, widths=tuple(widths))
+
+
+def _with_every_wall(grid: Grid, placement: Placement) -> Placement:
+    """Mirror the field where it has no condition: no result reads those ghosts, but kernels do."""
+    rules = [list(pair) for pair in placement.rules]
+    for axis, line in enumerate(grid.axes):
+        for side in wall_sides(line):
+            rules[axis][side] = rules[axis][side] or Neumann()
+    return replace(placement, rules=tuple((pair[LOW], pair[HIGH]) for pair in rules))

@@ -1,0 +1,139 @@
+"""The schedule: every routine of a program, for one split and one back end. It needs no JAX."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Collection
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from ..backends.backend import Backend
+from ..grid.topology import HIGH, is_wall, wall_sides
+from ..kernel.reach import Reach, Widths, widest
+from ..parallel.decomposition import Decomposition, decompose
+from ..parallel.storage import Storage
+from ..program.program import Program
+from ..program.stage import Query, Stage, halo_widths, stencil_widths
+from .builder import RoutineBuilder
+from .depth import Depth
+from .halos import steady_stage, touched_by
+from .routine import Routine
+from .temporal_blocking import blocking_depth, steps_per_exchange
+
+
+@dataclass(frozen=True, eq=False)
+class Schedule:
+    program: Program
+    backend: Backend
+    storage: Storage
+    step: Routine
+    """Takes one step, with an exchange before each stage."""
+    round: Routine
+    """Takes up to `steps_per_exchange` steps on one exchange. If that is 1, it is `step`."""
+    deepen: Routine
+    """Gives the constant fields halos as deep as a round needs."""
+    sample: Routine
+    """Computes the series."""
+    settle: Routine
+    """Brings the wall faces up to date, so that a state is ready to be read."""
+    refresh: Routine
+    """Fills the steady fields' ghosts anew, and settles."""
+    diagnose: Routine
+    """Computes the recorded definitions."""
+
+
+def make_schedule(program: Program, split: Decomposition, backend: Backend) -> Schedule:
+    steps = steps_per_exchange(program, split, backend.costs)
+    depth = blocking_depth(program, split, steps)
+    storage = _storage(split, program.stencil_reach, backend, depth)
+    steady, changing = program.steady, touched_by(program, program.step)
+
+    step = RoutineBuilder(program, storage, changing)
+    for stage in program.step:
+        step.add_stages([stage], steady)
+    single = deep = step.finish()
+
+    deepen = RoutineBuilder(program, storage)
+    if steps > 1:
+        blocked = RoutineBuilder(program, storage, changing, steps)
+        blocked.add_stages(program.step, steady)
+        deep = blocked.finish()
+        deepen.add_stages([_deepening_stage(program, depth, changing)])
+
+    sampling = program.sampling.stage
+    sample = RoutineBuilder(program, storage, changing | touched_by(program, [sampling]))
+    sample.add_stages([sampling], steady)
+
+    settle = RoutineBuilder(program, storage)
+    _add_settling(settle, program)
+
+    refresh = RoutineBuilder(program, storage)
+    refresh.add_wall_faces(program.steady)
+    refresh.add_stages([steady_stage(program)])
+    _add_settling(refresh, program)
+
+    diagnose = RoutineBuilder(program, storage)
+    diagnose.add_stages([program.diagnostics], steady)
+    diagnose.add_stages([program.wall_masks], steady)  # the exchange has unmasked the wall faces
+
+    others = (each.finish() for each in (deepen, sample, settle, refresh, diagnose))
+    return Schedule(program, backend, storage, single, deep, *others)
+
+
+def schedule_start(schedule: Schedule, given: Collection[str]) -> Routine:
+    """The routine that makes the initial state, when the user has `given` some of its fields."""
+    program = schedule.program
+    start = RoutineBuilder(program, schedule.storage)
+    for stage in program.initial_stages(given):
+        start.add_stages([stage])
+    start.add_wall_faces(program.fields)
+    start.add_slack()
+    start.add_stages([steady_stage(program)])
+    start.add_stages([program.wall_masks], program.steady)
+    return start.finish()
+
+
+def schedule_query(schedule: Schedule, query: Query) -> tuple[Routine, Storage]:
+    """A query's routine, and the storage that it runs on: a wider one, if its stencils need it."""
+    program, storage, split = schedule.program, schedule.storage, schedule.storage.decomposition
+    ndim = len(program.grid)
+    halo = halo_widths([query.stage], ndim)
+    decompose(program.grid, split.blocks, [max(sides) for sides in halo])  # or refuse the blocks
+    reach = widest([program.stencil_reach, stencil_widths([query.stage], ndim)], ndim)
+    if reach != program.stencil_reach:
+        storage = _storage(split, reach, schedule.backend)
+    builder = RoutineBuilder(program, storage)
+    builder.add_stages([query.stage])
+    return builder.finish(), storage
+
+
+def _add_settling(builder: RoutineBuilder, program: Program) -> None:
+    builder.add_wall_faces(name for name in program.fields if name not in program.steady)
+    builder.add_stages([program.wall_masks], program.steady)
+
+
+def _storage(
+    split: Decomposition, reach: Widths, backend: Backend, depth: Depth | None = None
+) -> Storage:
+    """Room for the stencils, for the margins of temporal blocking, and for the back end."""
+    padding = np.array(reach)
+    for axis, line in enumerate(split.grid.axes):
+        if wall_sides(line) and padding[axis].any():  # a wall may mirror the first far ghost
+            padding[axis] = np.maximum(padding[axis], 1)
+    margins = [margin for of_repeat in depth.margins for margin in of_repeat] if depth else []
+    padding += np.max(margins, axis=0) if margins else 0
+    wall_face = tuple(is_wall(line, HIGH) for line in split.grid.axes)
+    storage = Storage(split, tuple(map(tuple, padding.tolist())), wall_face)
+    return replace(storage, padding=backend.padding(storage.capacity, storage.padding, reach))
+
+
+def _deepening_stage(program: Program, depth: Depth, changing: Collection[str]) -> Stage:
+    """A stage that only fills the ghosts that a round reads of the arrays that never change."""
+    usual, reads = steady_stage(program).reads, {}
+    for name in sorted(depth.ghosts.keys() - changing):
+        if depth.ghosts[name].any():
+            widths = np.maximum(depth.ghosts[name], usual[name].widths if name in usual else 0)
+            corners = itertools.product(*((-low, high) for low, high in widths.tolist()))
+            reads[name] = Reach(frozenset(corners))
+    return Stage(program.equations.now, (), reads)

@@ -120,22 +120,31 @@ def test_data_may_move_gain_records_and_be_split_anew(begun, capsys):
     assert "other values" not in capsys.readouterr().err
 
 
-def test_inputs_that_lack_an_axis_are_compared_on_any_split(capsys):
-    def forced(times, blocks):
+def test_data_of_every_shape_is_compared_on_any_split(capsys):
+    def forced(times, blend, blocks):
         xarray.DataArray([1.0, 2], {"time": times}).to_netcdf("tide.nc")
+        records = np.full((2, 3, 4), blend)
+        xarray.DataArray(records, {"time": [-1, 2]}, ("time", "y", "x")).to_netcdf("start.nc")
         np.save("slope", np.arange(3.0))
+        np.save("pulse", np.arange(6.0).reshape(3, 2))
         return simulation(
             CHANGING,
             blocks=blocks,
             grid={name: {"cells": cells, "extent": [0, 1]} for name, cells in (("y", 3), ("x", 4))},
-            inputs={"tide": {"file": "tide.nc"}, "slope": {"file": "slope.npy", "dims": ["y"]}},
-            fields={"c": {}, "d": {}},
+            points={"pair": {"x": [0.2, 0.8], "y": 0.5}},
+            inputs={
+                "tide": {"file": "tide.nc"},
+                "slope": {"file": "slope.npy", "dims": ["y"]},
+                "pulse": {"file": "pulse.npy", "dims": ["time", "pair"]},
+            },
+            fields={"c": {}, "d": {"initial": {"file": "start.nc"}}},
             tendencies={"c": "tide * slope"},
         )
 
-    finish(forced([0, 9], {"y": 2, "x": 2}), "out.nc")
-    forced([0, 8], 1).run("out.nc", resume=True)
-    assert "since the checkpoint: inputs.tide has other values now\n" in capsys.readouterr().err
+    finish(forced([0, 9], 1.0, {"y": 2, "x": 2}), "out.nc")
+    forced([0, 8], 2.0, 1).run("out.nc", resume=True)
+    changes = "inputs.tide has other values now; fields.d.initial has other values now"
+    assert f"since the checkpoint: {changes}\n" in capsys.readouterr().err
 
 
 def test_a_change_at_the_end_of_a_long_equation_is_shown():

@@ -202,7 +202,9 @@ class OutputWriter:
             self.manifest = self.checkpoints.save(manifest, shares)
 
     def _count(self, name: str, region: Region, values: NDArray[Any]) -> None:
-        self._checksums[name] = self._checksums.get(name, 0) + checksum(region, values)
+        """Add values to their variable's checksum, in the type in which they are stored."""
+        stored = np.asarray(values, self._contents.variables[name].dtype)
+        self._checksums[name] = self._checksums.get(name, 0) + checksum(region, stored)
 
     def _written(self, samples: int) -> dict[str, Checked]:
         """What all the processes have written so far, which includes so many samples."""

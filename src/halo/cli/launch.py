@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import ctypes
 import functools
 import importlib.util
@@ -20,6 +21,7 @@ from ..errors import InputError
 from ..parallel.launcher import INSTALL_MPI
 from ..parallel.resources import usable_cores
 
+_STDERR = 2
 _PR_SET_PDEATHSIG = 1
 
 
@@ -96,7 +98,7 @@ def _supervise(
 ) -> int:
     """Run mpiexec, and return its status. Signals and its standard error go through this process.
 
-    Else Ctrl-C would make Open MPI kill the ranks, and so would a closed pipe make MPICH.
+    Otherwise Open MPI would kill the ranks at Ctrl-C, and MPICH at a closed pipe.
     """
     with subprocess.Popen(
         command,
@@ -111,7 +113,8 @@ def _supervise(
         try:
             with request:
                 while chunk := os.read(mpiexec.stderr.fileno(), 2**16):
-                    print(os.fsdecode(chunk), end="", file=sys.stderr, flush=True)
+                    with contextlib.suppress(OSError):  # nobody may be reading
+                        os.write(_STDERR, chunk)
                 mpiexec.wait()
         except KeyboardInterrupt:  # a second Ctrl-C
             mpiexec.send_signal(signal.SIGINT)

@@ -11,6 +11,7 @@ import contextlib
 import dis
 import functools
 import os
+import signal
 import stat
 import sys
 import threading
@@ -75,7 +76,10 @@ class Guard:
         self, kind: type[BaseException], error: BaseException, traceback: TracebackType | None
     ) -> None:
         report = functools.partial(self._print_exception, kind, error, traceback)
-        self.fail(2 if isinstance(error, InputError) else 1, report)
+        if isinstance(error, KeyboardInterrupt):
+            self.fail(128 + signal.SIGINT, report)
+        else:
+            self.fail(2 if isinstance(error, InputError) else 1, report)
 
     def _remember_exit(self, status: Any = None, /) -> NoReturn:
         """Note the status and exit, since Python does not tell an exit handler the status."""

@@ -58,9 +58,12 @@ def check_record(drawn, way):
     """From a given array, and with a parameter that changes once the state is made."""
     oracle = NumpyModel(drawn.data)
     given = {"a": drawn.arrays.normal(size=oracle.counts(oracle.location("a")))}
-    expected = oracle.run(given, first_parameters={"k": 0.5})
+    # A mask must stay the same, and one that reads c depends on k through c's walls.
+    masks = [field.get("mask", "") for field in drawn.data["fields"].values()]
+    first = drawn.data["parameters"] if any("c" in mask for mask in masks) else {"k": 0.5}
+    expected = oracle.run(given, first_parameters=first)
     simulation = simulation_of(drawn, way)
-    start = simulation.initial_state(given, {"k": 0.5})
+    start = simulation.initial_state(given, first)
     state, series = simulation.record(start, STEPS, drawn.data["parameters"])
     assert_close(simulation.gather(state), {name: each[-1] for name, each in expected.items()})
     assert set(series) == {"sampled", "reduced"}

@@ -9,7 +9,7 @@ import pytest
 import scipy.special
 
 import halo
-from halo.backends.evaluation import guarded_functions
+from halo.backends.functions import guarded_functions
 from halo.backends.registry import BACKENDS
 from halo.kernel.graph import Quantity, apply, read
 from halo.kernel.primitives import PRIMITIVES

@@ -15,7 +15,7 @@ from ..declare.data import Data
 from ..declare.settings import Time, step_count
 from ..errors import InputError, KeyPath, under
 from ..grid.axes import Grid, Location, point_count, shape_at
-from ..language.inputs import Layout
+from ..language.inputs import InputDimensions
 from .clock import Clock, RecordTimes, TimeUnits
 from .coordinates import TIME_NAMES, Indices, fit_axis, has_scalar_coordinate, time_coordinate
 from .files import Opened, opened
@@ -33,7 +33,7 @@ class Matched:
 
     data: Data
     path: KeyPath
-    layout: Layout
+    layout: InputDimensions
     shape: tuple[int, ...]
     roles: tuple[int | None, ...]
     """The role of each of the data's dimensions, or None if only one index of it is used."""
@@ -94,7 +94,7 @@ class Matcher:
                 elif role is not None:
                     name, options = self.grid.names[role], self._allowed_places(dim, role, location)
                     place[role], indices[n] = fit_axis(source, n, name, self.grid[name], options)
-        layout = Layout(tuple(place), points, tuple(times.tolist()))
+        layout = InputDimensions(tuple(place), points, tuple(times.tolist()))
         return Matched(data, path, layout, shape, tuple(roles), tuple(indices))
 
     def _allowed_places(self, dim: str, axis: int, location: Location | None) -> list[bool]:

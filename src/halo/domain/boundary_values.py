@@ -10,7 +10,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from ..backends.evaluation import Span, evaluate, guarded_functions
+from ..backends.functions import guarded_functions
 from ..boundary.condition import WallValues, expressions_of
 from ..boundary.placement import Placement
 from ..declare.names import built_in_names
@@ -19,6 +19,7 @@ from ..exchange.plan import WallFill
 from ..grid.axes import Grid, shape_at
 from ..grid.profiles import Coordinate
 from ..grid.topology import SIDE_NAMES
+from ..kernel.evaluation import Span, evaluate
 from ..kernel.graph import Apply, Constant, Node, Quantity, Read, reads
 from ..language.quantities import TIME
 from ..language.scope import Scope

@@ -11,7 +11,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from ..backends.evaluation import Span, evaluate, in_jax
+from ..backends.functions import in_jax
 from ..boundary.condition import Formula, WallValues
 from ..errors import InputError
 from ..exchange.executor import ReadLayers
@@ -21,6 +21,7 @@ from ..grid.axes import Grid
 from ..grid.metrics import mirror_distance, steps_to_mirror
 from ..grid.topology import SIDE_NAMES, outwards
 from ..jax_support.identity import rounded
+from ..kernel.evaluation import Span, evaluate
 from ..kernel.graph import Apply, Constant, Node, Quantity, Read, Shift, constant, read, reads
 
 Value = Any  # an array, or a Python number where the condition is a constant

@@ -13,8 +13,8 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from ..backends.evaluation import Span, evaluate
 from ..jax_support.identity import rounded
+from ..kernel.evaluation import Span, evaluate
 from ..kernel.graph import Apply, Node, Offset, Quantity, Read, Shift, read
 from ..language.points import Corners, Indices
 from ..parallel.blocks import Blocks

@@ -40,8 +40,7 @@ def _results(operation: Operation, graphs: Graphs, values: Values) -> list[Array
         case Sample():
             return [at_points.sample(operation, graphs, values)]
         case Inject(operand=amplitude):
-            deltas = operation.points.deltas(operation.location)
-            return [at_points.spread(blocks, deltas, graphs.tabulate(amplitude, values))]
+            return [at_points.spread(blocks, operation.deltas, graphs.tabulate(amplitude, values))]
         case DrawUniform(operand=seed):
             number = seed.value if isinstance(seed, Constant) else graphs.tabulate(seed, values)
             return [noise.uniform(blocks, number, operation.stream, graphs.dtype)]

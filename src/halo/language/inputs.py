@@ -12,7 +12,7 @@ from .quantities import TIME
 
 
 @dataclass(frozen=True)
-class Layout:
+class InputDimensions:
     """What an input varies along."""
 
     place: Place
@@ -66,7 +66,7 @@ def inputs_of(roots: Iterable[Node]) -> set[str]:
     return {source.name for node in in_order(roots) if (source := input_read_by(node))}
 
 
-def input_operand(name: str, layout: Layout, points: int = 0) -> Operand:
+def input_operand(name: str, layout: InputDimensions, points: int = 0) -> Operand:
     """An input as a value of the language. `points` counts those of its set, if it has one."""
     axes = frozenset(layout.axes)
     source = InputArray(name, axes, points, may_be_missing=True, times=layout.times)

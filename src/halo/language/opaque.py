@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from ..grid.axes import Location
 from ..kernel.graph import Node, Read, in_order
 from ..parallel.transport import Reduction
-from .points import PointSet
+from .points import Corners, PointSet
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -41,6 +41,10 @@ class Injected(Opaque):
 
     points: PointSet
     location: Location
+
+    @property
+    def deltas(self) -> Corners:
+        return self.points.deltas(self.location)
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -19,7 +19,7 @@ from ..grid.topology import SIDE_NAMES
 from ..kernel.graph import Node, Shift, constant, in_order, read, reads
 from .call import Call
 from .functions import FUNCTIONS, OPERATORS
-from .inputs import Layout, input_operand, input_read_by, on_wall
+from .inputs import InputDimensions, input_operand, input_read_by, on_wall
 from .opaque import Injected, Reduced, Sampled, Uniform, leaves, replaced
 from .operand import Operand, centres, fixed, moving_average
 from .points import PointSet
@@ -41,7 +41,7 @@ class Scope:
         parameters: Mapping[str, float | None],
         definitions: Mapping[str, str | Definition],
         *,
-        inputs: Mapping[str, Layout] | None = None,
+        inputs: Mapping[str, InputDimensions] | None = None,
         points: Mapping[str, PointSet] | None = None,
         start: float = 0.0,
         dt: float | None = None,

@@ -11,7 +11,7 @@ from ..grid.axes import Grid, point_count
 from ..grid.topology import HIGH, LOW, SIDE_NAMES, is_wall
 from ..kernel.graph import Node, apply, constant, read, reads, substitute
 from ..kernel.reach import reaches
-from ..language.inputs import Layout
+from ..language.inputs import InputDimensions
 from ..language.operand import centres
 from ..language.points import PointSet
 from ..language.quantities import TIME, grid_array, time_step
@@ -40,9 +40,9 @@ class Equations:
         model: ModelDeclaration,
         fields: Mapping[str, Placement],
         points: Mapping[str, PointSet],
-        inputs: Mapping[str, Layout],
+        inputs: Mapping[str, InputDimensions],
     ) -> None:
-        self.grid, self.fields = model.grid, fields
+        self.model, self.grid, self.fields = model, model.grid, fields
         self.arrays = {name: grid_array(name, each.location) for name, each in fields.items()}
         self.dt = time_step(model.time.dt)
         self.now = time_at(self.dt)

@@ -96,7 +96,7 @@ class Lifter:
                 result = Temporary(name, points=points.count)
                 return Sample(result, node.operands, points, node.location)
             case Injected(operands=[amplitude]):
-                return Inject(Temporary(name, node.axes), amplitude, node.points, node.location)
+                return Inject(Temporary(name, node.axes), amplitude, node.deltas)
             case Uniform(operands=[seed]):
                 return DrawUniform(Temporary(name, node.axes), seed, node.stream)
             case Record(source=source):

@@ -12,7 +12,7 @@ from ..grid.axes import Location
 from ..kernel.graph import Node, Quantity, read
 from ..kernel.reach import Reach, read_reaches
 from ..language.inputs import InputArray
-from ..language.points import PointSet
+from ..language.points import Corners, PointSet
 from ..parallel.transport import Reduction
 
 
@@ -89,8 +89,7 @@ class Reduce(_OneResult):
 class Inject(_OneResult):
     """Makes an array with a delta at each point of a set. The operand is their amplitude."""
 
-    points: PointSet
-    location: Location
+    deltas: Corners
 
 
 @dataclass(frozen=True, eq=False)

@@ -9,10 +9,11 @@ import jax.numpy as jnp
 from jax import Array, lax
 
 from ...jax_support.strips import Window, read_strips, write_strips
+from ...kernel.evaluation import Span, evaluate
 from ...kernel.graph import Apply, Constant, Node, Read, moved
 from ...kernel.reach import read_reaches
 from ...kernel.sweep import Fill
-from ..evaluation import Span, evaluate, guarded_functions
+from ..functions import guarded_functions
 from .boxes import Box
 
 

@@ -13,8 +13,9 @@ from typing import Any, NamedTuple
 import jax.numpy as jnp
 from jax import Array, lax
 
+from ...kernel.evaluation import Item, Span, evaluate
 from ...kernel.graph import Apply, Constant, Node, Read
-from ..evaluation import Item, Span, evaluate, in_jax
+from ..functions import in_jax
 
 
 class Rows(NamedTuple):

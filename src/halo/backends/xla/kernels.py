@@ -11,9 +11,9 @@ import jax.numpy as jnp
 from jax import Array, lax
 
 from ...jax_support.fusion import unfused
+from ...kernel.evaluation import Item, Span
 from ...kernel.simplify import simplify
 from ...kernel.sweep import Kernel
-from ..evaluation import Item, Span
 from ..passes.boxes import Box
 from ..passes.trimming import is_trimmed, trimmed, trimmed_shape
 from .graphs import Known, Rows, evaluate_rows

@@ -9,10 +9,10 @@ from __future__ import annotations
 import functools
 from collections import Counter, defaultdict
 
+from ...kernel.evaluation import Item, Span, span_of
 from ...kernel.graph import Node, Read, Shift, in_order
 from ...kernel.reach import costs
 from ...kernel.sweep import Kernel
-from ..evaluation import Item, Span, span_of
 
 _COST_OF_AN_ARRAY = 40  # in operations on a point
 _WORTH_SHARING = 12

@@ -100,8 +100,6 @@ def case(seed):
     marks = [pytest.mark.optimised] if way.same_bits else []
     if seed not in DOZEN:
         marks.append(pytest.mark.long)
-    if seed == 5:
-        marks.append(pytest.mark.xfail(strict=True, reason="see test_constant_fields.py"))
     return pytest.param(seed, marks=marks)
 
 

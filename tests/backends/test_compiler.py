@@ -1,5 +1,6 @@
 """The cache of compiled kernels, and what happens without a compiler."""
 
+import errno
 import logging
 import stat
 import subprocess
@@ -75,3 +76,26 @@ def test_without_a_compiler_auto_says_why_in_one_line(model, monkeypatch, caplog
     assert "no-such-compiler" in line
     with pytest.raises(halo.InputError, match="Install gcc or clang"):
         halo.Simulation(model, transport="serial", backend="native")
+
+
+def fill_the_disk_under(folder, monkeypatch):
+    write = Path.write_text
+
+    def write_unless_full(path, *arguments, **keywords):
+        if path.is_relative_to(folder):
+            raise OSError(errno.ENOSPC, "No space left on device")
+        return write(path, *arguments, **keywords)
+
+    monkeypatch.setattr(Path, "write_text", write_unless_full)
+
+
+def test_a_full_cache_only_costs_a_compilation(kernels, monkeypatch):
+    fill_the_disk_under(kernels, monkeypatch)
+    assert compiler.load(SOURCE).answer() == 42
+    assert not list(kernels.glob("*.so"))
+
+
+def test_with_no_room_anywhere_the_error_says_what_to_do(kernels, monkeypatch):
+    fill_the_disk_under("/", monkeypatch)
+    with pytest.raises(halo.RunError, match=r"No space left.*HALO_CACHE_DIR"):
+        compiler.load(SOURCE + "/* not built before */")

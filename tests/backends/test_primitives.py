@@ -25,6 +25,7 @@ OPERANDS = {
 NOT_IN_NUMPY = {
     "erf": scipy.special.erf,
     "fma": lambda a, b, c: a * b + c,
+    "rounded": lambda a: a,
     "where": lambda a, b, c: np.where(a, b, c),
 }
 SMOOTH = [name for name, row in PRIMITIVES.items() if row.partials]

@@ -26,7 +26,7 @@ SOME_CASES = [
     testing.reduces_like_numpy,
 ]
 BATCH = 250
-BATCHES = -(-int(os.environ.get("HALO_DRAWN_EXCHANGES", 2000)) // BATCH)
+BATCHES = -(-int(os.environ.get("HALO_DRAWN_EXCHANGES", 5000)) // BATCH)
 
 
 def is_chosen(case):

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from ..errors import RunError
-from ..parallel.transport import launcher_rank
+from ..parallel.launcher import launcher_rank
 from ..schedule.split import transport_for
 from .launch import relaunch
 from .options import ModelFile, Settings, TransportName, load_model

@@ -14,6 +14,7 @@ from pathlib import Path
 
 import typer
 
+from ..backends.registry import BACKENDS
 from ..parallel.launcher import BUILD_MPI4JAX, launcher_rank
 from ..parallel.resources import usable_cores
 
@@ -39,7 +40,7 @@ def doctor() -> None:
     if launcher_rank() is not None:
         print("This is a rank of an MPI job. For a full report, run the doctor without a launcher.")
         return
-    trials = {f"back end {name}": (name, "serial", 1) for name in ("xla", "native")}
+    trials = {f"back end {each.name}": (each.name, "serial", 1) for each in reversed(BACKENDS)}
     has_one_accelerator = _has_one_accelerator()
     for name in sorted(point.name for point in entry_points(group="halo.transports")):
         # A CPU can be made into two devices, and a GPU cannot.

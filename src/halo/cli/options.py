@@ -7,13 +7,14 @@ from typing import Annotated, Any
 
 import typer
 
+from ..backends.registry import backend_names
 from ..declare.settings import check_blocks
 from ..errors import InputError, under
 from ..model import Model
 from ..modelfile.loading import key_path, load
 from ..modelfile.yaml_reader import read_yaml
 from ..parallel.decomposition import BlockRequest
-from ..parallel.transport import usable_cores
+from ..parallel.resources import usable_cores
 
 ModelFile = Annotated[str, typer.Argument(metavar="MODEL", help="The model's YAML file.")]
 Blocks = Annotated[
@@ -25,6 +26,12 @@ Blocks = Annotated[
 Settings = Annotated[
     list[str] | None,
     typer.Option("--set", metavar="KEY=VALUE", help="Override the file, as in time.steps=100."),
+]
+BackendName = Annotated[
+    str | None,
+    typer.Option(
+        metavar="NAME", help=f"One of {', '.join(backend_names())}. Replaces run.backend."
+    ),
 ]
 TransportName = Annotated[
     str | None,

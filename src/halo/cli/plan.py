@@ -15,7 +15,7 @@ from ..model import program_of
 from ..schedule.schedule import make_schedule
 from ..schedule.split import split_model
 from ..schedule.summary import summarise
-from .options import Blocks, ModelFile, Settings, cores, load_model, parse_blocks
+from .options import BackendName, Blocks, ModelFile, Settings, cores, load_model, parse_blocks
 
 _TOTALS = ("messages", "bytes", "total_messages", "total_bytes")
 
@@ -23,9 +23,7 @@ _TOTALS = ("messages", "bytes", "total_messages", "total_bytes")
 def plan(
     model_file: ModelFile,
     blocks: Blocks = None,
-    backend: Annotated[
-        str | None, typer.Option(metavar="NAME", help="The back end. Replaces run.backend.")
-    ] = None,
+    backend: BackendName = None,
     settings: Settings = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON, not tables.")] = False,
 ) -> None:

@@ -6,22 +6,27 @@ from typing import Annotated
 
 import typer
 
-from ..errors import InputError, suggest
+from ..backends.registry import check_backend_name
+from ..errors import InputError
 from ..parallel.launcher import launcher_rank
 from ..schedule.split import split_model, transport_for
 from .launch import offered_ranks, relaunch
-from .options import Blocks, ModelFile, Settings, TransportName, load_model, parse_blocks
-
-_BACKENDS = ("auto", "native", "xla")
+from .options import (
+    BackendName,
+    Blocks,
+    ModelFile,
+    Settings,
+    TransportName,
+    load_model,
+    parse_blocks,
+)
 
 
 def run(
     model_file: ModelFile,
     transport: TransportName = None,
     blocks: Blocks = None,
-    backend: Annotated[
-        str | None, typer.Option(metavar="NAME", help="auto, native or xla. Replaces run.backend.")
-    ] = None,
+    backend: BackendName = None,
     output: Annotated[
         str | None,
         typer.Option(
@@ -40,8 +45,8 @@ def run(
     """
     if overwrite and resume:
         raise InputError("--overwrite and --resume exclude each other", "Choose one.")
-    if backend not in (None, *_BACKENDS):
-        raise InputError(f"unknown back end '{backend}'", suggest(str(backend), _BACKENDS))
+    if backend is not None:
+        check_backend_name(backend)
     model, split = load_model(model_file, settings), parse_blocks(blocks)
     if transport_for(model, transport) == "mpi4jax" and launcher_rank() is None:
         relaunch(split_model(model, split, offered_ranks).size)

@@ -20,7 +20,8 @@ from ..grid.axes import Grid, shape_at
 from ..grid.profiles import Coordinate
 from ..grid.topology import SIDE_NAMES
 from ..kernel.evaluation import Span, evaluate
-from ..kernel.graph import Apply, Constant, Node, Quantity, Read, reads
+from ..kernel.graph import Apply, Constant, Node, Quantity, Read, in_order, reads
+from ..kernel.ties import apply_with_ties
 from ..language.quantities import TIME
 from ..language.scope import Scope
 from ..language.syntax import parse
@@ -75,8 +76,6 @@ class BoundaryValues:
 
         @functools.cache
         def read(quantity: Quantity) -> Array:
-            if isinstance(quantity, Coordinate):
-                return blocks.coordinates(quantity.axis, quantity.on_faces, precision)
             name = quantity.name
             if quantity != TIME and name not in parameters:
                 raise InputError(
@@ -86,7 +85,7 @@ class BoundaryValues:
             value = jnp.asarray(t if quantity == TIME else parameters[name])
             return self._beside_block(blocks, fill, array, "t" if quantity == TIME else name, value)
 
-        return {role: _evaluate(node, read, precision) for role, node in nodes.items()}
+        return {role: _evaluate(node, read, blocks, precision) for role, node in nodes.items()}
 
     def _describe(self, fill: WallFill) -> str:
         axis = self._grid.names[fill.strip.axis]
@@ -111,14 +110,21 @@ class BoundaryValues:
         return blocks.share_of(jnp.expand_dims(value, axis - len(location)), location)
 
 
-def _evaluate(root: Node, read: Callable[[Quantity], Array], precision: np.dtype[Any]) -> Value:
+def _evaluate(
+    root: Node, read: Callable[[Quantity], Array], blocks: Blocks, precision: np.dtype[Any]
+) -> Value:
     if isinstance(root, Constant):
         return root.value
-    if isinstance(root, Read) and jnp.issubdtype(read(root.quantity).dtype, jnp.integer):
-        return read(root.quantity)  # a float might not hold it
+    profiles = {node for node in in_order([root]) if _is_profile(node)}
+    if isinstance(root, Read) and root not in profiles:
+        value = read(root.quantity)
+        if jnp.issubdtype(value.dtype, jnp.integer):
+            return value  # a float might not hold it
     function = guarded_functions([root])
 
     def fetch(node: Node, _: Span) -> Array:
+        if node in profiles:
+            return _profile_in_double(node, blocks, precision)
         assert isinstance(node, Constant | Read)
         return widened(node.value if isinstance(node, Constant) else read(node.quantity), precision)
 
@@ -126,4 +132,28 @@ def _evaluate(root: Node, read: Callable[[Quantity], Array], precision: np.dtype
         common = jnp.result_type(*operands)
         return widened(function(node)(*(each.astype(common) for each in operands)), precision)
 
-    return evaluate([(root, Span(()))], fetch, operate)[0]
+    return evaluate([(root, Span(()))], fetch, operate, known=profiles)[0]
+
+
+def _is_profile(node: Node) -> bool:
+    """Whether a node depends on one coordinate, and on nothing else."""
+    return len(node.axes) == 1 and all(isinstance(q, Coordinate) for q in reads([node]).values())
+
+
+def _profile_in_double(root: Node, blocks: Blocks, precision: np.dtype[Any]) -> Array:
+    """Worked out on the host and rounded once, since float32 may not tell the cells apart."""
+    (axis,) = root.axes
+
+    def fetch(node: Node, _: Span) -> Any:
+        if isinstance(node, Constant):
+            return node.value
+        assert isinstance(node, Read)
+        assert isinstance(node.quantity, Coordinate)
+        return node.quantity.values(blocks.storage.global_indices(axis))
+
+    def operate(node: Apply, operands: list[Any]) -> Any:
+        return np.float64(apply_with_ties(node, node.primitive.compute, operands, np.where))
+
+    with np.errstate(all="ignore"):
+        (table,) = evaluate([(root, Span(()))], fetch, operate)
+        return blocks.profile(axis, table.astype(precision))

@@ -19,6 +19,7 @@ from numpy.typing import ArrayLike, DTypeLike, NDArray
 from ..boundary.neumann import Neumann
 from ..boundary.placement import Placement
 from ..declare.field import Field, place
+from ..driver.preflight import require_same_messages
 from ..errors import InputError, suggest, under
 from ..exchange.executor import ReadLayers, execute
 from ..exchange.plan import Halo, Plan, WallFill, plan_exchange, plan_wall_faces
@@ -106,6 +107,9 @@ class Domain:
         self._mapper = Mapper(connection.transport, storage.shape, split)
         self._mapped = functools.cache(self._mapper.spmd)
         self._plan(self._placements)  # refuses blocks that are too narrow for their walls
+        locations = {name: each.location for name, each in self._placements.items()}
+        choices = {"the grid": repr(self.grid), "the fields": str(locations)}
+        require_same_messages(self._blocks, choices | {"corners": str(self.corners)})
 
     def __repr__(self) -> str:
         return (

@@ -35,7 +35,7 @@ def _jitted(stepper: Stepper, capacity: int | None) -> list[Any]:
             return stepper.advance(state, steps), {}
         return stepper.record(state, steps, capacity)
 
-    functions = (step, stepper.diagnose, stepper.reparameterise)
+    functions = (step, stepper.diagnose, stepper.refresh)
     return [jax.jit(function, donate_argnums=0) for function in functions]
 
 
@@ -75,7 +75,7 @@ class Runner:
             del arrays[name]
             arrays[name] = load(name, location)
         self.state, self.step = at_step(self.state, step), step
-        self.state = self._refresh(self.state, {})  # constant fields get their ghosts only here
+        self.state = self._refresh(self.state)  # constant fields get their ghosts only here
 
     def advance(self, steps: int) -> dict[str, NDArray[Any]]:
         """Take steps. Returns each series' sample before the first, and one after each."""

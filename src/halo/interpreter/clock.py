@@ -6,7 +6,6 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 import jax
-import jax.numpy as jnp
 from jax import Array
 
 from ..language.quantities import STEP, TIME_STEP
@@ -23,6 +22,6 @@ class Clock:
     def after(self, steps: Array | int) -> Clock:
         return replace(self, step=self.step + steps)
 
-    def readings(self, dtype: Any) -> dict[str, Array]:
-        """The values of the quantities by which graphs read the clock."""
-        return {STEP.name: self.step.astype(dtype), TIME_STEP.name: jnp.asarray(self.dt, dtype)}
+    def readings(self) -> dict[str, Any]:
+        """The exact values of the quantities by which graphs read the clock."""
+        return {STEP.name: self.step, TIME_STEP.name: self.dt}

@@ -13,12 +13,13 @@ from jax.typing import ArrayLike
 
 from ..backends.backend import Backend
 from ..backends.registry import XLA
-from ..grid.profiles import Profile
+from ..grid.profiles import Coordinate, Profile
 from ..kernel.graph import Constant, Node, Quantity, Read, read, reads, substitute
 from ..kernel.sweep import Kernel, Sweep
 from ..language.points import PointCoordinate
 from ..parallel.blocks import Blocks
 from ..program.operations import Total
+from .double import evaluate_in_double
 
 Values = Mapping[str, Array]
 
@@ -33,13 +34,18 @@ class Graphs:
 
     def value(self, quantity: Quantity, values: Values) -> Array:
         """A quantity's value: from `values`, or else from what the quantity itself knows."""
-        if isinstance(quantity, Profile):
-            # Rounded once from float64, so that a point has the same bits in any block.
-            table = quantity.values(self.blocks.storage.global_indices(quantity.axis))
-            return self.blocks.profile(quantity.axis, table.astype(self.dtype))
-        if isinstance(quantity, PointCoordinate):
-            return jnp.asarray(quantity.values, self.dtype)
-        return values[quantity.name]
+        if quantity.name in values:
+            return jnp.asarray(values[quantity.name], self.dtype)
+        # Each is rounded once from float64, so that a point has the same bits in any block.
+        if isinstance(quantity, Coordinate | PointCoordinate):
+            return self.in_double(read(quantity), {})
+        assert isinstance(quantity, Profile)
+        table = quantity.values(self.blocks.storage.global_indices(quantity.axis))
+        return self.blocks.profile(quantity.axis, table.astype(self.dtype))
+
+    def in_double(self, node: Node, values: Values) -> Array:
+        """As `tabulate`, computed in float64 and then rounded."""
+        return evaluate_in_double(node, self.blocks, values, lambda v: [v.astype(self.dtype)])[0]
 
     def sweep(
         self, sweep: Sweep, values: Values, boxes: ArrayLike, repeats: ArrayLike
@@ -65,7 +71,8 @@ class Graphs:
             shape = tuple(n if axis in node.axes else 1 for axis, n in enumerate(block))
             return self._kernel(node, shape, given)
         # A sum over the grid has no fixed bits to keep, so it is not worth a compiled kernel.
-        graphs = self.plain if any(isinstance(each, Total) for each in quantities) else self
+        has_total = any(isinstance(each, Total) for each in quantities)
+        graphs = replace(self, backend=XLA) if has_total else self
         points = max(each.points for each in quantities)
         along_points = {
             each.name: read(Quantity(each.name, frozenset({0}), may_be_missing=True))
@@ -74,11 +81,6 @@ class Graphs:
         }
         result = graphs._kernel(substitute(node, along_points), (points or 1,), given)
         return result if points else result[0]
-
-    @property
-    def plain(self) -> Graphs:
-        """The same with `xla`, which needs no compiler but may round differently on each split."""
-        return replace(self, backend=XLA)
 
     def _read_by(self, roots: Iterable[Node], values: Values) -> dict[str, Array]:
         return {name: self.value(quantity, values) for name, quantity in reads(roots).items()}

@@ -9,6 +9,8 @@ import jax.numpy as jnp
 from jax import Array
 
 from ..exchange.executor import execute
+from ..grid.profiles import Profile
+from ..kernel.graph import reads
 from ..schedule.routine import Exchange, Instruction, Routine, RunSweep
 from .clock import Clock
 from .graphs import Graphs
@@ -31,7 +33,11 @@ class Interpreter:
             for each in (*routine.invariant, *routine.timed, *routine.body)
             if isinstance(each, RunSweep)
         }
-        self._fixed = self._follow(routine.invariant, values | clock.readings(graphs.dtype))
+        roots = [root for sweep in routine.sweeps for each in sweep.passes for root in each.roots]
+        profiles = {
+            n: graphs.value(q, {}) for n, q in reads(roots).items() if isinstance(q, Profile)
+        }
+        self._fixed = self._follow(routine.invariant, values | profiles | clock.readings())
 
     def __call__(self, arrays: Mapping[str, Array], clock: Clock, steps: Array | int = 1) -> Values:
         """All values, once the routine has taken so many steps from `clock`."""
@@ -47,7 +53,7 @@ class Interpreter:
 
     def _at(self, clock: Clock, values: Values) -> Values:
         """The values, with all that depends on the clock but not on the state."""
-        return self._follow(self._routine.timed, values | clock.readings(self._graphs.dtype))
+        return self._follow(self._routine.timed, values | clock.readings())
 
     def _follow(
         self, instructions: Iterable[Instruction], values: Values, steps: Array | int = 1

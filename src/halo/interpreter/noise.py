@@ -6,7 +6,7 @@ from typing import Any
 
 import jax.numpy as jnp
 import numpy as np
-from jax import Array, lax
+from jax import Array
 from jax.extend.random import threefry2x32_p
 
 from ..parallel.blocks import Blocks
@@ -14,13 +14,14 @@ from ..parallel.blocks import Blocks
 _BITS = 23  # with half a step added, float32 holds each value exactly
 
 
-def uniform(blocks: Blocks, seed: Array | float, stream: int, dtype: Any) -> Array:
+def whole_seed(seed: Array) -> list[Array]:
+    """A float64 seed as one 32-bit word. Halves round up, so that t/dt differs at every step."""
+    return [jnp.floor(seed + 0.501).astype(jnp.int64).astype(jnp.uint32)]
+
+
+def uniform(blocks: Blocks, seed: Array, stream: int, dtype: Any) -> Array:
     """Strictly between 0 and 1, over the block's whole storage, and alike in either precision."""
-    storage = blocks.storage
-    if isinstance(seed, Array):
-        words = [jnp.rint(lax.stop_gradient(seed)).astype(int).astype(jnp.uint32)]
-    else:
-        words = [jnp.uint32(int(seed))]
+    storage, words = blocks.storage, [seed]
     words += [jnp.uint32(0)] * (3 - len(storage.grid))
     for axis, line in enumerate(storage.grid.axes):
         indices = storage.global_indices(axis)

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import functools
+
 import jax.numpy as jnp
 from jax import Array
 
-from ..kernel.graph import Constant
 from ..language.points import PointSet
 from ..program.operations import (
     DrawUniform,
@@ -16,8 +17,10 @@ from ..program.operations import (
     Reduce,
     Sample,
     Tabulate,
+    TabulateInDouble,
 )
 from . import at_points, noise, records
+from .double import evaluate_in_double
 from .graphs import Graphs, Values
 
 
@@ -41,12 +44,17 @@ def _results(operation: Operation, graphs: Graphs, values: Values) -> list[Array
             return [at_points.sample(operation, graphs, values)]
         case Inject(operand=amplitude):
             return [at_points.spread(blocks, operation.deltas, graphs.tabulate(amplitude, values))]
-        case DrawUniform(operand=seed):
-            number = seed.value if isinstance(seed, Constant) else graphs.tabulate(seed, values)
-            return [noise.uniform(blocks, number, operation.stream, graphs.dtype)]
+        case TabulateInDouble(operand=operand):
+            return [graphs.in_double(operand, values)]
+        case DrawUniform(operand=operand):
+            (seed,) = evaluate_in_double(
+                operand, blocks, values, noise.whole_seed, has_derivative=False
+            )
+            return [noise.uniform(blocks, seed, operation.stream, graphs.dtype)]
         case FindRecord(source=source):
-            time = graphs.plain.tabulate(operation.time, values)
-            return list(records.find(source.times[: len(values[source.name])], time))
+            times = source.times[: len(values[source.name])]
+            find = functools.partial(records.find, times, graphs.dtype)
+            return evaluate_in_double(operation.time, blocks, values, find)
         case ReadRecord():
             return [records.read(operation, blocks, values)]
     raise TypeError(f"a {type(operation).__name__} cannot be performed by itself")

@@ -3,24 +3,29 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
 from ..grid.metrics import edge_index
-from ..jax_support.identity import rounded
+from ..kernel.ties import TIE
 from ..parallel.blocks import Blocks
 from ..program.operations import ReadRecord
 
 
-def find(times: Sequence[float], time: Array) -> tuple[Array, Array]:
-    """The index of the record before a time, and how far the time lies towards the next."""
-    table, time = jnp.asarray(np.array(times, time.dtype)), rounded(time)
+def find(times: Sequence[float], dtype: Any, time: Array) -> list[Array]:
+    """The index of the record before a float64 time, and how far the time lies towards the next."""
+    table = jnp.asarray(np.array(times))
     # Before the second record it is the first pair, and after the last but one the last.
     index = jnp.searchsorted(table[1:-1], time, side="right", method="scan_unrolled")
     since, until = lax.dynamic_slice_in_dim(table, index, 2)
-    return index, jnp.clip((time - since) / (until - since), 0, 1)
+    weight = (time - since) / (until - since)
+    # A time that is a record's own, but for rounding, must not need the other record.
+    weight = jnp.where(time - since <= TIE * abs(time), 0, weight)
+    weight = jnp.where(until - time <= TIE * abs(time), 1, weight)
+    return [index.astype(jnp.int32), weight.astype(dtype)]
 
 
 def read(operation: ReadRecord, blocks: Blocks, values: Mapping[str, Array]) -> Array:

@@ -37,6 +37,9 @@ class Primitive:
     cost: int = 1
     is_singular: bool = False
     """Whether finite operands can give a result that is infinite or NaN."""
+    is_comparison: bool = False
+    has_threshold: bool = False
+    """Whether the last bit of an operand can make its result jump, or become NaN."""
     is_piecewise_linear: bool = False
     """Whether its partial derivatives stay finite even where its operands are not."""
     in_numpy: Callable[..., Any] | None = None
@@ -60,6 +63,20 @@ def _library(name: str, partials: Callable[..., Sequence[Any]], **others: Any) -
 
 def _linear(name: str, partials: Callable[..., Sequence[Any]], **others: Any) -> Primitive:
     return Primitive(name, partials, is_piecewise_linear=True, **others)
+
+
+def _comparison(name: str) -> Primitive:
+    return Primitive(name, is_comparison=True, has_threshold=True)
+
+
+def _unless_nan(jax: Any, a: Any, value: Any) -> Any:
+    """`value`, in a form that XLA cannot see through. It is NaN wherever `a` is."""
+    return jax.numpy.where(a == a, value, math.nan)
+
+
+def _true_quotient(jax: Any, a: Any, b: Any) -> Any:
+    # Left alone, XLA multiplies by a rounded reciprocal, and turns a / b / c into a / (b * c).
+    return _unless_nan(jax, a, a) / _unless_nan(jax, a, b)
 
 
 def _of_quotient(f: Any, y: Any, a: Any, b: Any) -> list[Any]:
@@ -86,13 +103,13 @@ _TABLE = [
     _linear("subtract", lambda f, y, a, b: [1, -1]),
     _linear("negative", lambda f, y, a: [-1], cost=0),
     Primitive("multiply", lambda f, y, a, b: [b, a]),
-    Primitive("divide", _of_quotient, cost=SLOW, is_singular=True),
-    Primitive("power", _of_power, cost=SLOW, is_singular=True),
+    Primitive("divide", _of_quotient, cost=SLOW, is_singular=True, in_jax=_true_quotient),
+    Primitive("power", _of_power, cost=SLOW, is_singular=True, has_threshold=True),
     _linear("abs", lambda f, y, a: [f("sign", a)], function="abs"),
-    Primitive("sign", function="sign"),
-    _library("sqrt", lambda f, y, a: [f("divide", 0.5, y)], is_singular=True),
+    Primitive("sign", function="sign", has_threshold=True),
+    _library("sqrt", lambda f, y, a: [f("divide", 0.5, y)], is_singular=True, has_threshold=True),
     _library("exp", lambda f, y, a: [y], is_singular=True),
-    _library("log", lambda f, y, a: [f("divide", 1, a)], is_singular=True),
+    _library("log", lambda f, y, a: [f("divide", 1, a)], is_singular=True, has_threshold=True),
     _library("sin", lambda f, y, a: [f("cos", a)]),
     _library("cos", lambda f, y, a: [-f("sin", a)]),
     _library("tan", lambda f, y, a: [y * y + 1], is_singular=True),
@@ -122,8 +139,16 @@ _TABLE = [
         arguments="condition, a, b",
         in_jax=lambda jax, condition, a, b: jax.numpy.where(condition != 0, a, b),
     ),
-    *map(Primitive, ("less", "less_equal", "greater", "greater_equal", "equal", "not_equal")),
+    *map(_comparison, ("less", "less_equal", "greater", "greater_equal", "equal", "not_equal")),
     *map(Primitive, ("logical_and", "logical_or", "logical_not", "isfinite")),
+    # Its operand, as a number that no compiler may merge into the arithmetic that follows.
+    _linear(
+        "rounded",
+        lambda f, y, a: [1],
+        cost=0,
+        in_numpy=lambda a: a,
+        in_jax=lambda jax, a: _unless_nan(jax, a, a),
+    ),
     # Only `native` makes this one, after all derivatives have been taken.
     Primitive("fma", in_numpy=lambda a, b, c: a * b + c, in_jax=lambda jax, a, b, c: a * b + c),
 ]

@@ -28,6 +28,11 @@ class Parameter(Quantity):
     """A number that the user can change, and differentiate by, without a new compilation."""
 
 
+def remainder_name(parameter: str) -> str:
+    """The name of what rounding to float32 has taken off a parameter."""
+    return f"the remainder of {parameter}"
+
+
 class Role(enum.Enum):
     """What an array on the grid is for."""
 

@@ -48,6 +48,11 @@ class Blocks:
         others = [other for other in range(len(self.storage.grid)) if other != axis]
         return jnp.expand_dims(jnp.asarray(self.look_up(axis, table)), others)
 
+    def first_index(self, axis: int) -> Array:
+        """The global index of the first layer that this block stores."""
+        firsts = self.storage.decomposition.offsets[axis] - self.storage.start[axis]
+        return jnp.asarray(self.look_up(axis, firsts.astype(np.int32)))
+
     def coordinates(self, axis: int, on_faces: bool, dtype: DTypeLike) -> Array:
         # Rounded once from float64, so a point has the same bits in whichever block holds it.
         indices = self.storage.global_indices(axis)

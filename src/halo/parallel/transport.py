@@ -9,8 +9,6 @@ from typing import TYPE_CHECKING, Any, Literal, Protocol, TypeVar
 
 from ..errors import InputError, suggest
 from .launcher import launched_job
-from .launcher import launcher_rank as launcher_rank
-from .resources import usable_cores as usable_cores
 
 if TYPE_CHECKING:
     from jax import Array

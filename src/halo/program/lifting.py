@@ -5,12 +5,15 @@ from __future__ import annotations
 import hashlib
 from typing import Any
 
-from ..grid.axes import Grid, Location
+from ..declare.model import ModelDeclaration
+from ..grid.axes import Location
 from ..grid.topology import HIGH, is_wall
-from ..kernel.graph import Node, Quantity, Read, in_order, read, reads, rewrite
+from ..kernel.derivatives import is_singular
+from ..kernel.graph import Node, Quantity, Read, in_order, read, reads, rewrite, substitute
 from ..language.inputs import Record, RecordWeight
 from ..language.opaque import Injected, Opaque, Reduced, Sampled, Uniform
 from ..language.points import PointSet
+from ..language.quantities import TIME
 from .operations import (
     Compute,
     DrawUniform,
@@ -21,9 +24,11 @@ from .operations import (
     Reduce,
     Sample,
     Tabulate,
+    TabulateInDouble,
     Temporary,
     Total,
 )
+from .precision import InDouble, with_double_precision
 from .sources import as_profiles
 
 
@@ -38,15 +43,20 @@ def temporary_name(node: Node, *particulars: Any) -> str:
 
 def tabulation(node: Node) -> Tabulate:
     """The operation that stores a graph without stencils or opaque nodes."""
-    points = max((quantity.points for quantity in reads([node]).values()), default=0)
-    return Tabulate(Temporary(temporary_name(node), node.axes, points, may_be_missing=True), node)
+    result = Temporary(temporary_name(node), node.axes, _points(node), may_be_missing=True)
+    return Tabulate(result, node)
+
+
+def _points(node: Node) -> int:
+    """How many points of a set a plain graph has values for, or 0."""
+    return max((quantity.points for quantity in reads([node]).values()), default=0)
 
 
 class Lifter:
     """Collects the operations of one stage, each after those whose results it reads."""
 
-    def __init__(self, grid: Grid) -> None:
-        self._grid = grid
+    def __init__(self, model: ModelDeclaration, time: Node) -> None:
+        self._model, self._grid, self._time = model, model.grid, time
         self._operations: dict[str, Operation] = {}
 
     @property
@@ -54,9 +64,9 @@ class Lifter:
         return tuple(self._operations.values())
 
     def plain(self, root: Node) -> Node:
-        """The graph with a read of a temporary in place of each opaque node."""
-        with_few_sources_inline = rewrite(root, as_profiles)
-        return rewrite(with_few_sources_inline, self._lift)
+        """The graph at the stage's time, with a read of a temporary for each opaque node."""
+        root = rewrite(substitute(root, {TIME.name: self._time}), as_profiles)
+        return rewrite(with_double_precision(root, self._time, self._model), self._lift)
 
     def off_grid(self, node: Node) -> Quantity:
         """A quantity that holds a plain graph without axes."""
@@ -92,6 +102,10 @@ class Lifter:
                 if not isinstance(over, PointSet):
                     operand = read(self.on_grid(operand, over))
                 return Reduce(Total(name), operand, node.reduction, over)
+            case InDouble(operands=[operand]):
+                can_overflow = any(map(is_singular, in_order([operand])))
+                result = Temporary(name, node.axes, _points(operand), can_overflow, node.typical)
+                return TabulateInDouble(result, operand)
             case Sampled(points=points):
                 result = Temporary(name, points=points.count)
                 return Sample(result, node.operands, points, node.location)

@@ -78,6 +78,11 @@ class Tabulate(_OneResult):
 
 
 @dataclass(frozen=True, eq=False)
+class TabulateInDouble(_OneResult):
+    """As `Tabulate`, in float64, for a graph of coordinates, the clock, parameters and numbers."""
+
+
+@dataclass(frozen=True, eq=False)
 class Reduce(_OneResult):
     """Reduces an array on the grid, or a graph at a set of points, to one number."""
 

@@ -7,9 +7,9 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from ..grid.axes import Location
-from ..kernel.graph import Node, Quantity, reads, substitute
+from ..kernel.graph import Node, Quantity, reads
 from ..kernel.reach import Reach, Widths, reaches, widest
-from ..language.quantities import TIME, GridArray
+from ..language.quantities import GridArray
 from .operations import Operation
 
 
@@ -43,11 +43,6 @@ def make_stage(time: Node, operations: tuple[Operation, ...], ndim: int) -> Stag
             if isinstance(quantities[name], GridArray):
                 found[name] = found.get(name, reach) | reach
     return Stage(time, operations, found)
-
-
-def at_time(node: Node, time: Node) -> Node:
-    """The graph with a stage's time in place of the symbol for it."""
-    return substitute(node, {TIME.name: time})
 
 
 def halo_widths(stages: Iterable[Stage], ndim: int) -> Widths:

@@ -10,7 +10,7 @@ from ..language.quantities import GridArray
 from .equations import Equations, computed_range
 from .lifting import Lifter
 from .operations import Compute
-from .stage import Answer, Query, Stage, at_time, make_stage
+from .stage import Answer, Query, Stage, make_stage
 from .tendencies import Assignments
 
 
@@ -23,12 +23,10 @@ def assigning_stage(
     equations: Equations, time: Node, assigned: Assignments, on_pinned_faces: bool = False
 ) -> Stage:
     """The stage that assigns these arrays. Pinned wall faces are left to their conditions."""
-    grid, lifter = equations.grid, Lifter(equations.grid)
+    grid, lifter = equations.grid, Lifter(equations.model, time)
     if not assigned:
         return make_stage(time, (), len(grid))
-    outputs: dict[Quantity, Node] = {
-        array: lifter.plain(at_time(node, time)) for array, node in assigned.items()
-    }
+    outputs: dict[Quantity, Node] = {array: lifter.plain(node) for array, node in assigned.items()}
     targets = [
         placement_of(array, {} if on_pinned_faces else equations.fields) for array in assigned
     ]
@@ -41,10 +39,10 @@ def assigning_stage(
 
 def lower_query(equations: Equations, texts: Mapping[str, str], prefix: str = "") -> Query:
     """The query for some named expressions. An error calls each by `prefix` and its name."""
-    lifter, answers = Lifter(equations.grid), {}
+    lifter, answers = Lifter(equations.model, equations.now), {}
     for name, text in texts.items():
         node, target = equations.lower_anywhere(text, prefix + name)
-        node = lifter.plain(at_time(node, equations.now))
+        node = lifter.plain(node)
         operand = equations.scope.operand(text)
         if operand.place or node.axes:
             answers[name] = Answer(lifter.on_grid(node, target.location), target.location, ())

@@ -26,7 +26,7 @@ from ..parallel.storage import Storage
 from ..program.lifting import Lifter
 from ..program.operations import Compute, Operation
 from ..program.program import Program
-from ..program.stage import Stage, at_time
+from ..program.stage import Stage
 from .depth import Depth, Layers, depth_of, too_narrow
 from .fills import wall_as_fill, wrap_as_fill
 from .fusion import Fuser, boxed_fill, boxed_kernel
@@ -157,8 +157,8 @@ class RoutineBuilder:
         walls = self._program.equations.walls[array.field]
         # Where the field has no condition, its halo has a Neumann condition of zero.
         values = walls.get((transfer.strip.axis, transfer.side), {"value": constant(0)})
-        lifter = Lifter(storage.grid)
-        graphs = [lifter.plain(at_time(node, time)) for node in values.values()]
+        lifter = Lifter(self._program.model, time)
+        graphs = [lifter.plain(node) for node in values.values()]
         for operation in lifter.operations:
             self._add_operation(operation)
         values = dict(zip(values, self._hoisted(graphs), strict=True))

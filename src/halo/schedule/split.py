@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
+from ..declare.settings import check_blocks
 from ..errors import under
 from ..model import Model, program_of
 from ..parallel.decomposition import BlockRequest, Decomposition, choose_decomposition
@@ -21,7 +22,9 @@ def split_model(
     model: Model, chosen: BlockRequest | None, offered: Callable[[], range]
 ) -> Decomposition:
     widths = program_of(model).narrowest_blocks
-    if chosen is not None or model.run.blocks is None:
-        return choose_decomposition(model.grid, chosen, widths, offered)
+    if chosen is not None:
+        return choose_decomposition(model.grid, check_blocks(chosen), widths, offered)
+    if model.run.blocks is None:
+        return choose_decomposition(model.grid, None, widths, offered)
     with model._source.blame(), under("run", "blocks"):
         return choose_decomposition(model.grid, model.run.blocks, widths, offered)

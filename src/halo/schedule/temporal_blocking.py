@@ -85,8 +85,8 @@ def _reads_whole_state(program: Program) -> bool:
 
 def _streams_whole_arrays(program: Program) -> bool:
     """Whether a step needs a new array of the block's size. A round would hold one for each."""
-    whole = max(2, len(program.grid))
-    return any(len(op.writes[0].axes) >= whole for op in _temporaries(program, Varies.WITH_TIME))
+    timed = _temporaries(program, Varies.WITH_TIME)
+    return any(len(operation.writes[0].axes) == len(program.grid) for operation in timed)
 
 
 def _time_of_step(program: Program, split: Decomposition, steps: int, costs: Costs) -> float:

@@ -2,30 +2,24 @@
 
 from __future__ import annotations
 
-import contextlib
 import functools
-import numbers
 import os
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import jax
-import jax.numpy as jnp
 import numpy as np
 from jax import Array
 from numpy.typing import ArrayLike, NDArray
 
 from ..backends.choice import choose_backend
-from ..data.matching import time_tolerance
-from ..declare.data import Data
 from ..declare.display import as_html
 from ..declare.model import model_rows
 from ..driver.preflight import preflight
 from ..driver.run import run_model
 from ..driver.setup import Setup
-from ..errors import InputError, suggest
-from ..grid.axes import shape_at
+from ..errors import InputError
 from ..jax_support.tracing import awaited, is_traced
 from ..language.inputs import inputs_of
 from ..model import Model, program_of
@@ -36,16 +30,14 @@ from ..parallel.transport import load_transport
 from ..schedule.schedule import make_schedule, schedule_query
 from ..schedule.split import split_model, transport_for
 from ..stepping.compiled import CompiledStepper
-from ..stepping.state import State
+from ..stepping.state import State, with_parameters
 from ..stepping.stepper import Stepper
-from ..validation import Text, validate
+from .arguments import GivenParameters, as_text, checked_parameters, checked_steps, scattered_field
 from .inputs import load_inputs
 from .missing_data import refuse_needed_gaps
 
 if TYPE_CHECKING:
     import xarray
-
-Parameters = Mapping[str, ArrayLike] | None
 
 
 class Simulation:
@@ -112,21 +104,22 @@ class Simulation:
         )
 
     def initial_state(
-        self, fields: Mapping[str, ArrayLike] | None = None, parameters: Parameters = None
+        self, fields: Mapping[str, ArrayLike] | None = None, parameters: GivenParameters = None
     ) -> State:
         """The state at the start. `fields` holds whole arrays that replace initial values."""
-        named = {self._text(name): whole for name, whole in (fields or {}).items()}
-        given = {name: self._scattered(name, whole) for name, whole in named.items()}
-        values = self._checked(self.model.parameters) | self._checked(parameters)
+        named = {as_text(self.model, name): whole for name, whole in (fields or {}).items()}
+        given = {n: scattered_field(self._program, self._blocks, n, a) for n, a in named.items()}
+        values = checked_parameters(self.model, {**self.model.parameters, **(parameters or {})})
         return self._compiled.start(given, values, self._inputs)
 
-    def advance(self, state: State, steps: int, parameters: Parameters = None) -> State:
+    def advance(self, state: State, steps: int, parameters: GivenParameters = None) -> State:
         """The state `steps` steps later. It keeps any new `parameters`."""
-        count = steps if is_traced(steps) else self._whole_steps(state, steps)
-        return self._compiled.take_steps(self._with(state, parameters), count, sampled=False)[0]
+        state = self._with(state, parameters)
+        count = steps if is_traced(steps) else checked_steps(self._program, state, steps)
+        return self._compiled.take_steps(state, count, sampled=False)[0]
 
     def record(
-        self, state: State, steps: int, parameters: Parameters = None
+        self, state: State, steps: int, parameters: GivenParameters = None
     ) -> tuple[State, dict[str, Array]]:
         """As `advance`, with the output's series: a sample of `state`, and one after each step."""
         if is_traced(steps):
@@ -134,14 +127,15 @@ class Simulation:
                 "the number of steps sets the length of the series, so it cannot be traced",
                 "Make it a static argument of jit.",
             )
-        count = self._whole_steps(state, steps)
-        return self._compiled.take_steps(self._with(state, parameters), count, sampled=True)
+        state = self._with(state, parameters)
+        count = checked_steps(self._program, state, steps)
+        return self._compiled.take_steps(state, count, sampled=True)
 
-    def evaluate(self, expression: Any, state: State, parameters: Parameters = None) -> Array:
+    def evaluate(self, expression: Any, state: State, parameters: GivenParameters = None) -> Array:
         """A number, a value for each point of a set, or a whole array. The same on every rank."""
         self._require_state(state)
-        state = replace(state, parameters=state.parameters | self._checked(parameters))
-        return awaited(self._evaluation(self._text(expression))(state))
+        state = with_parameters(state, checked_parameters(self.model, parameters))
+        return awaited(self._evaluation(as_text(self.model, expression))(state))
 
     def gather(self, state: State) -> dict[str, NDArray[Any]]:
         """Each field as a whole NumPy array, on every process."""
@@ -168,78 +162,19 @@ class Simulation:
                 "Move its fields over with initial_state(fields=other.gather(state)).",
             )
 
-    def _text(self, expression: Any) -> str:
-        return self.model._names.fill(validate(Text, expression))
-
-    def _scattered(self, name: str, whole: Any) -> Array:
-        program = self._program
-        if name not in program.fields:
-            raise InputError(f"there is no field '{name}'", suggest(name, program.fields))
-        location = program.fields[name].location
-        if hasattr(whole, "coords"):  # xarray's, whose dimensions may be in any order
-            matched = program.matcher.match(Data(array=whole), ("fields", name), location)
-            every = [np.arange(count) for count in shape_at(program.grid, location)]
-            whole = matched.read_at_start(every, self.model.dtype)
-        if np.ma.is_masked(whole):
-            whole = whole.astype(float).filled(np.nan)
-        array = whole if isinstance(whole, Array) else np.asarray(whole)
-        if array.dtype.kind in "cOSUMm":
-            raise InputError(f"the array for {name} is of type {array.dtype}", "Give real numbers.")
-        if array.ndim > len(self.model.grid):
-            raise InputError(
-                f"the array for {name} has shape {array.shape}, with more dimensions than the grid",
-                "Pass one array, and use jax.vmap for an ensemble.",
-            )
-        if is_traced(array):  # a copy, since shard_map refuses a tangent that is still NumPy's
-            return self._blocks.scatter(name, jnp.array(array, self.model.dtype), location)
-        with jax.ensure_compile_time_eval():
-            return self._blocks.scatter(name, np.asarray(array, self.model.dtype), location)
-
-    def _with(self, state: State, parameters: Parameters) -> State:
+    def _with(self, state: State, parameters: GivenParameters) -> State:
+        """The state with new parameters, which the walls of its constant fields may read."""
         self._require_state(state)
-        values, program = self._checked(parameters), self._program
-        if program.read_by_walls(program.steady).isdisjoint(values):
-            return replace(state, parameters=state.parameters | values)
-        return self._compiled.reparameterise(state, values)
-
-    def _whole_steps(self, state: State, steps: Any) -> int:
-        self._require_state(state)
-        count = steps.item() if getattr(steps, "shape", None) == () else steps
-        if not isinstance(count, numbers.Integral) or not 0 <= int(count) < 2**31:
-            raise InputError(f"cannot advance {steps!r} steps", "Give a whole number, 0 or more.")
-        if state.inputs and not is_traced(state.step):
-            self._require_records(state, int(state.step) + int(count))
-        return int(count)
-
-    def _require_records(self, state: State, last: int) -> None:
-        time, program = self.model.time, self._program
-        for name, until in program.last_reads(last).items():
-            if name in state.inputs and (times := program.inputs[name].layout.times):
-                end = times[len(state.inputs[name]) - 1]
-                if end < until - time_tolerance(time):
-                    raise InputError(
-                        f"step {last} needs {name} at t = {time.start + until:.12g}, "
-                        f"and its records end at t = {time.start + end:.12g}",
-                        "Take fewer steps, or extend the data and the model's time.",
-                    )
-
-    def _checked(self, parameters: Parameters) -> dict[str, Array]:
-        values = {}
-        for key, value in (parameters or {}).items():
-            if (name := self._text(key)) not in self.model.parameters:
-                remedy = suggest(name, self.model.parameters)
-                raise InputError(f"there is no parameter '{name}'", remedy)
-            with contextlib.suppress(TypeError, ValueError):
-                values[name] = jnp.asarray(value, self.model.dtype)
-            if name not in values or values[name].ndim:
-                raise InputError(
-                    f"the parameter {name} is not one number",
-                    "Give one, and use jax.vmap for an ensemble.",
-                )
-        return values
+        new, program = checked_parameters(self.model, parameters), self._program
+        state = with_parameters(state, new)
+        if program.read_by_walls(program.steady).isdisjoint(new.values):
+            return state
+        return self._compiled.refresh(state)
 
     def _first_step(self, inputs: dict[str, Array]) -> tuple[State, State, dict[str, Array]]:
-        first = self._compiled.start({}, self._checked(self.model.parameters), inputs)
+        first = self._compiled.start(
+            {}, checked_parameters(self.model, self.model.parameters), inputs
+        )
         return first, *self._compiled.take_steps(first, 1, sampled=bool(self.model.output.series))
 
     def _compile_evaluation(self, text: str) -> Callable[[State], Array]:

@@ -14,7 +14,7 @@ from ..interpreter.clock import Clock
 from ..jax_support.tracing import awaited, is_traced
 from ..schedule.schedule import schedule_start
 from .reverse import with_derivatives_of
-from .state import State
+from .state import Parameters, State
 from .stepper import Stepper
 
 Arrays = dict[str, Array]
@@ -37,9 +37,9 @@ class CompiledStepper:
         self._start = functools.cache(self._compile_start)
         self._looped = jax.jit(self._loop, static_argnums=2)
         self._checkpointed = jax.jit(self._checkpoint, static_argnums=(1, 2))
-        self.reparameterise = jax.jit(stepper.reparameterise)
+        self.refresh = jax.jit(stepper.refresh)
 
-    def start(self, given: Arrays, parameters: Arrays, inputs: Arrays) -> State:
+    def start(self, given: Arrays, parameters: Parameters, inputs: Arrays) -> State:
         """The state at step 0. `given` holds blocks that replace fields' initial values."""
         return awaited(self._start(frozenset(given))(given, parameters, inputs))
 

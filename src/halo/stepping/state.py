@@ -3,12 +3,21 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
 import jax
 import numpy as np
 from jax import Array
 
 from ..interpreter.clock import Clock
+
+
+class Parameters(NamedTuple):
+    """Some parameters' values, in the model's dtype."""
+
+    values: dict[str, Array]
+    remainders: dict[str, Array]
+    """What rounding to float32 has taken off each. Work in float64 adds it back."""
 
 
 @jax.tree_util.register_dataclass
@@ -21,6 +30,7 @@ class State:
     parameters: dict[str, Array]
     clock: Clock
     inputs: dict[str, Array] = field(default_factory=dict)
+    remainders: dict[str, Array] = field(default_factory=dict)
     layout: str = field(default="", metadata={"static": True})
     """What the arrays are and how they are stored, so that no other simulation misreads them."""
 
@@ -31,6 +41,14 @@ class State:
 
     def __repr__(self) -> str:
         return f"State(step={self.step}, fields={list(self.fields)})"
+
+
+def with_parameters(state: State, new: Parameters) -> State:
+    return replace(
+        state,
+        parameters=state.parameters | new.values,
+        remainders=state.remainders | new.remainders,
+    )
 
 
 def at_step(state: State, step: int) -> State:

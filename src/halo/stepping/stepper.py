@@ -14,13 +14,14 @@ from ..backends.backend import Trim
 from ..interpreter.clock import Clock
 from ..interpreter.graphs import Graphs
 from ..interpreter.interpreter import Interpreter
+from ..language.quantities import remainder_name
 from ..parallel.blocks import Blocks
 from ..program.stage import Answer, Query
 from ..schedule.routine import Routine
 from ..schedule.schedule import Schedule
 from .loops import Loop, RecordingLoop, ReversibleLoop, RoundLoop
 from .repadding import repadded, whole
-from .state import State
+from .state import Parameters, State
 
 Arrays = dict[str, Array]
 
@@ -44,7 +45,9 @@ class Stepper:
         arrays = (places, self._program.history, list(model.inputs), model.dtype)
         self.layout = repr((arrays, type(blocks.transport).__name__, blocks.storage))
 
-    def start(self, routine: Routine, given: Arrays, parameters: Arrays, inputs: Arrays) -> State:
+    def start(
+        self, routine: Routine, given: Arrays, parameters: Parameters, inputs: Arrays
+    ) -> State:
         """The state at step 0, by the routine from `schedule_start` for the fields `given`."""
         program = self._program
 
@@ -55,16 +58,16 @@ class Stepper:
             return _Result(_updated(state, self._run(routine, state)))
 
         clock = Clock(jnp.int32(0), program.model.time.dt)
-        state = self._on_blocks(on_block, State(given, {}, parameters, clock, inputs)).state
+        state = State(given, {}, parameters.values, clock, inputs, parameters.remainders)
+        state = self._on_blocks(on_block, state).state
         return replace(state, inputs=_picked(inputs, program.model.inputs), layout=self.layout)
 
-    def reparameterise(self, state: State, parameters: Arrays) -> State:
-        """The state with new parameters, which the walls of constant fields may read."""
+    def refresh(self, state: State) -> State:
+        """The state with its walls filled anew, after a restart or a change of parameters."""
 
         def on_block(state: State) -> _Result:
             return _Result(_updated(state, self._run(self.schedule.refresh, state)))
 
-        state = replace(state, parameters=state.parameters | parameters)
         return self._on_blocks(on_block, state).state
 
     def advance(self, state: State, steps: Array | int) -> State:
@@ -123,14 +126,14 @@ class Stepper:
         """Call a function with each block's part of the state."""
 
         def mapped(own: tuple[Arrays, ...], common: tuple[Any, ...]) -> tuple[Any, Any]:
-            (fields, history, inputs), (parameters, clock, *others) = own, common
-            state, per_block, shared = function(
-                State(fields, history, parameters, clock, inputs), *others
-            )
-            return (state.fields, state.history, per_block), (state.clock, shared)
+            (fields, history, inputs), (rest, *others) = own, common
+            part = replace(rest, fields=fields, history=history, inputs=inputs)
+            new, per_block, shared = function(part, *others)
+            return (new.fields, new.history, per_block), (new.clock, shared)
 
+        rest = replace(state, fields={}, history={}, inputs={})
         (fields, history, per_block), (clock, common) = self._blocks.transport.map(mapped)(
-            (state.fields, state.history, state.inputs), (state.parameters, state.clock, *shared)
+            (state.fields, state.history, state.inputs), (rest, *shared)
         )
         state = replace(state, fields=fields, history=history, clock=clock)
         return _Result(state, per_block, common)
@@ -191,7 +194,8 @@ class Stepper:
 
 
 def _values(state: State) -> Arrays:
-    return state.fields | state.history | state.parameters | state.inputs
+    remainders = {remainder_name(name): each for name, each in state.remainders.items()}
+    return state.fields | state.history | state.parameters | remainders | state.inputs
 
 
 def _picked(values: Mapping[str, Array], names: Iterable[str]) -> Arrays:

@@ -13,13 +13,14 @@ from jax import Array
 from jax.typing import ArrayLike
 
 from ...kernel.graph import Quantity, read
-from ...kernel.simplify import fuse_multiply_adds, simplify
+from ...kernel.simplify import simplify
 from ...kernel.sweep import Kernel, Pass, Sweep, sweep_of
 from ..passes.boxes import Box
 from ..passes.derivatives import Arrays, differentiable
 from ..passes.stepwise import run_stepwise
 from . import compiler
 from .generate import generate
+from .multiply_adds import fuse_multiply_adds
 from .primitive import call_in_place, register
 from .streams import Streams
 from .toolchain import vector_bytes

@@ -25,17 +25,27 @@ def load(source: str) -> ctypes.CDLL:
     command, macros = current_compiler()
     identity = "\n".join([*command, jaxlib.version.__version__, macros])
     key = hashlib.sha256(f"{identity}\n{source}".encode()).hexdigest()[:32]
-    library = _cache_folder() / f"{key}.so"
+    with contextlib.suppress(OSError, CompilerError):  # the cache may be read-only or full
+        return _load_from(_cache_folder(), key, command, source)
+    try:
+        return _load_from(_private_folder(), key, command, source)
+    except OSError as error:
+        raise CompilerError(
+            f"a kernel cannot be built or loaded ({error}). "
+            "Point HALO_CACHE_DIR at a folder that has room and allows programs to run"
+        ) from None
+
+
+def _load_from(folder: Path, key: str, command: list[str], source: str) -> ctypes.CDLL:
+    library = folder / f"{key}.so"
     with contextlib.suppress(OSError):  # not built yet, or damaged
         return _open(library)
+    folder.mkdir(parents=True, exist_ok=True)
     with _lock(library.with_suffix(".lock")):
         with contextlib.suppress(OSError):  # built by another process meanwhile
             return _open(library)
         _build(command, source, library)
-    try:
-        return _open(library)
-    except OSError as error:
-        raise CompilerError(f"a compiled kernel does not load ({error})") from None
+    return _open(library)
 
 
 def _open(library: Path) -> ctypes.CDLL:
@@ -73,14 +83,8 @@ def _lock(path: Path) -> Iterator[None]:
 
 
 def _cache_folder() -> Path:
-    folder = Path(
-        os.environ.get("HALO_CACHE_DIR") or platformdirs.user_cache_dir("halo"), "kernels"
-    )
-    with contextlib.suppress(OSError):
-        folder.mkdir(parents=True, exist_ok=True)
-        if os.access(folder, os.W_OK):
-            return folder.absolute()
-    return _private_folder()
+    cache = os.environ.get("HALO_CACHE_DIR") or platformdirs.user_cache_dir("halo")
+    return Path(cache, "kernels").absolute()
 
 
 @functools.cache

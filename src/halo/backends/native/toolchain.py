@@ -54,8 +54,14 @@ def _compiler(chosen: str, search_path: str) -> Compiler:
 
 def run_compiler(command: list[str]) -> subprocess.CompletedProcess[str]:
     try:
+        # In a session of its own, so that Ctrl-C stops the run in order and not the compiler.
         return subprocess.run(
-            command, stdin=subprocess.DEVNULL, capture_output=True, text=True, check=False
+            command,
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            text=True,
+            check=False,
+            start_new_session=True,
         )
     except OSError as error:
         raise CompilerError(f"the C compiler {command[0]} cannot run ({error.strerror})") from None

@@ -1,0 +1,77 @@
+"""Evaluates a graph in float64, from the exact coordinates, clock and parameters."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+import jax.numpy as jnp
+from jax import Array, lax
+
+from ..backends.functions import guarded_functions
+from ..grid.profiles import Coordinate
+from ..jax_support.double import in_double
+from ..jax_support.identity import rounded
+from ..kernel.evaluation import Span, evaluate
+from ..kernel.graph import Apply, Constant, Node, Read, reads
+from ..kernel.ties import apply_with_ties
+from ..language.points import PointCoordinate
+from ..language.quantities import TIME_STEP, remainder_name
+from ..parallel.blocks import Blocks
+
+
+def evaluate_in_double(
+    node: Node,
+    blocks: Blocks,
+    values: Mapping[str, Any],
+    finish: Callable[[Array], Sequence[Array]],
+    has_derivative: bool = True,
+) -> list[Array]:
+    """What `finish` makes of a graph's value. That must not be of a wider type than JAX allows."""
+    storage, traced = blocks.storage, dict[str, Array]()
+    for name, quantity in reads([node]).items():
+        if isinstance(quantity, Coordinate):
+            traced[name] = blocks.first_index(quantity.axis)
+        elif not isinstance(quantity, PointCoordinate) and name != TIME_STEP.name:
+            traced |= {
+                each: values[each] for each in (name, remainder_name(name)) if each in values
+            }
+    dt, function = values.get(TIME_STEP.name), guarded_functions([node])
+
+    def compute(*arguments: Array) -> Sequence[Array]:
+        # XLA would work out constants by other routines, and so round otherwise on some splits.
+        given = dict(zip(traced, lax.optimization_barrier(arguments), strict=True))
+
+        def fetch(node: Node, span: Span) -> Array:
+            if isinstance(node, Constant):
+                return jnp.float64(node.value)
+            assert isinstance(node, Read)
+            if isinstance(quantity := node.quantity, Coordinate):
+                axis = quantity.axis
+                indices = given[node.name] + span.offset[axis] + jnp.arange(storage.shape[axis])
+                others = [other for other in range(len(storage.grid)) if other != axis]
+                return jnp.expand_dims(_coordinates(quantity, indices), others)
+            if isinstance(quantity, PointCoordinate):
+                return jnp.asarray(quantity.values, jnp.float64)
+            if node.name == TIME_STEP.name:
+                return jnp.float64(dt)
+            return given[node.name].astype(jnp.float64) + given.get(remainder_name(node.name), 0)
+
+        def operate(node: Apply, operands: list[Array]) -> Array:
+            result = apply_with_ties(node, function(node), operands, jnp.where, lax.stop_gradient)
+            return rounded(result) if node.applies("multiply") else result.astype(jnp.float64)
+
+        return finish(evaluate([(node, Span((0,) * len(storage.grid)))], fetch, operate)[0])
+
+    arguments = list(traced.values())
+    return in_double(compute, *(arguments if has_derivative else lax.stop_gradient(arguments)))
+
+
+def _coordinates(coordinate: Coordinate, indices: Array) -> Array:
+    """As `coordinates_at`, to the bit. A table from the host would be held several times over."""
+    line = coordinate.line
+    index = indices % line.cells if line.periodic else indices
+    cells = index.astype(jnp.float64) + (0.0 if coordinate.on_faces else 0.5)
+    return jnp.where(
+        cells == line.cells, line.extent[1], line.extent[0] + rounded(cells * line.spacing)
+    )

@@ -1,0 +1,123 @@
+"""Checks what a user passes to a simulation, and puts it in the form that a state holds."""
+
+from __future__ import annotations
+
+import contextlib
+import logging
+import numbers
+from collections.abc import Mapping
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array, lax
+from jax.typing import ArrayLike
+
+from ..data.matching import time_tolerance
+from ..declare.data import Data
+from ..declare.model import ModelDeclaration
+from ..errors import InputError, suggest
+from ..grid.axes import shape_at
+from ..jax_support.tracing import is_traced
+from ..parallel.blocks import Blocks
+from ..program.program import Program
+from ..stepping.state import Parameters, State
+from ..validation import Text, validate
+
+GivenParameters = Mapping[str, ArrayLike] | None
+
+# Kernels keep their factors within 1e18 of 1 at the declared values, and float32 ends at 1e38.
+_FURTHEST_FROM_DECLARED = 1e15
+
+
+def as_text(model: ModelDeclaration, expression: Any) -> str:
+    """An expression or a name, which may have been written with Python's objects."""
+    return model._names.fill(validate(Text, expression))
+
+
+def checked_parameters(model: ModelDeclaration, given: GivenParameters) -> Parameters:
+    parameters = Parameters({}, {})
+    for key, value in (given or {}).items():
+        if (name := as_text(model, key)) not in model.parameters:
+            raise InputError(f"there is no parameter '{name}'", suggest(name, model.parameters))
+        number = None
+        with contextlib.suppress(TypeError, ValueError):
+            number = value if isinstance(value, Array) else np.asarray(value, np.float64)
+        if number is None or number.ndim:
+            raise InputError(
+                f"the parameter {name} is not one number",
+                "Give one, and use jax.vmap for an ensemble.",
+            )
+        parameters.values[name] = jnp.asarray(number, model.dtype)
+        if model.dtype == "float32":
+            parameters.remainders[name] = _remainder(number)
+            if not is_traced(number):
+                _warn_if_far(name, float(number), model.parameters[name])
+    return parameters
+
+
+def _remainder(number: Any) -> Array:
+    """What rounding a number to float32 takes off it."""
+    if isinstance(number, Array):
+        lost = lax.stop_gradient(number - lax.optimization_barrier(number.astype(jnp.float32)))
+        return jnp.nan_to_num(lost.astype(jnp.float32))
+    with np.errstate(all="ignore"):
+        return jnp.asarray(np.nan_to_num(number - number.astype(np.float32)), jnp.float32)
+
+
+def _warn_if_far(name: str, value: float, declared: float) -> None:
+    if value and declared and abs(np.log(abs(value / declared))) > np.log(_FURTHEST_FROM_DECLARED):
+        logging.getLogger("halo").warning(
+            "halo: %s is now %g, and the kernels were scaled for its declared value of %g, so a "
+            "product may leave the range of float32. Declare a value nearer to this one.",
+            *(name, value, declared),
+        )
+
+
+def scattered_field(program: Program, blocks: Blocks, name: str, whole: Any) -> Array:
+    """A whole array that replaces a field's initial value, as blocks."""
+    if name not in program.fields:
+        raise InputError(f"there is no field '{name}'", suggest(name, program.fields))
+    location, dtype = program.fields[name].location, program.model.dtype
+    if hasattr(whole, "coords"):  # xarray's, whose dimensions may be in any order
+        matched = program.matcher.match(Data(array=whole), ("fields", name), location)
+        every = [np.arange(count) for count in shape_at(program.grid, location)]
+        whole = matched.read_at_start(every, dtype)
+    if np.ma.is_masked(whole):
+        whole = whole.astype(float).filled(np.nan)
+    array = whole if isinstance(whole, Array) else np.asarray(whole)
+    if array.dtype.kind in "cOSUMm":
+        raise InputError(f"the array for {name} is of type {array.dtype}", "Give real numbers.")
+    if array.ndim > len(program.grid):
+        raise InputError(
+            f"the array for {name} has shape {array.shape}, with more dimensions than the grid",
+            "Pass one array, and use jax.vmap for an ensemble.",
+        )
+    if is_traced(array):  # a copy, since shard_map refuses a tangent that is still NumPy's
+        return blocks.scatter(name, jnp.array(array, dtype), location)
+    with jax.ensure_compile_time_eval():
+        return blocks.scatter(name, np.asarray(array, dtype), location)
+
+
+def checked_steps(program: Program, state: State, steps: Any) -> int:
+    """A number of steps to take from this state, for all of which the inputs have records."""
+    count = steps.item() if getattr(steps, "shape", None) == () else steps
+    if not isinstance(count, numbers.Integral) or not 0 <= int(count) < 2**31:
+        raise InputError(f"cannot advance {steps!r} steps", "Give a whole number, 0 or more.")
+    if state.inputs and not is_traced(state.step):
+        _require_records(program, state, int(state.step) + int(count))
+    return int(count)
+
+
+def _require_records(program: Program, state: State, last: int) -> None:
+    time = program.model.time
+    for name, until in program.last_reads(last).items():
+        if name in state.inputs and (times := program.inputs[name].layout.times):
+            end = times[len(state.inputs[name]) - 1]
+            if end < until - time_tolerance(time):
+                raise InputError(
+                    f"step {last} needs {name} at t = {time.start + until:.12g}, "
+                    f"and its records end at t = {time.start + end:.12g}",
+                    "Take fewer steps, or extend the data and the model's time.",
+                )

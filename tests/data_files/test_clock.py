@@ -5,6 +5,7 @@ import datetime
 import cftime
 import numpy as np
 import pytest
+import xarray
 import xarray as xr
 from support import ROOT
 from support.data_values import read_at
@@ -180,6 +181,8 @@ def test_output_starts_and_drives_a_run_whatever_the_calendar(output):
     written = {"every": 1, "series": {"top": "amax(h)"}}
     first = simulate({"x": line(2)}, {"h": {}}, time=time, output=written, **sections)
     first.run(output, progress=False).close()
+    with xarray.open_dataset(output) as dataset:
+        assert str(dataset.time.values[0]) == "2001-02-09 00:00:00"  # day 40 of a noleap year
     inputs = {"top": {"file": output, "variable": "top"}, **sections["inputs"]}
     fields = {"h": {"initial": {"file": output, "variable": "h"}}, "g": {"initial": "top + day"}}
     later = time | {"start": 11355, "steps": 1}

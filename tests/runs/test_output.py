@@ -196,3 +196,15 @@ def test_an_option_must_be_true_or_false(option, value):
     assert not Path("out.zarr").exists()
     assert counter.run("out.zarr", **{option: np.False_}).c[1, 0] == 100
     assert counter.gather(counter.advance(counter.initial_state(), 1))["c"][0] == 100
+
+
+def test_an_xgcm_that_is_too_old_is_named(monkeypatch):
+    monkeypatch.setattr("importlib.metadata.version", lambda name: "0.9.0")
+    with pytest.raises(halo.InputError, match=r"xgcm 0\.9\.0 is too old"):
+        halo.xgcm_grid("any.zarr")
+
+
+@pytest.mark.parametrize("path", ["a\x1b[2J.zarr", "caf\udce9.nc"])
+def test_a_path_that_cannot_be_shown_or_written_is_refused(path):
+    with pytest.raises(halo.InputError, match="cannot write"):
+        run(COUNTER, path)

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from halo.parallel.transport import BlockFunction, Reduction
 
-from .serial_stack import AXIS, Across, Permute, Rank, Reduce
+from .serial_stack import AXIS, Across, Combine, Permute, Rank
 
 T = TypeVar("T")
 
@@ -46,7 +46,7 @@ class SerialTransport:
 
     def allreduce(self, value: Array, reduction: Reduction) -> Array:
         value = value if reduction == "sum" else lax.stop_gradient(value)
-        return Reduce(reduction)(value) if self._size > 1 else value
+        return Combine(reduction)(value) if self._size > 1 else value
 
     def map(self, function: BlockFunction) -> BlockFunction:
         if self._size == 1:

@@ -45,7 +45,7 @@ class Rank(Across):
 
 
 @dataclass(frozen=True)
-class Reduce(Across):
+class Combine(Across):
     reduction: str
 
     def on_stack(self, stack: Array) -> Array:

@@ -29,7 +29,7 @@ def check_zarr(path: Path, shown_as: str, decoder: Decoder) -> None:
     # Other codecs fail on a short chunk. Blosc may read on beyond its end.
     if array.compressors and "Blosc" in type(array.compressors[-1]).__name__ and not array.shards:
         for chunk in path.rglob("*[0-9]"):
-            if chunk.is_file() and _blosc_is_cut_short(chunk):
+            if chunk.is_file() and blosc_is_cut_short(chunk):
                 cause = f"{shown_as} is cut short, in its chunk {chunk.relative_to(path.parent)}"
                 raise InputError(cause, _COPY_AGAIN)
 
@@ -42,7 +42,7 @@ def check_zarr(path: Path, shown_as: str, decoder: Decoder) -> None:
         )
 
 
-def _blosc_is_cut_short(chunk: Path) -> bool:
+def blosc_is_cut_short(chunk: Path) -> bool:
     """Bytes 12 to 15 of a Blosc header hold the length of the whole chunk."""
     with chunk.open("rb") as file:
         stated = int.from_bytes(file.read(16)[12:], "little")

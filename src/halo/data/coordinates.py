@@ -11,9 +11,9 @@ from numpy.typing import NDArray
 
 from ..errors import InputError
 from ..grid.axes import Axis, coordinates_at, point_count
-from .clock import TimeUnits, holds_dates, seconds_in
 from .decoding import Decoder
 from .files import Opened
+from .timeline import TimeUnits, holds_dates, seconds_in
 
 Indices = NDArray[np.int64]
 TIME_NAMES = ("time", "t", "series_time")

@@ -16,9 +16,9 @@ from ..declare.settings import Time, step_count
 from ..errors import InputError, KeyPath, under
 from ..grid.axes import Grid, Location, point_count, shape_at
 from ..language.inputs import InputDimensions
-from .clock import Clock, RecordTimes, TimeUnits
 from .coordinates import TIME_NAMES, Indices, fit_axis, has_scalar_coordinate, time_coordinate
 from .files import Opened, opened
+from .timeline import RecordTimes, Timeline, TimeUnits
 
 TIME, POINTS = -2, -1
 """The roles of a dimension that is no axis. An axis's role is its number in the grid.
@@ -72,7 +72,7 @@ class Matcher:
 
     def __init__(self, grid: Grid, points: Mapping[str, int], time: Time) -> None:
         self.grid, self.points, self.time = grid, points, time
-        self.clock = Clock(time)
+        self.timeline = Timeline(time)
 
     def match(self, data: Data, path: KeyPath, location: Location | None = None) -> Matched:
         """Matches an input or, given a `location`, the initial value of a field there."""
@@ -202,9 +202,9 @@ class Matcher:
         else:
             # An array that replaces an initial value later follows the clock, but does not set it.
             is_declared = not is_initial or path[2:] == ("initial",)
-            clock = self.clock if is_declared else copy.copy(self.clock)
+            timeline = self.timeline if is_declared else copy.copy(self.timeline)
             name, has_calendar = ".".join(map(str, path)), not _is_output(source, coordinate)
-            times, usable_until = clock.record_times(coordinate, name, has_calendar)
+            times, usable_until = timeline.record_times(coordinate, name, has_calendar)
         order = np.argsort(times)
         if not (np.isfinite(times).all() and (np.diff(times[order]) > 0).all()):
             remedy = "Give each record its own."

@@ -65,9 +65,14 @@ def point_count(axis: Axis, on_faces: bool) -> int:
     return axis.cells + 1 if on_faces and not axis.periodic else axis.cells
 
 
+def wrapped(axis: Axis, indices: Any) -> Any:
+    """Global indices, brought back into the grid if the axis is periodic."""
+    return indices % axis.cells if axis.periodic else indices
+
+
 def coordinates_at(axis: Axis, on_faces: bool, indices: ArrayLike) -> NDArray[np.float64]:
     """The coordinates of these points. They wrap on a periodic axis, and continue past a wall."""
-    index = np.asarray(indices) % axis.cells if axis.periodic else np.asarray(indices)
+    index = wrapped(axis, np.asarray(indices))
     position = axis.extent[0] + (index + (0.0 if on_faces else 0.5)) * axis.spacing
     return np.where(on_faces & (index == axis.cells), axis.extent[1], position)
 

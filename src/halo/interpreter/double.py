@@ -9,6 +9,7 @@ import jax.numpy as jnp
 from jax import Array, lax
 
 from ..backends.functions import guarded_functions
+from ..grid.axes import wrapped
 from ..grid.profiles import Coordinate
 from ..jax_support.double import in_double
 from ..jax_support.identity import rounded
@@ -70,8 +71,7 @@ def evaluate_in_double(
 def _coordinates(coordinate: Coordinate, indices: Array) -> Array:
     """As `coordinates_at`, to the bit. A table from the host would be held several times over."""
     line = coordinate.line
-    index = indices % line.cells if line.periodic else indices
-    cells = index.astype(jnp.float64) + (0.0 if coordinate.on_faces else 0.5)
+    cells = wrapped(line, indices).astype(jnp.float64) + (0.0 if coordinate.on_faces else 0.5)
     return jnp.where(
         cells == line.cells, line.extent[1], line.extent[0] + rounded(cells * line.spacing)
     )

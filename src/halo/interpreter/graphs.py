@@ -18,7 +18,7 @@ from ..kernel.graph import Constant, Node, Quantity, Read, read, reads, substitu
 from ..kernel.sweep import Kernel, Sweep
 from ..language.points import PointCoordinate
 from ..parallel.blocks import Blocks
-from ..program.operations import Total
+from ..program.operations import ReducedValue
 from .double import evaluate_in_double
 
 Values = Mapping[str, Array]
@@ -71,8 +71,8 @@ class Graphs:
             shape = tuple(n if axis in node.axes else 1 for axis, n in enumerate(block))
             return self._kernel(node, shape, given)
         # A sum over the grid has no fixed bits to keep, so it is not worth a compiled kernel.
-        has_total = any(isinstance(each, Total) for each in quantities)
-        graphs = replace(self, backend=XLA) if has_total else self
+        is_reduced = any(isinstance(each, ReducedValue) for each in quantities)
+        graphs = replace(self, backend=XLA) if is_reduced else self
         points = max(each.points for each in quantities)
         along_points = {
             each.name: read(Quantity(each.name, frozenset({0}), may_be_missing=True))

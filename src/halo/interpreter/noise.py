@@ -9,6 +9,7 @@ import numpy as np
 from jax import Array
 from jax.extend.random import threefry2x32_p
 
+from ..grid.axes import wrapped
 from ..parallel.blocks import Blocks
 
 _BITS = 23  # with half a step added, float32 holds each value exactly
@@ -24,9 +25,8 @@ def uniform(blocks: Blocks, seed: Array, stream: int, dtype: Any) -> Array:
     storage, words = blocks.storage, [seed]
     words += [jnp.uint32(0)] * (3 - len(storage.grid))
     for axis, line in enumerate(storage.grid.axes):
-        indices = storage.global_indices(axis)
-        wrapped = indices % line.cells if line.periodic else indices
-        words.append(blocks.profile(axis, wrapped.astype(np.uint32)))
+        indices = wrapped(line, storage.global_indices(axis))
+        words.append(blocks.profile(axis, indices.astype(np.uint32)))
     # Stacked, so that vmap batches all of them or none: the hash fails on a mixture.
     bits = threefry2x32_p.bind(*jnp.stack([jnp.broadcast_to(w, storage.shape) for w in words]))
     return ((bits[stream] >> (32 - _BITS)).astype(dtype) + 0.5) / 2**_BITS

@@ -158,11 +158,14 @@ def _time_units(model: Model) -> Attributes:
     if units and "since" in units:
         import xarray  # slow to import
 
-        ends = times_at(model, [0, step_count(model.time)])
+        ends, attributes = times_at(model, [0, step_count(model.time)]), {"units": units}
+        calendar = program_of(model).matcher.timeline.calendar
+        if calendar and calendar.value != "standard":  # the run's dates are those of its data
+            attributes["calendar"] = calendar.value
         with contextlib.suppress(ValueError, OverflowError), warnings.catch_warnings():
             warnings.simplefilter("ignore")
-            xarray.decode_cf(xarray.Dataset({TIME: (TIME, ends, {"units": units})}))
-            return {"units": units}
+            xarray.decode_cf(xarray.Dataset({TIME: (TIME, ends, attributes)}))
+            return attributes
     return _units(units)
 
 

@@ -19,9 +19,11 @@ _LONGEST_NAME = 255  # bytes, on the common file systems
 
 def output_path(model: Model, chosen: str | os.PathLike[str] | None) -> Path:
     text = os.fspath(chosen or model.output.path or f"{model.name}.zarr")
-    if re.search(r"^\w+://|[\0\ud800-\udc7f\udd00-\udfff]", text):
+    if re.search(r"^\w+://|[\0-\x1f\ud800-\udc7f\udd00-\udfff]", text):
         raise InputError(f"cannot write {text!r}", "Give a path on this machine's file system.")
     path = Path(os.path.expanduser(text))
+    if is_netcdf(path) and re.search(r"[\udc80-\udcff]", text):
+        raise InputError(f"NetCDF cannot write {text!r}", "Give a path in UTF-8, or write Zarr.")
     longest_suffix = PARTIAL if is_netcdf(path) else ""
     names = (*path.parent.parts, path.name + longest_suffix)
     if any(len(os.fsencode(name)) > _LONGEST_NAME for name in names):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import importlib.metadata
 import os
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -14,6 +15,7 @@ if TYPE_CHECKING:
 
 # An output within both limits is read at once, so that no later run can take its values away.
 _MOST_BYTES_AT_ONCE, _MOST_RECORDS_AT_ONCE = 2**24, 200
+_INSTALL_XGCM = 'Run `pip install "xgcm>=0.10"`.'
 
 
 def open_output(path: str | os.PathLike[str]) -> xarray.Dataset:
@@ -54,7 +56,10 @@ def xgcm_grid(output: xarray.Dataset | str | os.PathLike[str]) -> Any:
     try:
         import xgcm
     except ImportError:
-        raise InputError("xgcm is not installed", "Run `pip install xgcm`.") from None
+        raise InputError("xgcm is not installed", _INSTALL_XGCM) from None
+    version = importlib.metadata.version("xgcm")
+    if tuple(map(int, version.split(".")[:2])) < (0, 10):
+        raise InputError(f"xgcm {version} is too old", _INSTALL_XGCM)
 
     dataset = open_output(output) if isinstance(output, str | os.PathLike) else output
     if PERIODIC_ATTRIBUTE not in dataset.attrs:

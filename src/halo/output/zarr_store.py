@@ -17,6 +17,7 @@ import numpy as np
 import zarr
 from numpy.typing import NDArray
 
+from ..data.completeness import blosc_is_cut_short
 from ..errors import InputError
 from ..parallel.storage import Storage
 from .additions import Additions, describe_attribute, first_misfit
@@ -281,12 +282,9 @@ def _description(variable: Variable, chunks: Sequence[int]) -> dict[str, Any]:
 
 
 def _require_whole_chunk(file: Path) -> None:
-    """Bytes 12 to 16 of a chunk that Blosc has compressed give its size."""
     if not file.is_file():
         raise OSError(f"{file} is missing")
-    with file.open("rb") as chunk:
-        size = int.from_bytes(chunk.read(16)[12:], "little")
-    if not 0 < size == file.stat().st_size:
+    if blosc_is_cut_short(file):
         raise OSError(f"{file} is cut short")
 
 

@@ -22,11 +22,11 @@ from .operations import (
     Operation,
     ReadRecord,
     Reduce,
+    ReducedValue,
     Sample,
     Tabulate,
     TabulateInDouble,
     Temporary,
-    Total,
 )
 from .precision import InDouble, with_double_precision
 from .sources import as_profiles
@@ -101,7 +101,7 @@ class Lifter:
             case Reduced(operands=[operand], over=over):
                 if not isinstance(over, PointSet):
                     operand = read(self.on_grid(operand, over))
-                return Reduce(Total(name), operand, node.reduction, over)
+                return Reduce(ReducedValue(name), operand, node.reduction, over)
             case InDouble(operands=[operand]):
                 can_overflow = any(map(is_singular, in_order([operand])))
                 result = Temporary(name, node.axes, _points(operand), can_overflow, node.typical)

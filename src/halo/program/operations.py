@@ -22,7 +22,7 @@ class Temporary(Quantity):
 
 
 @dataclass(frozen=True)
-class Total(Temporary):
+class ReducedValue(Temporary):
     """The result of a reduction. Its last bits may depend on the split."""
 
 

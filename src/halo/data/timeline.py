@@ -61,7 +61,7 @@ class _Claim(NamedTuple):
 
 
 @dataclass
-class Clock:
+class Timeline:
     """`time.units`, and what the data has settled that those leave open."""
 
     time: Time

@@ -37,7 +37,7 @@ class Halo:
     def gradient(self, steps: int) -> None:
         """Of the jet's cross-stream energy, with respect to its first height and its viscosity."""
         h = self.simulation.gather(self.state)["h"]
-        jax.block_until_ready(self._gradient(h, 5.0, steps))
+        jax.block_until_ready(self._gradient(h, 200.0, steps))
 
     def steps_per_exchange(self) -> int:
         return self.simulation._stepper.schedule.round.steps

@@ -14,7 +14,7 @@ from jax.scipy.special import erf
 
 import halo
 
-G, DEPTH, F0, BETA, NU = 9.81, 100.0, 2e-4, 2e-11, 5.0
+G, DEPTH, F0, BETA, NU = 9.81, 100.0, 2e-4, 2e-11, 200.0
 JET_SPEED, JET_CENTRE, JET_WIDTH = 10.0, 450e3, 36e3
 EPSILON = 0.1
 

@@ -1,4 +1,4 @@
-"""Runs the examples in full, prints the figures of docs/examples.md and draws its pictures.
+"""Runs the examples in full, prints the figures of docs/examples.md and draws the pictures.
 
 python docs/images/examples.py [NAME ...]
 """
@@ -152,9 +152,23 @@ def tutorial():
     with tempfile.TemporaryDirectory() as folder:
         for text in re.findall(r"```yaml\n(# pond.yaml\n.*?)```", page, re.DOTALL)[-1:]:
             Path(folder, "pond.yaml").write_text(text)
-        for command in (["run", "pond.yaml"], ["plot", "pond.zarr", "--output", "pond.png"]):
-            subprocess.run([sys.executable, "-m", "halo", *command], cwd=folder, check=True)
-        save(Image.open(Path(folder, "pond.png")), "tutorial")
+        save(run_and_plot("pond.yaml", "h", folder), "tutorial")
+
+
+def jet():
+    with tempfile.TemporaryDirectory() as folder:
+        picture = run_and_plot(EXAMPLES / "shallow_water.yaml", "vorticity", folder)
+        picture.save(HERE / "jet.png", optimize=True)  # fewer colours would show as bands
+
+
+def run_and_plot(model, field, folder):
+    """The picture that the command draws of a field at the end of a run."""
+    for command in (
+        ["run", model, "--output", "out.zarr"],
+        ["plot", "out.zarr", "--field", field, "--output", "out.png"],
+    ):
+        subprocess.run([sys.executable, "-m", "halo", *command], cwd=folder, check=True)
+    return Image.open(Path(folder, "out.png"))
 
 
 def jet_gradient():
@@ -177,7 +191,7 @@ def save(image, name):
 if __name__ == "__main__":
     jax.config.update("jax_enable_x64", True)
     every = [kelvin_wave, munk_gyre, acoustic, yee_cavity, heat, square_wave, tsunami, inversion]
-    for name in sys.argv[1:] or [each.__name__ for each in (*every, tutorial)]:
+    for name in sys.argv[1:] or [each.__name__ for each in (*every, tutorial, jet)]:
         globals()[name]()
         if plt.get_fignums():
             plt.gcf().canvas.draw()

@@ -33,6 +33,14 @@ def check_physics(dataset):
         assert np.count_nonzero(in_an_eddy & ~np.roll(in_an_eddy, 1)) == 5
 
 
+def check_smoothness(dataset):
+    # Neighbours differ by a tenth of the vorticity's spread. With nu = 5, which leaves noise at
+    # the scale of the grid, they differ by nine tenths.
+    vorticity = dataset.vorticity.isel(time=-1).values
+    for axis in (0, 1):
+        assert np.diff(vorticity, axis=axis).std() < 0.2 * vorticity.std()
+
+
 def check_layout(dataset):
     assert dict(dataset.sizes) == {"time": 41, "y": 180, "y_f": 181, "x": 360, "x_f": 360}
     assert {name: dataset[name].dims[1:] for name in ("h", "u", "v", "vorticity")} == {
@@ -75,5 +83,6 @@ def test_the_jet_rolls_up_into_five_pairs_of_eddies():
     assert "steps/s" in result.stderr.splitlines()[-1]
     with xarray.open_dataset("shallow_water.zarr") as dataset:
         check_physics(dataset)
+        check_smoothness(dataset)
         check_layout(dataset)
         check_xgcm(dataset)

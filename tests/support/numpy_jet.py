@@ -9,7 +9,7 @@ import math
 import numpy as np
 
 LENGTH_Y, LENGTH_X = 900e3, 1800e3
-G, DEPTH, F0, BETA, NU = 9.81, 100.0, 2e-4, 2e-11, 5.0
+G, DEPTH, F0, BETA, NU = 9.81, 100.0, 2e-4, 2e-11, 200.0
 SPEED, CENTRE, WIDTH = 10.0, 450e3, 36e3
 EPSILON = 0.1
 

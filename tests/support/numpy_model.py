@@ -12,6 +12,8 @@ import operator
 import numpy as np
 import scipy.special
 
+from .numpy_values import Value, lift, moved, pointwise, tap
+
 PAD = 8
 DIFF = {
     2: [1],
@@ -32,44 +34,6 @@ SECOND = {
     8: [-205 / 72, 8 / 5, -1 / 5, 8 / 315, -1 / 560],
 }
 UPWIND = {1: [1], 3: [-1 / 6, 5 / 6, 1 / 3], 5: [1 / 30, -13 / 60, 47 / 60, 9 / 20, -1 / 20]}
-
-
-class Value:
-    """`at(faces)` is its padded array at a location. `home` is the one that its fields dictate."""
-
-    def __init__(self, at, home=None, axis=None):
-        self.at, self.home, self.axis = functools.cache(at), home, axis
-
-    def __neg__(self):
-        return pointwise(operator.neg)(self)
-
-
-def lift(a):
-    return a if isinstance(a, Value) else Value(lambda faces: a)
-
-
-def pointwise(function):
-    def apply(*arguments):
-        if not any(isinstance(a, Value) for a in arguments):
-            return function(*arguments) * 1.0
-        values = [lift(a) for a in arguments]
-        home = next((a.home for a in values if a.home), None)
-        return Value(lambda faces: function(*(a.at(faces) for a in values)) * 1.0, home)
-
-    return apply
-
-
-for _name in ("add", "sub", "mul", "truediv", "pow", "lt", "le", "gt", "ge"):
-    _function = getattr(operator, _name)
-    setattr(Value, f"__{_name}__", pointwise(_function))
-    setattr(Value, f"__r{_name}__", pointwise(lambda a, b, f=_function: f(b, a)))
-
-
-def moved(array, axis, n):
-    """The array at index i + n, and NaN where that is not stored."""
-    result = np.roll(array, -n, axis)
-    np.moveaxis(result, axis, 0)[slice(-n, None) if n > 0 else slice(-n)] = np.nan
-    return result
 
 
 def flip(faces, axis):
@@ -181,8 +145,10 @@ class NumpyModel:
         """An expression's values for each of some fields, at its location and under its mask."""
         new = {}
         for name, text in texts.items():
-            masked = f"where({self.model['fields'][name].get('mask', 1)}, {text}, 0)"
-            new[name] = self.evaluate(masked, fields, t, self.location(name))
+            faces, value = self.location(name), lift(eval(str(text), {}, Names(self, fields, t)))
+            array = value.in_equation(faces, self.fold(name, t))
+            mask = self.evaluate(str(self.model["fields"][name].get("mask", 1)), fields, t, faces)
+            new[name] = np.where(mask, np.broadcast_to(array, self.shape)[self.inside(faces)], 0.0)
         return new
 
     def has_values_on_wall_faces(self, field):
@@ -260,15 +226,20 @@ class NumpyModel:
                 on_faces = m + d * (value - a * rows[edge]) / b
                 rows[edge + out * k] = on_faces if faces[axis] else on_centres
 
-    def staggered(self, a, x, weights, sign):
-        def at(faces):
-            array, up = self.full(a, flip(faces, x.axis)), not faces[x.axis]
-            return sum(
-                w * (moved(array, x.axis, k + up) + sign * moved(array, x.axis, up - 1 - k))
-                for k, w in enumerate(weights)
-            )
+    def tap(self, a, axis, steps, across=False):
+        """`a` so many indices away. If `across`, the steps count from the point just below."""
 
-        return Value(at, flip(lift(a).home, x.axis))
+        def take(array_at, faces):
+            array = array_at(flip(faces, axis) if across else faces)
+            return moved(np.broadcast_to(array, self.shape), axis, steps - across * faces[axis])
+
+        return tap(lift(a), take, flip(lift(a).home, axis) if across else lift(a).home)
+
+    def staggered(self, a, x, weights, sign):
+        return sum(
+            w * (self.tap(a, x.axis, k + 1, True) + sign * self.tap(a, x.axis, -k, True))
+            for k, w in enumerate(weights)
+        )
 
     def diff(self, a, x, order=2):
         return self.staggered(a, x, DIFF[order], -1) / self.spacing[x.axis]
@@ -277,27 +248,20 @@ class NumpyModel:
         return functools.reduce(lambda a, x: self.staggered(a, x, AVG[order], 1), axes, a)
 
     def shift(self, a, x, n):
-        return Value(lambda faces: moved(self.full(a, faces), x.axis, n), lift(a).home)
+        return self.tap(a, x.axis, n)
 
     def laplacian(self, a, order=2):
-        def at(faces):
-            return sum(
-                SECOND[order][abs(k)] * moved(self.full(a, faces), axis, k) / spacing**2
-                for axis, spacing in enumerate(self.spacing)
-                for k in range(-order // 2, order // 2 + 1)
-            )
-
-        return Value(at, lift(a).home)
+        return sum(
+            SECOND[order][abs(k)] * self.tap(a, axis, k) / spacing**2
+            for axis, spacing in enumerate(self.spacing)
+            for k in range(-order // 2, order // 2 + 1)
+        )
 
     def biased(self, a, velocity, x, count, reconstruct):
-        def at(faces):
-            array, up = self.full(a, flip(faces, x.axis)), not faces[x.axis]
-            span = range(-(count // 2), count // 2 + 1)
-            rising = reconstruct(*(moved(array, x.axis, up - 1 + k) for k in span))
-            falling = reconstruct(*(moved(array, x.axis, up - k) for k in span))
-            return np.where(self.full(velocity, faces) >= 0, rising, falling)
-
-        return Value(at, lift(velocity).home or flip(lift(a).home, x.axis))
+        span = range(-(count // 2), count // 2 + 1)
+        rising = reconstruct(*(self.tap(a, x.axis, k, True) for k in span))
+        falling = reconstruct(*(self.tap(a, x.axis, 1 - k, True) for k in span))
+        return pointwise(np.where)(velocity >= 0, rising, falling)
 
     def upwind(self, a, velocity, x, order=1):
         return self.biased(
@@ -340,17 +304,44 @@ class NumpyModel:
         )
 
     def inject(self, points, amplitude=1):
-        def at(faces):
+        def deltas(faces, spill=False):
+            """Unless it may `spill`, weight beyond a wall goes to the nearest point inside."""
             counts, array = np.array(self.counts(faces)), np.zeros(self.shape)
             volumes = self.volumes(faces)
             for point, size in zip(points, np.broadcast_to(amplitude, len(points)), strict=True):
                 for i, weight in self.corners(point, faces):
-                    # Weight beyond a wall goes to the nearest point inside.
-                    i = tuple(np.where(self.periodic, i % counts, np.clip(i, 0, counts - 1)))
-                    array[self.inside(faces)][i] += size * weight / volumes[i]
+                    inside = i if spill else np.clip(i, 0, counts - 1)
+                    i = np.where(self.periodic, i % counts, inside)
+                    volume = math.prod(self.spacing) if spill else volumes[tuple(i)]
+                    array[tuple(i + PAD)] += size * weight / volume
             return self.with_ghosts(array, faces, {}, 0)
 
-        return Value(at)
+        return tap(Value(deltas, sources=deltas), lambda array_at, faces: array_at(faces), None)
+
+    def fold(self, field, t):
+        """The transpose of filling the field's ghosts. It needs a condition on every wall."""
+        faces, boundary = self.location(field), self.model["fields"][field]["boundary"]
+
+        @functools.cache
+        def ghosts_from(axis):
+            """Row j is what filling makes of a 1 at index j, less what it makes of zeros."""
+            probes = np.zeros((self.shape[axis] + 1, *self.shape))
+            for j, probe in enumerate(probes):
+                rows = np.moveaxis(probe, axis, 0)
+                rows[j : j + 1] = 1
+                for side, word in SIDES:
+                    rule = boundary[self.names[axis]][word]
+                    self.fill(rows, axis, faces, side, rule, range(1, PAD + 1), t)
+            return probes[:-1] - probes[-1]
+
+        def folded(array):
+            array = np.nan_to_num(np.broadcast_to(array, self.shape))
+            for axis in reversed(np.flatnonzero(np.logical_not(self.periodic))):
+                array = np.moveaxis((ghosts_from(axis) * array).sum(axis + 1), 0, axis)
+            array[self.inside(faces)] *= math.prod(self.spacing) / self.volumes(faces)
+            return array
+
+        return folded
 
 
 SIDES = ((0, "low"), (1, "high"))
@@ -393,10 +384,17 @@ class Names(dict):
             self[name] = oracle.input(name, t)
         elif spec := oracle.model.get("define", {}).get(name):
             inner, boundary = lift(eval(spec["expression"], {}, self)), spec["boundary"]
+
+            def walled(array, faces):
+                return oracle.with_ghosts(oracle.full(array, faces), faces, boundary, t)
+
             self[name] = Value(
-                lambda faces: oracle.with_ghosts(oracle.full(inner, faces), faces, boundary, t),
+                lambda faces: walled(inner, faces),
                 inner.home,
+                in_equation=lambda faces, fold: walled(inner.in_equation(faces, fold), faces),
             )
+            if not boundary:
+                self[name] = inner
         else:
             self[name] = getattr(oracle, name)
         return self[name]

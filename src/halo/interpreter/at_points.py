@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import itertools
+import math
 import operator
 from collections import defaultdict
 from collections.abc import Sequence
@@ -87,7 +88,9 @@ def spread(blocks: Blocks, deltas: Corners, amplitude: Array) -> Array:
     """The deltas times their amplitudes, over the block's whole storage."""
     storage, (indices, weights) = blocks.storage, deltas
     touched, slots = np.unique(indices.reshape(len(indices), -1), axis=1, return_inverse=True)
-    terms = rounded(amplitude * weights.astype(amplitude.dtype))
+    # A density can be beyond float32's range, so the amplitude takes half of its exponent.
+    scale = 2.0 ** (math.frexp(weights.max())[1] // 2)
+    terms = rounded(rounded(amplitude * scale) * (weights / scale).astype(amplitude.dtype))
     totals = jnp.zeros(touched.shape[1], terms.dtype).at[slots.ravel()].add(terms.ravel())
 
     copies = []

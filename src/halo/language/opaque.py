@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from ..grid.axes import Location
 from ..kernel.graph import Node, Read, in_order
 from ..parallel.transport import Reduction
-from .points import Corners, PointSet
+from .points import Corners, PointSet, Wall
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -41,10 +41,21 @@ class Injected(Opaque):
 
     points: PointSet
     location: Location
+    integral: float = 1.0
+    """The integral of each delta, before the amplitude multiplies it."""
+    open_walls: tuple[Wall, ...] = ()
+    """The walls beyond which weight is left to be folded. At others, it moves just inside."""
 
     @property
     def deltas(self) -> Corners:
-        return self.points.deltas(self.location)
+        indices, densities = self.points.deltas(self.location, self.open_walls)
+        return Corners(indices, densities * self.integral)
+
+    def profiles(self, point: int) -> list[Node]:
+        """A factor along each axis. Their product is one point's delta."""
+        share = self.integral ** (1 / len(self.location))
+        along = enumerate(self.location)
+        return [self.points.delta(point, *each, self.open_walls, share) for each in along]
 
 
 @dataclass(frozen=True, eq=False, repr=False)

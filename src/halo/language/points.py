@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -11,11 +11,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..grid.axes import Grid, Location, point_count
+from ..grid.metrics import edge_index
 from ..grid.profiles import Profile
+from ..grid.topology import SIDE_NAMES, outwards, wall_sides
 from ..kernel.graph import Node, Offset, Quantity, read
 
 Indices = NDArray[np.int64]
 Weights = NDArray[np.float64]
+Wall = tuple[int, int]
+"""An axis and a side."""
 
 _ROUND_OFF = 1e-9  # cells
 
@@ -86,28 +90,48 @@ class PointSet:
         around = around % line.cells if line.periodic else around
         return around.astype(np.int64), np.stack([1 - above, above], 1)
 
-    def densities(self, axis: int, on_faces: bool) -> tuple[Indices, Weights]:
-        """As `_neighbours`, for a delta of unit integral with nothing beyond the walls."""
-        line, (indices, weights) = self._grid.axes[axis], self._neighbours(axis, on_faces)
-        if on_faces and not line.periodic:  # half of a wall face's cell is beyond the wall
-            weights = weights * (1 + (indices % line.cells == 0))
-        return np.clip(indices, 0, point_count(line, on_faces) - 1), weights / line.spacing
+    def span(self, axis: int, on_faces: bool) -> tuple[int, int]:
+        """The first and the last index with any weight, which may lie beyond the walls."""
+        indices, _ = self._neighbours(axis, on_faces)
+        return int(indices.min()), int(indices.max())
 
-    def delta(self, point: int, axis: int, on_faces: bool) -> Node:
+    def _densities(
+        self, axis: int, on_faces: bool, open_walls: Collection[Wall]
+    ) -> tuple[Indices, Weights]:
+        """As `_neighbours`, for a delta of unit integral that spills only over `open_walls`."""
+        line, (indices, weights) = self._grid.axes[axis], self._neighbours(axis, on_faces)
+        for side in wall_sides(line):
+            if (axis, side) not in open_walls:
+                edge = edge_index(self._grid, axis, side, on_faces)
+                indices = np.where((indices - edge) * outwards(side) > 0, edge, indices)
+                if on_faces:  # half of a wall face's cell is beyond the wall
+                    weights = np.where(indices == edge, weights * 2, weights)
+        return indices, weights / line.spacing
+
+    def delta(
+        self, point: int, axis: int, on_faces: bool, open_walls: Collection[Wall], integral: float
+    ) -> Node:
         """One point's delta along one axis, as a graph."""
-        line, (indices, densities) = self._grid.axes[axis], self.densities(axis, on_faces)
+        line = self._grid.axes[axis]
+        indices, densities = self._densities(axis, on_faces, open_walls)
+        where = "faces" if on_faces else "centres"
+        name = f"delta of {self.name}[{point}] on the {where} of {axis}"
+        if open_sides := [SIDE_NAMES[side] for along, side in open_walls if along == axis]:
+            name += f", open at {' and '.join(open_sides)}"
+        if integral != 1:
+            name += f", times {integral}"
         profile = Delta(
-            f"delta of {self.name}[{point}] on the {'faces' if on_faces else 'centres'} of {axis}",
+            name,
             frozenset({axis}),
             indices=tuple(indices[point].tolist()),
-            densities=tuple(densities[point].tolist()),
+            densities=tuple((densities[point] * integral).tolist()),
             period=line.cells if line.periodic else None,
         )
         return read(profile)
 
-    def deltas(self, location: Location) -> Corners:
+    def deltas(self, location: Location, open_walls: Collection[Wall]) -> Corners:
         """Where `inject` puts each point's delta, and with what density."""
-        return _corners([self.densities(*along) for along in enumerate(location)])
+        return _corners([self._densities(*along, open_walls) for along in enumerate(location)])
 
     def readings(self, location: Location) -> Readings:
         """Where `sample` reads for each point, and with what weight."""

@@ -6,10 +6,10 @@ from collections.abc import Iterator
 
 from ..grid.axes import Grid, shape_at
 from ..grid.topology import outwards
-from ..kernel.graph import Node, Quantity, Read, Shift, in_order, read, reads
+from ..kernel.graph import Node, Read, Shift, in_order
 from .opaque import Reduced, Sampled
 from .points import PointSet
-from .walled import Walled
+from .walled import Walled, ghost_weights
 
 Span = tuple[tuple[int, int], ...]
 """The first and the last global index along each axis."""
@@ -58,17 +58,5 @@ def _needed_inside(grid: Grid, node: Walled, first: int, last: int) -> list[int]
     if outer > 0:
         for layer in (max(inner, 1), outer):
             ghost = node.edge + layer * direction
-            indices += [ghost + steps for steps in _read_by_ghost(grid, node, layer)]
+            indices += [ghost + steps for steps in ghost_weights(grid, closure, node.values, layer)]
     return indices
-
-
-def _read_by_ghost(grid: Grid, node: Walled, layer: int) -> list[int]:
-    """The offsets along the axis at which a ghost in this layer reads the definition."""
-    offsets: dict[str, int] = {}
-
-    def stand_in(steps: int) -> Node:
-        offsets[name := f"neighbour {steps}"] = steps
-        return read(Quantity(name))
-
-    ghost = node.closure.ghost(grid, node.values, layer, stand_in)
-    return [offsets[name] for name in reads([ghost]) if name in offsets]

@@ -16,15 +16,20 @@ from ..grid.axes import Grid
 from ..grid.metrics import edge_index
 from ..grid.profiles import is_at
 from ..grid.topology import HIGH, outwards
+from ..kernel.derivatives import tangents
 from ..kernel.graph import (
     Node,
     Offset,
+    Quantity,
     Shift,
     apply,
+    constant,
     in_order,
     interned,
     moved,
     offset_along,
+    read,
+    reads,
     shift,
 )
 from .opaque import Opaque, Reduced, Sampled
@@ -48,6 +53,19 @@ def with_wall(grid: Grid, node: Node, closure: Closure, values: WallValues) -> N
     """`node`, with a condition in place of what it computes on one wall and beyond."""
     edge = edge_index(grid, closure.axis, closure.side, closure.on_faces)
     return interned(Walled((node, *values.values()), frozenset(range(len(grid))), closure, edge))
+
+
+def ghost_weights(grid: Grid, closure: Closure, values: WallValues, layer: int) -> dict[int, Node]:
+    """A ghost's derivative by each point that it reads, under that point's offset from it."""
+    offsets: dict[str, int] = {}
+
+    def stand_in(steps: int) -> Node:
+        offsets[name := f"neighbour {steps}"] = steps
+        return read(Quantity(name))
+
+    ghost = closure.ghost(grid, values, layer, stand_in)
+    used = [name for name in reads([ghost]) if name in offsets]
+    return {offsets[name]: tangents([ghost], {name: constant(1)})[0] for name in used}
 
 
 def without_walls(grid: Grid, root: Node, last: Sequence[int]) -> Node:

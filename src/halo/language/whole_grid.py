@@ -13,6 +13,8 @@ from .opaque import Injected, Reduced, Sampled, Uniform
 from .operand import Operand, centres, fixed
 from .points import PointSet
 
+_EXTREME = 1e30
+
 
 def noise(call: Call) -> Operand:
     term = call.bind("seed")["seed"]
@@ -38,7 +40,18 @@ def inject(call: Call) -> Operand:
     amplitude: Node = constant(1)
     if term := bound.get("amplitude"):
         amplitude = call.at_points(term, call.context.check(term), points.name)
-    return Operand(None, lambda location: interned(Injected((amplitude,), axes, points, location)))
+    amplitude, integral = _without_extreme_factor(amplitude)
+    return Operand(None, lambda at: interned(Injected((amplitude,), axes, points, at, integral)))
+
+
+def _without_extreme_factor(amplitude: Node) -> tuple[Node, float]:
+    """Take out a factor that float32 may not hold, to meet the cell's volume in float64."""
+    rest, factor = amplitude.operands if amplitude.applies("multiply") else (constant(1), amplitude)
+    if isinstance(factor, Constant):
+        size = abs(factor.value)
+        if 0 < size < 1 / _EXTREME or _EXTREME < size < math.inf:
+            return rest * math.copysign(1, factor.value), size
+    return amplitude, 1.0
 
 
 def sample(call: Call) -> Operand:

@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from typing import NamedTuple
 
 from ..boundary.placement import Placement
 from ..declare.model import ModelDeclaration
-from ..errors import InputError, suggest, under
+from ..errors import InputError, KeyPath, suggest, under
 from ..grid.axes import Grid, point_count
 from ..grid.topology import HIGH, LOW, SIDE_NAMES, is_wall
 from ..kernel.graph import Node, apply, constant, read, reads, substitute
 from ..kernel.reach import reaches
+from ..language.folding import fold_sources
 from ..language.inputs import InputDimensions
 from ..language.operand import centres
 from ..language.points import PointSet
@@ -30,6 +32,14 @@ def computed_range(grid: Grid, target: Placement, axis: int) -> tuple[int, int]:
     if target.pins_wall_face(axis, HIGH):
         last -= 1
     return first, last
+
+
+class Equation(NamedTuple):
+    """A tendency, an update or an initial value, before any mask or condition is applied to it."""
+
+    path: KeyPath
+    field: str
+    graph: Node
 
 
 class Equations:
@@ -56,6 +66,8 @@ class Equations:
             start=model.time.start,
             dt=model.time.dt,
         )
+        self.as_written: list[Equation] = []
+        """The equations that have been lowered so far."""
         self.walls: dict[str, ValuesByWall] = {}
         for name, placement in fields.items():
             with under("fields", name):
@@ -70,10 +82,17 @@ class Equations:
         for name in filter(self._has_wall_values, self.masks):
             self.masked_walls[name] = self.masked(name, read(self.arrays[name]))
 
-    def lower(self, text: str, target: Placement, name: str, *path: str | int) -> Node:
-        """The graph of the expression at `path` in the model, for the points of `name`."""
+    def lower(self, text: str, field: str, *path: str | int) -> Node:
+        """The graph of a field's tendency, update or initial value, which is at `path`."""
+        target = self.fields[field]
         with under(*path):
-            node = self.scope.lower(text, target.location, name)
+            node = self.scope.lower(text, target.location, field)
+            self.as_written.append(Equation(path, field, node))
+            node = fold_sources(self.grid, node, target, self.walls[field])
+        return self._finished(node, target, path)
+
+    def _finished(self, node: Node, target: Placement, path: KeyPath) -> Node:
+        """The graph at `path` in the model, with its walls written out and its stencils checked."""
         node = self._with_walls(node, target, ".".join(map(str, path)))
         with under(*path):
             reaches([node], len(self.grid))  # refuses stencils that nest too deeply
@@ -86,7 +105,7 @@ class Equations:
                 remedy = suggest(name, self.fields)
                 raise InputError(f"there is no field '{name}'", remedy, path=(*path, name))
         return {
-            self.arrays[name]: self.lower(text, self.fields[name], name, *path, name)
+            self.arrays[name]: self.lower(text, name, *path, name)
             for name, text in equations.items()
         }
 
@@ -133,7 +152,9 @@ class Equations:
         target, path = self.fields[name], ("fields", name, "mask")
         if self._has_wall_values(name):  # then the mask is needed on the wall faces too
             target = Placement.without_conditions(target.location)
-        node = self.lower(text, target, name, *path)
+        with under(*path):
+            node = self.scope.lower(text, target.location, name)
+        node = self._finished(node, target, path)
         for other in reads([node]):
             if other == TIME.name or other in self.changing:
                 what = "depends on the time" if other == TIME.name else f"reads {other}"

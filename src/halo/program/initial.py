@@ -41,7 +41,7 @@ class InitialValues:
     def _lower(self, name: str, field: Field) -> Node:
         equations, target = self._equations, self._equations.fields[name]
         if isinstance(field.initial, str):
-            node = equations.lower(field.initial, target, name, "fields", name, "initial")
+            node = equations.lower(field.initial, name, "fields", name, "initial")
         else:
             layout = equations.scope.inputs[initial_input(name)]
             node = input_operand(initial_input(name), layout).at(target.location)

@@ -24,8 +24,8 @@ def as_profiles(node: Node) -> Node | None:
     terms = []
     for point in range(node.points.count):
         term = _at_one_point(amplitude, point)
-        for axis, on_faces in enumerate(node.location):
-            term = term * node.points.delta(point, axis, on_faces)
+        for profile in node.profiles(point):
+            term = term * profile
         terms.append(term)
     return total(terms)
 

@@ -12,7 +12,7 @@ import operator
 import numpy as np
 import scipy.special
 
-from .numpy_values import Value, lift, moved, pointwise, tap
+from .numpy_values import Value, flip, lift, moved, pointwise, tap
 
 PAD = 8
 DIFF = {
@@ -34,10 +34,6 @@ SECOND = {
     8: [-205 / 72, 8 / 5, -1 / 5, 8 / 315, -1 / 560],
 }
 UPWIND = {1: [1], 3: [-1 / 6, 5 / 6, 1 / 3], 5: [1 / 30, -13 / 60, 47 / 60, 9 / 20, -1 / 20]}
-
-
-def flip(faces, axis):
-    return faces and tuple(face != (n == axis) for n, face in enumerate(faces))
 
 
 def jiang_shu(a, b, c, d, e):

@@ -90,3 +90,7 @@ def moved(array, axis, n):
     result = np.roll(array, -n, axis)
     np.moveaxis(result, axis, 0)[slice(-n, None) if n > 0 else slice(-n)] = np.nan
     return result
+
+
+def flip(faces, axis):
+    return faces and tuple(face != (n == axis) for n, face in enumerate(faces))

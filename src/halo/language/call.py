@@ -15,7 +15,7 @@ from .operand import Operand, centres
 from .points import PointSet
 from .syntax import Term
 
-_MAX_ORDER = 16
+EVEN_ORDERS = range(2, 17, 2)
 
 
 class Context(Protocol):
@@ -71,8 +71,8 @@ class Call:
         return sign * int(number)
 
     def even_order(self, term: Term | None) -> int:
-        remedy = f"The order is an even number from 2 to {_MAX_ORDER}."
-        return 2 if term is None else self.integer(term, range(2, _MAX_ORDER + 1, 2), remedy)
+        remedy = f"The order is an even number from 2 to {EVEN_ORDERS[-1]}."
+        return 2 if term is None else self.integer(term, EVEN_ORDERS, remedy)
 
     def on_grid(self, term: Term) -> Operand:
         operand = self.context.check(term)

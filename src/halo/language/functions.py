@@ -5,13 +5,16 @@ from __future__ import annotations
 import functools
 from collections.abc import Callable
 
+from ..errors import InputError
 from ..grid.axes import Grid, Location, describe_location
 from ..kernel.graph import Node, apply
 from ..kernel.primitives import PRIMITIVES
 from . import advection, stencils, whole_grid
-from .call import Call
+from .call import EVEN_ORDERS, Call
 from .operand import (
+    LocationError,
     Operand,
+    abridged,
     apart,
     common_place,
     fixed,
@@ -56,8 +59,32 @@ def _staggered(stencil: Staggered, grid: Grid, operand: Operand, axis: int, orde
 
 def _diff(call: Call) -> Operand:
     bound = call.bind("a", "axis", optional="order")
-    axis, order = call.axis(bound["axis"]), call.even_order(bound.get("order"))
+    axis = call.axis(bound["axis"])
+    try:
+        order = call.even_order(bound.get("order"))
+    except InputError as error:
+        if has_unnamed_order(call.term):
+            error.remedy = first_derivative_remedy(call.term)
+        raise
     return _staggered(stencils.derivative, call.grid, call.on_grid(bound["a"]), axis, order)
+
+
+def has_unnamed_order(term: Term) -> bool:
+    """Whether this is a call such as diff(c, x, 2), which in SymPy is a second derivative."""
+    return term.name == "diff" and len(term.arguments or ()) == 3
+
+
+def first_derivative_remedy(term: Term) -> str:
+    """What to write in place of a `diff` with three arguments, for either of its meanings."""
+    a, axis, third = term.arguments or ()
+    first, order = f"diff({abridged(a.text)}, {axis.text}", third.text
+    if third.number not in EVEN_ORDERS:
+        order = "4"
+    second_axis = third.name if third.is_name else axis.text
+    return (
+        f"For a second derivative, write diff({first}), {second_axis}). "
+        f"For a first one with a given order of accuracy, write {first}, order={order})."
+    )
 
 
 def _avg(call: Call) -> Operand:
@@ -97,10 +124,11 @@ def _upstream(
     place = flipped_place(a.place, axis)
     if locations := apart(velocity.place, place):
         (here, there), text = locations, bound["velocity"].text
-        raise bound["velocity"].error(
+        raise LocationError(
             f"{text} is at {describe_location(grid, here)}, but {call.term.name} takes "
             f"{bound['a'].text} to {describe_location(grid, there)}",
             f"Write {moving_average(grid, text, here, there)}.",
+            term=call.term,
         )
 
     def build(to: Location) -> Node:

@@ -7,12 +7,21 @@ import itertools
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
+from ..errors import InputError
 from ..grid.axes import Grid, Location, describe_location
 from ..kernel.graph import Node
 from .syntax import Term
 
 Place = tuple[bool | None, ...]
 """A location that is None along the axes where either centres or faces will do."""
+
+
+class LocationError(InputError):
+    """A term is at the wrong location. Its remedy is an `avg`, unless a caller knows better."""
+
+    def __init__(self, cause: str, remedy: str = "", *, term: Term | None = None) -> None:
+        super().__init__(cause, remedy, excerpt=term.underlined if term else "")
+        self.term = term
 
 
 @dataclass
@@ -29,7 +38,7 @@ class Operand:
     _built: dict[Location, Node] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
-        # Built at once, so that a long chain of definitions needs no deep recursion.
+        # Built at once, while its operands are fresh, so that building needs no deep recursion.
         if self.place is not None:
             self.at(tuple(map(bool, self.place)))
 
@@ -83,10 +92,15 @@ def apart(one: Place | None, other: Place | None) -> tuple[Location, Location] |
     return None if here == there else (here, there)
 
 
+def abridged(text: str) -> str:
+    """An expression as a remedy quotes it."""
+    return text if len(text) <= 50 else "..."
+
+
 def moving_average(grid: Grid, text: str, source: Location, target: Location) -> str:
     """The call that takes `text` from one location to another."""
     axes = [name for name, a, b in zip(grid, source, target, strict=True) if a != b]
-    return f"avg({text if len(text) <= 50 else '...'}, {', '.join(axes)})"
+    return f"avg({abridged(text)}, {', '.join(axes)})"
 
 
 def common_place(
@@ -96,10 +110,11 @@ def common_place(
     for (first, one), (second, other) in itertools.combinations(places, 2):
         if locations := apart(one, other):
             here, there = locations
-            raise call.error(
+            raise LocationError(
                 f"{first.text} is at {describe_location(grid, here)}, "
                 f"but {second.text} is at {describe_location(grid, there)}",
                 f"Bring them together with {moving_average(grid, first.text, here, there)} "
                 f"or {moving_average(grid, second.text, there, here)}.",
+                term=call,
             )
     return functools.reduce(merged, (place for _, place in places))

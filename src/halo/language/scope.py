@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import graphlib
+import itertools
 import math
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any
 
 from ..boundary.condition import expressions_of
@@ -18,10 +19,10 @@ from ..grid.profiles import coordinate
 from ..grid.topology import SIDE_NAMES
 from ..kernel.graph import Node, Shift, constant, in_order, read, reads
 from .call import Call
-from .functions import FUNCTIONS, OPERATORS
+from .functions import FUNCTIONS, OPERATORS, first_derivative_remedy, has_unnamed_order
 from .inputs import InputDimensions, input_operand, input_read_by, on_wall
 from .opaque import Injected, Reduced, Sampled, Uniform, leaves, replaced
-from .operand import Operand, centres, fixed, moving_average
+from .operand import LocationError, Operand, centres, fixed, moving_average, nearest
 from .points import PointSet
 from .quantities import TIME, Parameter, grid_array, time_step
 from .syntax import Term, parse, too_deep
@@ -46,7 +47,7 @@ class Scope:
         start: float = 0.0,
         dt: float | None = None,
     ) -> None:
-        self.grid, self._fields = grid, fields
+        self.grid, self._fields, self._definitions = grid, fields, definitions
         self.inputs, self.points = inputs or {}, points or {}
         anywhere = {
             "t": read(TIME) + start,
@@ -67,10 +68,11 @@ class Scope:
         for name in _definition_order(definitions):
             with under("define", name), shallow():
                 self._operands[name] = self._define(definitions[name])
+            _build_everywhere(self._operands[name], len(grid))
 
     def operand(self, text: str) -> Operand:
         """The checked expression, which is not yet tied to a location."""
-        with shallow():
+        with shallow(), self._doubting_diff():
             return self.check(parse(text))
 
     def lower(self, text: str, location: Location, what: str) -> Node:
@@ -81,19 +83,68 @@ class Scope:
                 f"this has its values at {operand.points}, but {what} is on the grid",
                 f"Write inject({operand.points}, ...), or reduce them with sum or mean.",
             )
-        if (own := operand.nearest(location)) != location:
-            raise term.error(
-                f"this is at {describe_location(self.grid, own)}, "
-                f"but {what} is at {describe_location(self.grid, location)}",
-                f"Write {moving_average(self.grid, term.text, own, location)}.",
-            )
-        with shallow():
+        with shallow(), self._doubting_diff():
+            if (own := operand.nearest(location)) != location:
+                raise LocationError(
+                    f"this is at {describe_location(self.grid, own)}, "
+                    f"but {what} is at {describe_location(self.grid, location)}",
+                    f"Write {moving_average(self.grid, term.text, own, location)}.",
+                    term=term,
+                )
             return operand.at(location)
+
+    @contextmanager
+    def _doubting_diff(self) -> Iterator[None]:
+        """Advise no `avg` around diff(c, x, 2), which was probably meant as a second derivative."""
+        try:
+            yield
+        except LocationError as error:
+            terms = self._within(error.term) if error.term else ()
+            if call := next(filter(has_unnamed_order, terms), None):
+                error.remedy = f"{call.text} is a first derivative. {first_derivative_remedy(call)}"
+            raise
+
+    def _within(self, term: Term) -> Iterator[Term]:
+        """The terms inside this one, and inside the definitions that it uses."""
+        pending, seen = [term], set[str]()
+        while pending:
+            for each in pending.pop().walk():
+                yield each
+                if each.is_name and each.name in self._definitions and each.name not in seen:
+                    seen.add(each.name)
+                    pending.append(parse(expression_of(self._definitions[each.name])))
+
+    def _require_inputs_at(self, term: Term, faces: Location, axis: int) -> None:
+        """Refuse a boundary value whose inputs are not on the wall, where `avg` is not allowed."""
+        grid = self.grid
+        for name in (each.name for each in self._within(term) if each.is_name):
+            if name not in self.inputs:
+                continue
+            if points := self.inputs[name].points:
+                raise term.error(
+                    f"a boundary value cannot read {name}, which has its values at {points}",
+                    f"Give {name} along the grid's axes or in time only.",
+                )
+            own = nearest(self.inputs[name].place, faces)
+            if not own[axis]:
+                along = grid.names[axis]
+                raise term.error(
+                    f"this reads {name} at the cell centres of {along}, and none is on the wall",
+                    f"Give the input without the dimension {along}, or on the faces {along}_f.",
+                )
+            for along, has_faces, needs_faces in zip(grid, own, faces, strict=True):
+                if has_faces != needs_faces:
+                    needed = f"faces {along}_f" if needs_faces else f"cell centres of {along}"
+                    raise term.error(
+                        f"this wall needs its values on the {needed}, and {name} is not there",
+                        f"Give {name} on the {needed}. A boundary value cannot use avg.",
+                    )
 
     def lower_on_wall(self, text: str, location: Location, axis: int, side: int) -> Node:
         """The graph of a boundary value, on the wall beside the points at `location`."""
-        operand, term, along = self.operand(text), parse(text), self.grid.names[axis]
-        faces = (*location[:axis], True, *location[axis + 1 :])
+        term, faces = parse(text), (*location[:axis], True, *location[axis + 1 :])
+        self._require_inputs_at(term, faces, axis)
+        operand = self.operand(text)
         with shallow():
             node = operand.at(operand.nearest(faces))
         if field := next((name for name in reads([node]) if name in self._fields), None):
@@ -105,11 +156,6 @@ class Scope:
             raise term.error(
                 "a boundary value is taken on the wall, so it must be pointwise",
                 "Write out any derivative or average, and leave out noise, points and reductions.",
-            )
-        if not operand.nearest(faces)[axis]:
-            raise term.error(
-                f"this reads an input at the cell centres of {along}, and none is on the wall",
-                f"Give the input without the dimension {along}, or on the faces {along}_f.",
             )
         node = self.lower(text, faces, f"the {SIDE_NAMES[side]} wall")
         position = constant(self.grid.axes[axis].extent[side])
@@ -180,9 +226,20 @@ def shallow() -> Iterator[None]:
         raise too_deep() from None
 
 
+def _build_everywhere(operand: Operand, ndim: int) -> None:
+    """Build a definition before those that use it, so that a long chain needs no deep recursion."""
+    for location in itertools.product((False, True), repeat=ndim):
+        with suppress(InputError, RecursionError):  # raised again if this location is ever needed
+            operand.at(operand.nearest(location))
+
+
 def _of_axis(value: Callable[[Grid, int, bool], Node], grid: Grid, axis: int) -> Operand:
     """A coordinate or a length, at whichever location is asked of it."""
     return Operand(None, lambda location: value(grid, axis, location[axis]))
+
+
+def expression_of(definition: str | Definition) -> str:
+    return definition if isinstance(definition, str) else definition.expression
 
 
 def _wall_texts(conditions: Any) -> list[str]:

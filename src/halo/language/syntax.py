@@ -70,9 +70,13 @@ class Term:
     def is_name(self) -> bool:
         return self.number is None and self.arguments is None
 
+    @property
+    def underlined(self) -> str:
+        return _underline(self.source, *self.span)
+
     def error(self, cause: str, remedy: str = "") -> InputError:
         """An error that underlines this term."""
-        return InputError(cause, remedy, excerpt=_underline(self.source, *self.span))
+        return InputError(cause, remedy, excerpt=self.underlined)
 
     def walk(self) -> Iterator[Term]:
         """This term and all those inside it, from left to right."""

@@ -143,10 +143,19 @@ class Equations:
                 raise InputError(
                     f"{what} reads {name} beyond the {SIDE_NAMES[side]} side of {along}, "
                     f"where {name} has no condition",
-                    f"Add one, such as `boundary: {{{along}: {{neumann: 0}}}}`, "
-                    f"or make {along} periodic.",
+                    self._add_a_condition(field, axis, side),
                     path=("fields", name, "boundary"),
                 )
+
+    def _add_a_condition(self, field: Placement, axis: int, side: int) -> str:
+        """The remedy for a side without a condition, which clashes with none that is declared."""
+        along, condition = self.grid.names[axis], "{neumann: 0}"
+        if any(field.rules[axis]):
+            condition = f"{{{SIDE_NAMES[side]}: {condition}}}"
+        remedy = f"Add one, such as `boundary: {{{along}: {condition}}}`"
+        if any(any(each.rules[axis]) for each in self.fields.values()):
+            return f"{remedy}."
+        return f"{remedy}, or make {along} periodic."
 
     def _mask(self, name: str, text: str) -> Node:
         target, path = self.fields[name], ("fields", name, "mask")

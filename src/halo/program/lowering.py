@@ -97,7 +97,7 @@ def _lower_diagnostics(model: ModelDeclaration, equations: Equations) -> Assignm
             raise InputError(f"there is no field or definition '{name}'", remedy, path=path)
         if points := equations.scope.operand(name).points:
             cause = f"{name} has its values at {points}, and not on the grid"
-            raise InputError(cause, "List it under output.series.", path=path)
+            raise InputError(cause, f"Move it under output.series, as `{name}: {name}`.", path=path)
         node, target = equations.lower_anywhere(name, f"the output {name}")
         diagnostics[grid_array(name, target.location, Role.DIAGNOSTIC)] = node
     return diagnostics

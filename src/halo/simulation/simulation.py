@@ -35,6 +35,7 @@ from ..stepping.stepper import Stepper
 from .arguments import GivenParameters, as_text, checked_parameters, checked_steps, scattered_field
 from .inputs import load_inputs
 from .missing_data import refuse_needed_gaps
+from .traps import Traps
 
 if TYPE_CHECKING:
     import xarray
@@ -77,6 +78,7 @@ class Simulation:
         loaded = load_inputs(model, self._blocks, self._program.inputs)
         self._inputs = {name: each.array for name, each in loaded.items()}
         refuse_needed_gaps(model, self._blocks, loaded, self._first_step)
+        self._traps = Traps(model, self._blocks, self.initial_state)
         split = " x ".join(map(str, self.blocks.values()))
         description = f"{self.backend}, {self.transport}, blocks {split}"
         self._setup = Setup(model, self._blocks, self._stepper, self.initial_state, description)
@@ -166,6 +168,7 @@ class Simulation:
         """The state with new parameters, which the walls of its constant fields may read."""
         self._require_state(state)
         new, program = checked_parameters(self.model, parameters), self._program
+        self._traps.warn_of_moved_masks(state.parameters, new.values)
         state = with_parameters(state, new)
         if program.read_by_walls(program.steady).isdisjoint(new.values):
             return state

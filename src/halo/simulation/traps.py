@@ -1,0 +1,198 @@
+"""Warns of what is legal in a model, but seldom computes what its author meant."""
+
+from __future__ import annotations
+
+import logging
+from collections.abc import Callable, Iterator, Mapping
+from typing import NamedTuple
+
+import numpy as np
+from jax import Array
+from numpy.typing import ArrayLike, NDArray
+
+from ..errors import InputError, KeyPath
+from ..grid.axes import shape_at
+from ..jax_support.tracing import is_traced
+from ..kernel.graph import Read, in_order, reads
+from ..kernel.reach import Reach, reaches
+from ..language.functions import first_derivative_remedy, has_unnamed_order
+from ..language.opaque import Injected, Sampled, Uniform, leaves
+from ..language.operand import centres
+from ..language.points import Indices, PointSet
+from ..language.quantities import TIME
+from ..language.scope import expression_of
+from ..language.syntax import parse
+from ..model import Model, program_of
+from ..parallel.blocks import Blocks
+from ..program.equations import computed_range
+from ..program.program import Program
+from ..program.schemes import scheme_named
+from ..stepping.state import State
+
+InitialState = Callable[[Mapping[str, ArrayLike]], State]
+
+
+class Traps:
+    """Making one warns of the model's traps. Each is told only once, by the first process."""
+
+    def __init__(self, model: Model, blocks: Blocks, initial_state: InitialState) -> None:
+        self._model, self._is_first_process = model, blocks.transport.process == 0
+        self._said: set[tuple[KeyPath, str]] = set()
+        program = program_of(model)
+        self._read_by_masks = _read_by_masks(program)
+        for trap in (
+            *_unnamed_orders(model),
+            *_noise_within_a_step(program),
+            *_points_on_masks(program, blocks, initial_state),
+        ):
+            self._warn(trap)
+
+    def warn_of_moved_masks(self, old: Mapping[str, Array], new: Mapping[str, Array]) -> None:
+        """Warn if a state's parameters are replaced by ones that may give other masks."""
+        for name, value in new.items():
+            field = self._read_by_masks.get(name)
+            if field and (is_traced((old[name], value)) or not np.array_equal(old[name], value)):
+                cause = f"the mask reads {name}, and the state was made with its earlier value"
+                remedy = f"Give {name} to initial_state, and not to advance or record."
+                self._warn(InputError(cause, remedy, path=("fields", field, "mask")))
+
+    def _warn(self, trap: InputError) -> None:
+        if self._is_first_process and (trap.path, trap.cause) not in self._said:
+            self._said.add((trap.path, trap.cause))
+            try:
+                with self._model._source.blame():
+                    raise trap
+            except InputError as located:
+                logging.getLogger("halo").warning("halo: %s", located)
+
+
+def _read_by_masks(program: Program) -> dict[str, str]:
+    """All that a mask reads, itself or in a field's boundary values, each with a masked field."""
+    found: dict[str, str] = {}
+    for field, mask in program.equations.masks.items():
+        names = set(reads([mask]))
+        found |= dict.fromkeys(names | program.read_by_walls(names & set(program.fields)), field)
+    return found
+
+
+def _expressions(model: Model) -> Iterator[tuple[KeyPath, str]]:
+    """Each expression that may hold a stencil, with its place in the model."""
+    for name, field in model.fields.items():
+        for key, text in (("initial", field.initial), ("mask", field.mask)):
+            if text and isinstance(text, str):
+                yield ("fields", name, key), text
+    sections: dict[KeyPath, Mapping[str, str]] = {
+        ("define",): {name: expression_of(each) for name, each in model.define.items()},
+        ("tendencies",): model.tendencies,
+        **{("updates", number): item for number, item in enumerate(model.updates)},
+        ("output", "series"): model.output.series,
+    }
+    for path, texts in sections.items():
+        yield from (((*path, name), text) for name, text in texts.items())
+
+
+def _unnamed_orders(model: Model) -> Iterator[InputError]:
+    for path, text in _expressions(model):
+        for call in filter(has_unnamed_order, parse(text).walk()):
+            cause = "diff is a first derivative, and its third argument is the order of accuracy"
+            remedy = first_derivative_remedy(call)
+            yield InputError(cause, remedy, path=path, excerpt=call.underlined)
+
+
+def _noise_within_a_step(program: Program) -> Iterator[InputError]:
+    time = program.model.time
+    if len(scheme_named(time.scheme, time.epsilon).stages) == 1:
+        return
+    for path, _, graph in program.equations.as_written:
+        draws = (node for node in in_order([graph]) if isinstance(node, Uniform))
+        if path[0] == "tendencies" and TIME.name in reads(draws):
+            yield InputError(
+                f"the seed of this noise depends on t, so the stages of {time.scheme} draw "
+                "different fields, and a step does not add the variance that the equation states",
+                "Set `scheme: euler` under time, or write the step under updates.",
+                path=path,
+            )
+
+
+class _Contact(NamedTuple):
+    """The points of a masked field that a set of gauges reads, or that a set of sources feeds."""
+
+    field: str
+    points: PointSet
+    indices: Indices
+    """By axis, then by corner and offset, and then by point."""
+    is_source: bool
+
+
+def _contacts(program: Program) -> Iterator[_Contact]:
+    equations, ndim = program.equations, len(program.grid)
+    # A field that a mask reads, such as a depth, cannot be replaced by ones to show its own mask.
+    masked = set(equations.masks) - set(reads(equations.masks.values()))
+    for _, field, graph in equations.as_written:
+        for leaf in leaves([graph]):
+            if isinstance(leaf, Injected) and field in masked:
+                fed = _spread(leaf.deltas.indices, reaches([graph], ndim)[leaf], -1)
+                yield _Contact(field, leaf.points, fed, is_source=True)
+    series = [equations.scope.operand(text) for text in program.model.output.series.values()]
+    graphs = [each.at(centres(program.grid)) for each in series]
+    for node in in_order([*graphs, *(each.graph for each in equations.as_written)]):
+        if isinstance(node, Sampled):
+            # The operands differ only by shifts towards ghosts, which mirror the points inside.
+            corners, by_offset = node.points.readings(node.location)
+            operand, offset = node.operands[0], np.array(next(iter(by_offset)))
+            for leaf in leaves([operand]):
+                if isinstance(leaf, Read) and leaf.name in masked:
+                    indices = corners.indices - offset[:, None, None]
+                    read = _spread(indices, reaches([operand], ndim)[leaf], 1)
+                    yield _Contact(leaf.name, node.points, read, is_source=False)
+
+
+def _spread(indices: Indices, reach: Reach, sign: int) -> Indices:
+    """The corners' indices, moved by each offset of a stencil."""
+    moves = sign * np.array(sorted(reach.offsets))
+    return np.concatenate([indices + move[:, None, None] for move in moves], axis=1)
+
+
+def _points_on_masks(
+    program: Program, blocks: Blocks, initial_state: InitialState
+) -> Iterator[InputError]:
+    if not program.equations.masks or not program.points:
+        return
+    if not (contacts := list(_contacts(program))):
+        return
+    # A field that starts from ones shows its mask.
+    one, grid = np.ones((), program.model.dtype), program.grid
+    shapes = {each.field: shape_at(grid, program.fields[each.field].location) for each in contacts}
+    state = initial_state({name: np.broadcast_to(one, shape) for name, shape in shapes.items()})
+    if is_traced(state.fields):
+        return
+    own = [_on_mask(program, blocks, state.fields[each.field], each) for each in contacts]
+    for contact, *verdicts in zip(contacts, *blocks.transport.allgather(own), strict=True):
+        touching, points = np.flatnonzero(np.any(verdicts, axis=0)), contact.points
+        if touching.size:
+            first = zip(grid, points.coordinates[:, touching[0]], strict=True)
+            where = ", ".join(f"{axis} = {value:.12g}" for axis, value in first)
+            if touching.size > 1:
+                where += f" (and {touching.size - 1} more)"
+            cause = f"the gauge at {where} mixes in zeros from masked points of {contact.field}"
+            if contact.is_source:
+                cause = f"the source at {where} loses weight to masked points of {contact.field}"
+            remedy = "Move it further from where the mask is false."
+            yield InputError(cause, remedy, path=("points", points.name))
+
+
+def _on_mask(program: Program, blocks: Blocks, mask: Array, contact: _Contact) -> NDArray[np.bool_]:
+    """For each of a contact's points, whether it touches a masked point on this process."""
+    placement, indices = program.fields[contact.field], contact.indices.copy()
+    for axis, line in enumerate(program.grid.axes):
+        if line.periodic:
+            indices[axis] %= line.cells
+        else:  # ghosts and pinned wall faces hold what a condition gives them
+            indices[axis] = indices[axis].clip(*computed_range(program.grid, placement, axis))
+    is_masked = np.zeros(indices.shape[1:], bool)
+    for _, region, values in blocks.shares(mask, placement.location):
+        local = [along - span.start for along, span in zip(indices, region, strict=True)]
+        inside = [(i >= 0) & (i < count) for i, count in zip(local, values.shape, strict=True)]
+        is_own = np.all(inside, axis=0)
+        is_masked[is_own] |= values[tuple(along[is_own] for along in local)] == 0
+    return np.asarray(is_masked.any(axis=0))

@@ -182,6 +182,9 @@ def test_a_density_is_right_in_float32_where_the_volume_is_not(spacing, amplitud
     sources = {
         "few": "inject(one, q)",
         "many": "inject(five, q / 5)",
+        "few_data": "inject(one, w)",
+        "many_data": "inject(five, w / 5)",
+        "few_in_time": "inject(one, q * cos(t))",
         "few_numbers": f"inject(one, {spacing**3})",
         "many_numbers": f"inject(five, {spacing**3 / 5})",
     }
@@ -192,6 +195,7 @@ def test_a_density_is_right_in_float32_where_the_volume_is_not(spacing, amplitud
         backend=backend,
         dtype="float32",
         parameters={"q": amplitude},
+        inputs={"w": {"array": np.full(2, amplitude), "dims": ["time"]}},
         points={
             name: {axis: [spacing / 4] * count for axis in "zyx"}
             for name, count in (("one", 1), ("five", 5))

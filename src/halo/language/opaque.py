@@ -5,11 +5,15 @@ A value at a set of points has no axes in the graph, just as a single number has
 
 from __future__ import annotations
 
+import functools
+import math
+import operator
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 from ..grid.axes import Location
-from ..kernel.graph import Node, Read, in_order
+from ..kernel.graph import Node, Read, constant, in_order
+from ..kernel.simplify import is_moderate
 from ..parallel.transport import Reduction
 from .points import Corners, PointSet, Wall
 
@@ -51,11 +55,15 @@ class Injected(Opaque):
         indices, densities = self.points.deltas(self.location, self.open_walls)
         return Corners(indices, densities * self.integral)
 
-    def profiles(self, point: int) -> list[Node]:
-        """A factor along each axis. Their product is one point's delta."""
-        share = self.integral ** (1 / len(self.location))
+    def factors(self, point: int) -> list[Node]:
+        """A number, and a profile along each axis, whose product is one point's delta."""
+        spacings = [line.spacing for line in self.points.grid.axes]
+        # Profiles meet in the model's own precision, so an extreme volume goes into the number.
+        per_cell = not is_moderate(math.prod(max(each, 1 / each) for each in spacings))
+        number = functools.reduce(operator.truediv, spacings if per_cell else (), self.integral)
         along = enumerate(self.location)
-        return [self.points.delta(point, *each, self.open_walls, share) for each in along]
+        profiles = [self.points.delta(point, *each, self.open_walls, per_cell) for each in along]
+        return [constant(number), *profiles]
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -63,7 +63,7 @@ class PointSet:
     """A named set of points on a grid. `coordinates` is by axis, and then by point."""
 
     def __init__(self, name: str, grid: Grid, coordinates: Mapping[str, Sequence[float]]) -> None:
-        self.name, self._grid = name, grid
+        self.name, self.grid = name, grid
         self.coordinates = np.array([coordinates[axis] for axis in grid], np.float64)
         self.count: int = self.coordinates.shape[1]
 
@@ -77,7 +77,7 @@ class PointSet:
 
     def _neighbours(self, axis: int, on_faces: bool) -> tuple[Indices, Weights]:
         """For each point, the two indices around it and their weights."""
-        line = self._grid.axes[axis]
+        line = self.grid.axes[axis]
         position = (self.coordinates[axis] - line.extent[0]) / line.spacing
         if not line.periodic:
             position = np.clip(position, 0, line.cells)
@@ -99,32 +99,32 @@ class PointSet:
         self, axis: int, on_faces: bool, open_walls: Collection[Wall]
     ) -> tuple[Indices, Weights]:
         """As `_neighbours`, for a delta of unit integral that spills only over `open_walls`."""
-        line, (indices, weights) = self._grid.axes[axis], self._neighbours(axis, on_faces)
+        line, (indices, weights) = self.grid.axes[axis], self._neighbours(axis, on_faces)
         for side in wall_sides(line):
             if (axis, side) not in open_walls:
-                edge = edge_index(self._grid, axis, side, on_faces)
+                edge = edge_index(self.grid, axis, side, on_faces)
                 indices = np.where((indices - edge) * outwards(side) > 0, edge, indices)
                 if on_faces:  # half of a wall face's cell is beyond the wall
                     weights = np.where(indices == edge, weights * 2, weights)
         return indices, weights / line.spacing
 
     def delta(
-        self, point: int, axis: int, on_faces: bool, open_walls: Collection[Wall], integral: float
+        self, point: int, axis: int, on_faces: bool, open_walls: Collection[Wall], per_cell: bool
     ) -> Node:
-        """One point's delta along one axis, as a graph."""
-        line = self._grid.axes[axis]
+        """One point's delta along one axis, as a graph: per unit length, or else `per_cell`."""
+        line = self.grid.axes[axis]
         indices, densities = self._densities(axis, on_faces, open_walls)
         where = "faces" if on_faces else "centres"
         name = f"delta of {self.name}[{point}] on the {where} of {axis}"
         if open_sides := [SIDE_NAMES[side] for along, side in open_walls if along == axis]:
             name += f", open at {' and '.join(open_sides)}"
-        if integral != 1:
-            name += f", times {integral}"
+        if per_cell:
+            name, densities = f"{name}, per cell", densities * line.spacing
         profile = Delta(
             name,
             frozenset({axis}),
             indices=tuple(indices[point].tolist()),
-            densities=tuple((densities[point] * integral).tolist()),
+            densities=tuple(densities[point].tolist()),
             period=line.cells if line.periodic else None,
         )
         return read(profile)
@@ -136,7 +136,7 @@ class PointSet:
     def readings(self, location: Location) -> Readings:
         """Where `sample` reads for each point, and with what weight."""
         indices, weights = _corners([self._neighbours(*along) for along in enumerate(location)])
-        counts = np.array(list(map(point_count, self._grid.axes, location)))
+        counts = np.array(list(map(point_count, self.grid.axes, location)))
         inside = np.clip(indices, 0, counts[:, None, None] - 1)
         offsets = np.moveaxis(indices - inside, 0, -1)
         distinct = np.unique(offsets.reshape(-1, len(location)), axis=0).tolist()

@@ -24,8 +24,8 @@ def as_profiles(node: Node) -> Node | None:
     terms = []
     for point in range(node.points.count):
         term = _at_one_point(amplitude, point)
-        for profile in node.profiles(point):
-            term = term * profile
+        for factor in node.factors(point):
+            term = term * factor
         terms.append(term)
     return total(terms)
 

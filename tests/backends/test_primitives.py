@@ -83,7 +83,7 @@ def test_each_derivative_on_a_wall_agrees_with_differences(name):
     count = expected(name, OPERANDS)[1]
     gappy = (read(Quantity(each, may_be_missing=True)) for each in list(OPERANDS)[:count])
     node = apply(name, *gappy)
-    function = guarded_functions([node])(node)
+    function = guarded_functions()(node)
     slopes = jax.jit(jax.grad(lambda given: function(*list(given.values())[:count]).sum()))
     for operand, found in slopes(OPERANDS).items():
         np.testing.assert_allclose(found, by_differences(name, operand), 1e-7, 1e-8)

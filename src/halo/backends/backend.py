@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import abc
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, ClassVar, NamedTuple
 
 from ..errors import InputError
@@ -31,13 +31,6 @@ class Costs(NamedTuple):
     byte_from_memory: float
     call: float
     cache_bytes: float
-
-
-class Trim(NamedTuple):
-    """Takes an array to a smaller form for the length of a time loop, and back again."""
-
-    cut: Callable[[Array], Array]
-    restore: Callable[[Array], Array]
 
 
 class Backend(abc.ABC):
@@ -69,8 +62,8 @@ class Backend(abc.ABC):
     def check_working(self) -> None:  # noqa: B027
         """Raise Unavailable if a trial shows that it does not work."""
 
-    def trims(self, passes: Sequence[Pass]) -> dict[str, Trim]:
-        """The arrays that these passes would update faster in a smaller form."""
+    def trimmable(self, passes: Sequence[Pass]) -> dict[str, Kernel]:
+        """The arrays that a loop should carry cut down to one kernel's layers, with that kernel."""
         return {}
 
     def padding(self, capacity: Sequence[int], padding: Widths, reach: Widths) -> Widths:

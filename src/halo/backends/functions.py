@@ -3,21 +3,20 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from typing import Any
 
 import jax
 import jax.numpy as jnp
 from jax import Array
 
-from ..kernel.derivatives import is_singular, partial_factors
+from ..kernel.derivatives import may_overflow, partial_factors
 from ..kernel.evaluation import Span, evaluate
 from ..kernel.graph import (
     Apply,
     Constant,
     Node,
     Quantity,
-    in_order,
     read,
 )
 from ..kernel.primitives import Primitive
@@ -30,19 +29,16 @@ def in_jax(primitive: Primitive) -> Callable[..., Array]:
     return getattr(jnp, primitive.name)
 
 
-def guarded_functions(roots: Iterable[Node]) -> Callable[[Apply], Callable[..., Array]]:
+def guarded_functions() -> Callable[[Apply], Callable[..., Array]]:
     """For a graph that JAX differentiates itself, the function to use for each of its primitives.
 
     As in a kernel, a partial derivative that is not finite counts as zero.
     """
-    may_overflow: set[Node] = set()
-    for node in in_order(roots):
-        if is_singular(node) or may_overflow.intersection(node.operands):
-            may_overflow.add(node)
+    verdicts: dict[Node, bool] = {}
 
     def function(node: Apply) -> Callable[..., Array]:
         is_scaling = node.applies("multiply") and isinstance(node.operands[1], Constant)
-        if node in may_overflow and not is_scaling:
+        if may_overflow(node, verdicts) and not is_scaling:
             return _guarded(node.primitive)
         return in_jax(node.primitive)
 

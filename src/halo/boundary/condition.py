@@ -55,8 +55,8 @@ class Condition(Declaration):
 class Formula(Condition):
     """A condition that computes its ghosts. Each of its attributes is a `WallText`."""
 
-    pins_wall_face: ClassVar[bool] = False
-    """Whether a point that lies on the wall is held at `value`, instead of evolving."""
+    pinned_to: ClassVar[str | None] = None
+    """The attribute at which a point on the wall is held. None if such a point evolves."""
 
     def formula(self, on_faces: bool) -> Formula:
         return self

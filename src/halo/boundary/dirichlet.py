@@ -14,7 +14,7 @@ class Dirichlet(Formula):
     """The field equals `value` on the wall."""
 
     keyword: ClassVar[str] = "dirichlet"
-    pins_wall_face: ClassVar[bool] = True
+    pinned_to: ClassVar[str] = "value"
 
     value: WallText = "0"
 

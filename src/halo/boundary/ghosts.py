@@ -23,7 +23,11 @@ class Closure:
 
     @property
     def pins_wall_face(self) -> bool:
-        return self.on_faces and self.formula.pins_wall_face
+        return self.on_faces and self.formula.pinned_to is not None
+
+    def pinned(self, values: WallValues) -> Node:
+        """The value at which the formula holds the wall."""
+        return values[str(self.formula.pinned_to)]
 
     def ghost(self, grid: Grid, values: WallValues, layer: int, at: Callable[[int], Node]) -> Node:
         """The value in one layer. Layer 1 is the first ghost, and layer 0 a pinned wall face.
@@ -31,7 +35,7 @@ class Closure:
         `at(steps)` gives the array's value so many indices along the axis from that layer.
         """
         if layer == 0:
-            return values["value"]
+            return self.pinned(values)
         inwards = -outwards(self.side)
         site = GhostSite(
             mirror=at(inwards * steps_to_mirror(layer, self.on_faces)),

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import ClassVar
 
-from ..kernel.graph import Node
+from ..kernel.graph import Node, constant
 from ..validation import declaration
 from .condition import Formula, GhostSite, WallText, WallValues
 
@@ -19,3 +19,7 @@ class Neumann(Formula):
 
     def ghost(self, values: WallValues, site: GhostSite) -> Node:
         return site.mirror + values["value"] * site.distance
+
+
+MIRROR, MIRROR_VALUES = Neumann(), {"value": constant(0)}
+"""Stands in on a wall with no condition. No result reads those ghosts, but kernels do."""

@@ -51,7 +51,7 @@ class Placement:
     def pins_wall_face(self, axis: int, side: int) -> bool:
         """Whether a point lies on this wall, and the condition dictates its value."""
         rule = self.rules[axis][side]
-        return self.location[axis] and isinstance(rule, Formula) and rule.pins_wall_face
+        return self.location[axis] and isinstance(rule, Formula) and rule.pinned_to is not None
 
     @property
     def pins_any_wall_face(self) -> bool:

@@ -12,6 +12,7 @@ from jax import Array
 
 from ..backends.functions import guarded_functions
 from ..boundary.condition import WallValues, expressions_of
+from ..boundary.neumann import MIRROR_VALUES
 from ..boundary.placement import Placement
 from ..declare.names import built_in_names
 from ..errors import InputError, under
@@ -71,8 +72,7 @@ class BoundaryValues:
                 for axis, (name, line) in enumerate(self._grid.items())
             }
             return {"coordinates": coordinates, "t": t, "parameters": parameters}
-        if not (nodes := self._graphs(fill)):
-            return {"value": 0.0}  # of the harmless rule that stands in where there is none
+        nodes = self._graphs(fill) or MIRROR_VALUES
 
         @functools.cache
         def read(quantity: Quantity) -> Array:
@@ -120,7 +120,7 @@ def _evaluate(
         value = read(root.quantity)
         if jnp.issubdtype(value.dtype, jnp.integer):
             return value  # a float might not hold it
-    function = guarded_functions([root])
+    function = guarded_functions()
 
     def fetch(node: Node, _: Span) -> Array:
         if node in profiles:

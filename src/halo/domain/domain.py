@@ -16,7 +16,7 @@ from jax import Array
 from jax.sharding import Mesh
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
-from ..boundary.neumann import Neumann
+from ..boundary.neumann import MIRROR
 from ..boundary.placement import Placement
 from ..declare.field import Field, place
 from ..driver.preflight import require_same_messages
@@ -39,7 +39,7 @@ from .walls import wall_strip
 from .whole_arrays import require_faithful
 from .widths import WidthRequest, parse_widths, storage_for
 
-Parameters = Mapping[str, Any]
+NamedValues = Mapping[str, Any]
 
 
 @functools.cache
@@ -67,7 +67,7 @@ class Domain:
         transport: str | type[Transport] = "auto",
         blocks: BlockRequest | None = None,
         corners: bool = True,
-        parameters: Parameters | None = None,
+        parameters: NamedValues | None = None,
         mesh: Mesh | None = None,
         mesh_axes: Mapping[str, str] | None = None,
     ) -> None:
@@ -152,7 +152,7 @@ class Domain:
         self,
         state: Mapping[str, Array],
         t: ArrayLike | None = None,
-        parameters: Parameters | None = None,
+        parameters: NamedValues | None = None,
         *,
         raw: bool = False,
     ) -> dict[str, NDArray[Any]]:
@@ -175,7 +175,7 @@ class Domain:
         return {n: self._blocks.gather(a, self._placements[n].location) for n, a in state.items()}
 
     def exchange(
-        self, state: Mapping[str, Array], t: ArrayLike = 0, parameters: Parameters | None = None
+        self, state: Mapping[str, Array], t: ArrayLike = 0, parameters: NamedValues | None = None
     ) -> dict[str, Array]:
         """Any of the fields, with every ghost filled and Dirichlet wall faces at their values."""
         state = self._checked(state)
@@ -217,7 +217,7 @@ class Domain:
     def _exchange(self, state: dict[str, Array], *given: Any) -> dict[str, Array]:
         return self._execute(self._plan(state), state, *given)
 
-    def _settle(self, state: dict[str, Array], t: Any, parameters: Parameters) -> dict[str, Array]:
+    def _settle(self, state: dict[str, Array], t: Any, parameters: NamedValues) -> dict[str, Array]:
         known = {*parameters} if t is None else {*parameters, TIME.name}
 
         def can_be_set(fill: Any) -> bool:
@@ -281,11 +281,11 @@ class Domain:
         for name in fields:
             placement = self._placements[name]
             # A side with no ghosts needs no rule, but the room for a wall face must be harmless.
-            walls = tuple((low, high or Neumann()) for low, high in placement.rules)
+            walls = tuple((low, high or MIRROR) for low, high in placement.rules)
             halos[name] = Halo(replace(placement, rules=walls), storage.padding, self.corners)
         return plan_exchange(storage, halos)
 
-    def _given(self, t: Any, parameters: Parameters | None) -> tuple[Any, dict[str, Any]]:
+    def _given(self, t: Any, parameters: NamedValues | None) -> tuple[Any, dict[str, Any]]:
         if isinstance(t, Mapping) or not isinstance(parameters, Mapping | None):
             raise InputError("t is a number and parameters a mapping", "Pass them by name.")
         known = {*self.parameters, *self._values.parameters}

@@ -113,8 +113,8 @@ def _is_mirror_and_number(ghost: Node, array: Read) -> bool:
 
 def _for_booleans(fill: WallFill, ghost: Node, values: WallValues) -> Node:
     """Booleans can only be mirrored, or carry on the value that the wall is held at."""
-    if isinstance(fill.rule, Formula) and fill.rule.pins_wall_face:
-        return values["value"]
+    if isinstance(fill.rule, Formula) and fill.rule.pinned_to:
+        return values[fill.rule.pinned_to]
     if not isinstance(ghost, Shift):
         raise InputError(
             f"booleans have no slope, so they cannot have the condition {fill.rule}",
@@ -145,9 +145,9 @@ def _from_function(
     coordinates = {name: _across(strip, each) for name, each in values["coordinates"].items()}
 
     def inside(points: int) -> Array:
-        if not 0 <= points < fill.depth:
+        if not 0 <= points < fill.points_inside:
             raise (InputError if points < 0 else NarrowBlockError)(
-                f"{whose} reads inside({points}), and the block has 0 to {fill.depth - 1}",
+                f"{whose} reads inside({points}), and the block has 0 to {fill.points_inside - 1}",
                 f"Use fewer blocks along {axis}.",
             )
         return read_layers(fill.edge + inwards * points, 1)

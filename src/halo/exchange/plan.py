@@ -91,7 +91,7 @@ class WallFill:
     edge: int
     """The index of the last point inside: the wall's face, or the centre beside the wall."""
     ghosts: bool
-    depth: int = 1
+    points_inside: int = 1
     """How many points, from the edge inwards, the block holds."""
 
     @property
@@ -245,8 +245,9 @@ class _AlongAxis:
         for name, halo in self.halos.items():
             widths, on_faces = halo.widths[self.axis], halo.placement.location[self.axis]
             layers = widths[side]
-            if side == HIGH:  # a stencil on the wall's face reaches one layer further
-                layers += self.storage.wall_face[self.axis] - on_faces
+            if side == HIGH:
+                # Stencils reach on from the capacity's end, and ghosts count from the last point.
+                layers += int(self.storage.wall_face[self.axis]) - int(on_faces)
             rule = halo.placement.rules[self.axis][side]
             # Kept ghosts need restoring only where the strips of an earlier axis run over them.
             kept = isinstance(rule, Keep)
@@ -256,7 +257,7 @@ class _AlongAxis:
             alone = len(self.sizes) == 1
             holds_wall_face = on_faces and (alone or side == HIGH)
             own = int(self.sizes[block]) + int(holds_wall_face)
-            if layers > own + widths[1 - side] - on_faces and not kept:
+            if layers > own + widths[1 - side] - int(on_faces) and not kept:
                 axis = self.storage.grid.names[self.axis]
                 raise NarrowBlockError(
                     f"the {layers} ghost layers of {name} on the {SIDE_NAMES[side]} side of {axis} "
@@ -264,8 +265,8 @@ class _AlongAxis:
                     f"Use fewer blocks along {axis}, or a halo on both of its sides.",
                 )
             strip, edge = self._strip(name, layers), self._edge(name, side)
-            depth = own if alone else own + widths[1 - side]
-            yield WallFill(strip, side, halo.placement, edge, ghosts=True, depth=depth)
+            inside = own if alone else own + widths[1 - side]
+            yield WallFill(strip, side, halo.placement, edge, ghosts=True, points_inside=inside)
 
     def _slack(self) -> Iterator[Copy]:
         for name, halo in self.halos.items():

@@ -17,7 +17,7 @@ from ..kernel.evaluation import Span, evaluate
 from ..kernel.graph import Apply, Constant, Node, Read, reads
 from ..kernel.ties import apply_with_ties
 from ..language.points import PointCoordinate
-from ..language.quantities import TIME_STEP, remainder_name
+from ..language.quantities import TIME_STEP, Parameter
 from ..parallel.blocks import Blocks
 
 
@@ -34,10 +34,10 @@ def evaluate_in_double(
         if isinstance(quantity, Coordinate):
             traced[name] = blocks.first_index(quantity.axis)
         elif not isinstance(quantity, PointCoordinate) and name != TIME_STEP.name:
-            traced |= {
-                each: values[each] for each in (name, remainder_name(name)) if each in values
-            }
-    dt, function = values.get(TIME_STEP.name), guarded_functions([node])
+            traced[name] = values[name]
+        if isinstance(quantity, Parameter) and quantity.rounding.name in values:
+            traced[quantity.rounding.name] = values[quantity.rounding.name]
+    dt, function = values.get(TIME_STEP.name), guarded_functions()
 
     def compute(*arguments: Array) -> Sequence[Array]:
         # XLA would work out constants by other routines, and so round otherwise on some splits.
@@ -56,7 +56,12 @@ def evaluate_in_double(
                 return jnp.asarray(quantity.values, jnp.float64)
             if node.name == TIME_STEP.name:
                 return jnp.float64(dt)
-            return given[node.name].astype(jnp.float64) + given.get(remainder_name(node.name), 0)
+            value = given[node.name].astype(jnp.float64)
+            if isinstance(quantity, Parameter) and quantity.rounding.name in given:
+                rounded_value, remainder = given[quantity.rounding.name]
+                # The value may have been replaced in the state since.
+                value += jnp.where(value == rounded_value, remainder, 0)
+            return value
 
         def operate(node: Apply, operands: list[Array]) -> Array:
             result = apply_with_ties(node, function(node), operands, jnp.where, lax.stop_gradient)

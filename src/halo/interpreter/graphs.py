@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -21,7 +21,8 @@ from ..parallel.blocks import Blocks
 from ..program.operations import ReducedValue
 from .double import evaluate_in_double
 
-Values = Mapping[str, Array]
+Values = dict[str, Array]
+"""The value of each quantity, by its name."""
 
 _RESULT = "the result"
 

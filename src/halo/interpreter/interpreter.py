@@ -13,11 +13,8 @@ from ..grid.profiles import Profile
 from ..kernel.graph import reads
 from ..schedule.routine import Exchange, Instruction, Routine, RunSweep
 from .clock import Clock
-from .graphs import Graphs
+from .graphs import Graphs, Values
 from .operations import perform
-
-Values = dict[str, Array]
-"""The value of each quantity, by its name."""
 
 
 class Interpreter:
@@ -47,7 +44,7 @@ class Interpreter:
         if stacked := sorted(set().union(*(sweep.stacked for sweep in routine.sweeps))):
             # A sweep that is asked for fewer steps skips its first repeats.
             later = jnp.maximum(steps + jnp.arange(-routine.steps, 0, dtype=clock.step.dtype), 0)
-            by_step = jax.vmap(lambda n: _picked(self._at(clock.after(n), values), stacked))(later)
+            by_step = jax.vmap(lambda n: picked(self._at(clock.after(n), values), stacked))(later)
             values |= by_step
         return self._follow(routine.body, values, steps)
 
@@ -69,5 +66,5 @@ class Interpreter:
         return values
 
 
-def _picked(values: Values, names: Iterable[str]) -> Values:
+def picked(values: Mapping[str, Array], names: Iterable[str]) -> Values:
     return {name: values[name] for name in names}

@@ -113,15 +113,19 @@ class _ChainRule:
         return change
 
     def _finite(self, factor: Node) -> Node:
-        for node in in_order([factor], skip=self._may_overflow):
-            inherited = any(self._may_overflow[operand] for operand in node.operands)
-            self._may_overflow[node] = inherited or is_singular(node)
-        if self._may_overflow[factor]:
+        if may_overflow(factor, self._may_overflow):
             return apply("where", apply("isfinite", factor), factor, 0)
         return factor
 
 
-def is_singular(node: Node) -> bool:
+def may_overflow(root: Node, verdicts: dict[Node, bool]) -> bool:
+    """Whether a node can be infinite or NaN. `verdicts` remembers those on the nodes beneath."""
+    for node in in_order([root], skip=verdicts):
+        verdicts[node] = _is_singular(node) or any(verdicts[each] for each in node.operands)
+    return verdicts[root]
+
+
+def _is_singular(node: Node) -> bool:
     """Whether a node can be infinite or NaN though its operands are finite."""
     if isinstance(node, Read):
         return node.quantity.may_be_missing

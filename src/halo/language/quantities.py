@@ -27,10 +27,10 @@ def time_step(dt: float | None) -> Read:
 class Parameter(Quantity):
     """A number that the user can change, and differentiate by, without a new compilation."""
 
-
-def remainder_name(parameter: str) -> str:
-    """The name of what rounding to float32 has taken off a parameter."""
-    return f"the remainder of {parameter}"
+    @property
+    def rounding(self) -> Quantity:
+        """In float32, a pair: the value as it was given, and what rounding then took off it."""
+        return Quantity(f"the rounding of {self.name}")
 
 
 class Role(enum.Enum):

@@ -8,7 +8,7 @@ from typing import Any
 from ..declare.model import ModelDeclaration
 from ..grid.axes import Location
 from ..grid.topology import HIGH, is_wall
-from ..kernel.derivatives import is_singular
+from ..kernel.derivatives import may_overflow
 from ..kernel.graph import Node, Quantity, Read, in_order, read, reads, rewrite, substitute
 from ..language.inputs import Record, RecordWeight
 from ..language.opaque import Injected, Opaque, Reduced, Sampled, Uniform
@@ -103,7 +103,7 @@ class Lifter:
                     operand = read(self.on_grid(operand, over))
                 return Reduce(ReducedValue(name), operand, node.reduction, over)
             case InDouble(operands=[operand]):
-                can_overflow = any(map(is_singular, in_order([operand])))
+                can_overflow = may_overflow(operand, {})
                 result = Temporary(name, node.axes, _points(operand), can_overflow, node.typical)
                 return TabulateInDouble(result, operand)
             case Sampled(points=points):

@@ -4,12 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 
+from ..boundary.condition import WallValues
+from ..boundary.neumann import MIRROR_VALUES
 from ..boundary.placement import Placement
 from ..kernel.graph import Node, Quantity
 from ..language.quantities import GridArray
 from .equations import Equations, computed_range
 from .lifting import Lifter
-from .operations import Compute
+from .operations import Compute, Operation
 from .stage import Answer, Query, Stage, make_stage
 from .tendencies import Assignments
 
@@ -35,6 +37,16 @@ def assigning_stage(
         for axis, line in enumerate(grid.axes)
     )
     return make_stage(time, (*lifter.operations, Compute(outputs, high_faces)), len(grid))
+
+
+def lower_wall(
+    equations: Equations, field: str, wall: tuple[int, int], time: Node
+) -> tuple[tuple[Operation, ...], WallValues]:
+    """A field's boundary values on one wall at a stage's time, after the operations they need."""
+    lifter = Lifter(equations.model, time)
+    values = equations.walls[field].get(wall, MIRROR_VALUES)
+    plain = {name: lifter.plain(node) for name, node in values.items()}
+    return lifter.operations, plain
 
 
 def lower_query(equations: Equations, texts: Mapping[str, str], prefix: str = "") -> Query:

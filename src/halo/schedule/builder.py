@@ -21,12 +21,12 @@ from ..exchange.plan import (
     plan_wall_faces,
 )
 from ..grid.topology import LOW
-from ..kernel.graph import Node, constant, read
+from ..kernel.graph import Node, read
 from ..parallel.storage import Storage
-from ..program.lifting import Lifter
 from ..program.operations import Compute, Operation
 from ..program.program import Program
 from ..program.stage import Stage
+from ..program.staging import lower_wall
 from .depth import Depth, Layers, depth_of, too_narrow
 from .fills import wall_as_fill, wrap_as_fill
 from .fusion import Fuser, boxed_fill, boxed_kernel
@@ -93,7 +93,10 @@ class RoutineBuilder:
                 self._add_operation(operation, margins)
 
     def add_wall_faces(self, fields: Iterable[str]) -> None:
-        """Give these fields' pinned wall faces their present values. This may spoil a ghost."""
+        """Give these fields' pinned wall faces their present values.
+
+        That runs over the ghost at each end of a wall, so an exchange must come before a stencil.
+        """
         placements = {name: self._program.fields[name] for name in fields}
         for phase in plan_wall_faces(self._storage, placements).phases:
             for transfer in phase:
@@ -102,7 +105,7 @@ class RoutineBuilder:
 
     def add_slack(self) -> None:
         """Fill the fields' slack with harmless values. No sweep changes it afterwards."""
-        self._add_exchange(plan_slack(self._storage, self._program.fields), 0)
+        self._add_exchange(plan_slack(self._storage, self._program.fields), len(self._halos))
 
     def _add_exchange(self, plan: Plan, number: int) -> None:
         if plan.phases:
@@ -154,14 +157,11 @@ class RoutineBuilder:
             fill = wrap_as_fill(storage, transfer, read(array))
             self._body.add(boxed_fill(storage, fill, self._steps))
             return
-        walls = self._program.equations.walls[array.field]
-        # Where the field has no condition, its halo has a Neumann condition of zero.
-        values = walls.get((transfer.strip.axis, transfer.side), {"value": constant(0)})
-        lifter = Lifter(self._program.model, time)
-        graphs = [lifter.plain(node) for node in values.values()]
-        for operation in lifter.operations:
+        wall = transfer.strip.axis, transfer.side
+        operations, values = lower_wall(self._program.equations, array.field, wall, time)
+        for operation in operations:
             self._add_operation(operation)
-        values = dict(zip(values, self._hoisted(graphs), strict=True))
+        values = dict(zip(values, self._hoisted(list(values.values())), strict=True))
         fill = wall_as_fill(storage, transfer, read(array), values)
         self._body.add(boxed_fill(storage, fill, self._steps, wall=transfer.side))
 

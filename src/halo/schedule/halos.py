@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Collection, Iterable
 from dataclasses import replace
 
-from ..boundary.neumann import Neumann
+from ..boundary.neumann import MIRROR
 from ..boundary.placement import Placement
 from ..exchange.plan import Halo
 from ..grid.axes import Grid
@@ -59,9 +59,9 @@ def fitted(halo: Halo, split: Decomposition) -> Halo:
 
 
 def _with_every_wall(grid: Grid, placement: Placement) -> Placement:
-    """Mirror the field where it has no condition: no result reads those ghosts, but kernels do."""
+    """The placement with a harmless rule on each wall that has none."""
     rules = [list(pair) for pair in placement.rules]
     for axis, line in enumerate(grid.axes):
         for side in wall_sides(line):
-            rules[axis][side] = rules[axis][side] or Neumann()
+            rules[axis][side] = rules[axis][side] or MIRROR
     return replace(placement, rules=tuple((pair[LOW], pair[HIGH]) for pair in rules))

@@ -44,7 +44,8 @@ class Dependence:
         invariant, costly = set[Node](), set[Node]()
         for node in in_order(roots):
             # A stencil could not be computed in the ghosts, where a later shift may need it.
-            if isinstance(node, Shift) or (isinstance(node, Read) and self.of(node.name)):
+            changes = isinstance(node, Read) and self.of(node.name) is not Varies.NEVER
+            if changes or isinstance(node, Shift):
                 continue
             if invariant.issuperset(node.operands):
                 invariant.add(node)

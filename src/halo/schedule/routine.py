@@ -19,7 +19,7 @@ class Exchange:
 
     plan: Plan
     number: int
-    """Counts the routine's exchanges from 1. One in very narrow blocks takes several plans."""
+    """Which of the routine's `halos` it fills, from 1. Very narrow blocks take several plans."""
 
 
 @dataclass(frozen=True, eq=False)

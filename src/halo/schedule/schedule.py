@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -11,6 +11,7 @@ import numpy as np
 from ..backends.backend import Backend
 from ..grid.topology import HIGH, is_wall, wall_sides
 from ..kernel.reach import Reach, Widths, widest
+from ..kernel.sweep import Kernel
 from ..parallel.decomposition import Decomposition, decompose
 from ..parallel.storage import Storage
 from ..program.program import Program
@@ -41,6 +42,8 @@ class Schedule:
     """Fills the steady fields' ghosts anew, and settles."""
     diagnose: Routine
     """Computes the recorded definitions."""
+    trimmed: Mapping[str, Kernel]
+    """The arrays that a loop of single steps carries cut down to a kernel's own layers."""
 
 
 def make_schedule(program: Program, split: Decomposition, backend: Backend) -> Schedule:
@@ -77,8 +80,21 @@ def make_schedule(program: Program, split: Decomposition, backend: Backend) -> S
     diagnose.add_stages([program.diagnostics], steady)
     diagnose.add_stages([program.wall_masks], steady)  # the exchange has unmasked the wall faces
 
-    others = (each.finish() for each in (deepen, sample, settle, refresh, diagnose))
-    return Schedule(program, backend, storage, single, deep, *others)
+    # Only a scheme's history may be cut down, since nothing outside the loop reads its ghosts.
+    trimmable = backend.trimmable([each for sweep in single.sweeps for each in sweep.passes])
+    return Schedule(
+        program,
+        backend,
+        storage,
+        step=single,
+        round=deep,
+        deepen=deepen.finish(),
+        sample=sample.finish(),
+        settle=settle.finish(),
+        refresh=refresh.finish(),
+        diagnose=diagnose.finish(),
+        trimmed={name: trimmable[name] for name in program.history if name in trimmable},
+    )
 
 
 def schedule_start(schedule: Schedule, given: Collection[str]) -> Routine:

@@ -51,7 +51,9 @@ def checked_parameters(model: ModelDeclaration, given: GivenParameters) -> Param
             )
         parameters.values[name] = jnp.asarray(number, model.dtype)
         if model.dtype == "float32":
-            parameters.remainders[name] = _remainder(number)
+            parameters.roundings[name] = jnp.stack(
+                [lax.stop_gradient(parameters.values[name]), _remainder(number)]
+            )
             if not is_traced(number):
                 _warn_if_far(name, float(number), model.parameters[name])
     return parameters

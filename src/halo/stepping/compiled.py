@@ -14,10 +14,8 @@ from ..interpreter.clock import Clock
 from ..jax_support.tracing import awaited, is_traced
 from ..schedule.schedule import schedule_start
 from .reverse import with_derivatives_of
-from .state import Parameters, State
+from .state import Arrays, Parameters, State
 from .stepper import Stepper
-
-Arrays = dict[str, Array]
 
 _LEAST_CAPACITY = 64
 

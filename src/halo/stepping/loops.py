@@ -4,14 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import ClassVar
 
 import jax.numpy as jnp
 from jax import Array, lax
 
 from .reverse import checkpointed_scan
+from .state import Arrays
 
-Arrays = dict[str, Array]
 Body = Callable[[Arrays, Array, Array | int], tuple[Arrays, Arrays]]
 """(arrays, steps done, steps to take) -> the arrays after those steps, and the series there."""
 
@@ -19,11 +18,6 @@ Body = Callable[[Arrays, Array, Array | int], tuple[Arrays, Arrays]]
 @dataclass(frozen=True)
 class Loop:
     steps: Array | int
-
-    is_blocked: ClassVar[bool] = False
-    """Whether the body may take several steps at once."""
-    is_reversible: ClassVar[bool] = False
-    """Whether reverse mode can go back through it. It then carries as few arrays as it can."""
 
     def run(self, body: Body, arrays: Arrays, first: Arrays) -> tuple[Arrays, Arrays]:
         """The arrays at the end, and the series, whose `first` samples are given."""
@@ -34,10 +28,8 @@ class Loop:
 class RoundLoop(Loop):
     """Takes a traced number of steps, in rounds of several, and keeps no series."""
 
-    is_blocked = True
-
-    steps_per_round: int = 1
-    in_pairs: bool = False
+    steps_per_round: int
+    in_pairs: bool
     """Whether to take two rounds in a turn, over which XLA can swap two buffers with no copy."""
 
     def run(self, body: Body, arrays: Arrays, first: Arrays) -> tuple[Arrays, Arrays]:
@@ -74,8 +66,6 @@ class RecordingLoop(Loop):
 @dataclass(frozen=True)
 class ReversibleLoop(Loop):
     """Takes a fixed number of single steps, and keeps checkpoints for reverse mode."""
-
-    is_reversible = True
 
     def run(self, body: Body, arrays: Arrays, first: Arrays) -> tuple[Arrays, Arrays]:
         numbers = jnp.arange(self.steps, dtype=jnp.int32)

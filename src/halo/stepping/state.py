@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field, replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import numpy as np
@@ -11,28 +11,34 @@ from jax import Array
 
 from ..interpreter.clock import Clock
 
+Arrays = dict[str, Array]
+
 
 class Parameters(NamedTuple):
     """Some parameters' values, in the model's dtype."""
 
-    values: dict[str, Array]
-    remainders: dict[str, Array]
-    """What rounding to float32 has taken off each. Work in float64 adds it back."""
+    values: Arrays
+    roundings: Arrays
+    """For each float32 value, a pair: that value again, and what rounding has taken off it."""
 
 
 @jax.tree_util.register_dataclass
-@dataclass(frozen=True)
+@dataclass(frozen=True, init=False)
 class State:
     """A pytree. Its arrays are padded blocks: `Simulation.gather` gives whole ones."""
 
-    fields: dict[str, Array]
-    history: dict[str, Array]
-    parameters: dict[str, Array]
+    fields: Arrays
+    history: Arrays
+    parameters: Arrays
     clock: Clock
-    inputs: dict[str, Array] = field(default_factory=dict)
-    remainders: dict[str, Array] = field(default_factory=dict)
-    layout: str = field(default="", metadata={"static": True})
+    inputs: Arrays
+    roundings: Arrays
+    layout: str = field(metadata={"static": True})
     """What the arrays are and how they are stored, so that no other simulation misreads them."""
+
+    def __init__(self, step: Array | None = None, **attributes: Any) -> None:
+        # Takes `step` too, so that `dataclasses.replace(state, step=...)` sets the clock.
+        vars(self).update(attributes if step is None else attributes | {"clock": Clock(step)})
 
     @property
     def step(self) -> Array:
@@ -47,11 +53,11 @@ def with_parameters(state: State, new: Parameters) -> State:
     return replace(
         state,
         parameters=state.parameters | new.values,
-        remainders=state.remainders | new.remainders,
+        roundings=state.roundings | new.roundings,
     )
 
 
 def at_step(state: State, step: int) -> State:
     """The same arrays, with the clock set to this step. For restoring a checkpoint."""
     number = jax.device_put(np.asarray(step, state.step.dtype), state.step.sharding)
-    return replace(state, clock=replace(state.clock, step=number))
+    return replace(state, clock=Clock(number))

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -10,20 +10,18 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from ..backends.backend import Trim
+from ..backends.passes.trimming import trimmed, untrimmed
 from ..interpreter.clock import Clock
 from ..interpreter.graphs import Graphs
-from ..interpreter.interpreter import Interpreter
-from ..language.quantities import remainder_name
+from ..interpreter.interpreter import Interpreter, picked
+from ..language.quantities import TIME_STEP, Parameter
 from ..parallel.blocks import Blocks
 from ..program.stage import Answer, Query
 from ..schedule.routine import Routine
 from ..schedule.schedule import Schedule
 from .loops import Loop, RecordingLoop, ReversibleLoop, RoundLoop
 from .repadding import repadded, whole
-from .state import Parameters, State
-
-Arrays = dict[str, Array]
+from .state import Arrays, Parameters, State
 
 
 class _Result(NamedTuple):
@@ -57,10 +55,17 @@ class Stepper:
             state = replace(state, fields=fields, history=dict.fromkeys(program.history, zeros))
             return _Result(_updated(state, self._run(routine, state)))
 
-        clock = Clock(jnp.int32(0), program.model.time.dt)
-        state = State(given, {}, parameters.values, clock, inputs, parameters.remainders)
+        state = State(
+            fields=given,
+            history={},
+            parameters=parameters.values,
+            clock=Clock(jnp.int32(0)),
+            inputs=inputs,
+            roundings=parameters.roundings,
+            layout=self.layout,
+        )
         state = self._on_blocks(on_block, state).state
-        return replace(state, inputs=_picked(inputs, program.model.inputs), layout=self.layout)
+        return replace(state, inputs=picked(inputs, program.model.inputs))
 
     def refresh(self, state: State) -> State:
         """The state with its walls filled anew, after a restart or a change of parameters."""
@@ -73,7 +78,7 @@ class Stepper:
     def advance(self, state: State, steps: Array | int) -> State:
         """The state a traced number of steps later."""
         routine = self.schedule.round
-        in_pairs = bool(self._trims(routine)) and not routine.messages
+        in_pairs = routine.steps == 1 and bool(self.schedule.trimmed) and not routine.messages
 
         def on_block(state: State, steps: Array) -> _Result:
             return self._take_steps(state, RoundLoop(steps, routine.steps, in_pairs), False)
@@ -103,7 +108,7 @@ class Stepper:
 
         def on_block(state: State) -> _Result:
             values = self._run(self.schedule.diagnose, state)
-            definitions = _picked(values, self._program.diagnostics.assigned)
+            definitions = picked(values, self._program.diagnostics.assigned)
             return _Result(_updated(state, values), per_block=definitions)
 
         state, definitions, _ = self._on_blocks(on_block, state)
@@ -116,7 +121,7 @@ class Stepper:
         def on_block(state: State) -> _Result:
             old, new = self._blocks.storage, blocks.storage
             fields = {name: repadded(array, old, new) for name, array in state.fields.items()}
-            values = _values(replace(state, fields=fields))
+            values = self._values(replace(state, fields=fields))
             values = Interpreter(routine, graphs, values, state.clock)({}, state.clock)
             return _Result(replace(state, fields={}), shared=_answers(query, graphs, values))
 
@@ -140,8 +145,14 @@ class Stepper:
 
     # On one block.
 
+    def _values(self, state: State) -> dict[str, Any]:
+        """The value of each quantity that a routine starts from. The time step is exact."""
+        roundings = {Parameter(name).rounding.name: each for name, each in state.roundings.items()}
+        arrays = state.fields | state.history | state.inputs
+        return arrays | state.parameters | roundings | {TIME_STEP.name: self._program.model.time.dt}
+
     def _interpreter(self, routine: Routine, state: State) -> Interpreter:
-        return Interpreter(routine, self._graphs, _values(state), state.clock)
+        return Interpreter(routine, self._graphs, self._values(state), state.clock)
 
     def _run(self, routine: Routine, state: State) -> Arrays:
         return self._interpreter(routine, state)({}, state.clock)
@@ -149,7 +160,7 @@ class Stepper:
     def _take_steps(self, state: State, loop: Loop, sampled: bool) -> _Result:
         """The time loop. Every kind of loop repeats the same body."""
         schedule, program = self.schedule, self._program
-        routine = schedule.round if loop.is_blocked else schedule.step
+        routine = schedule.round if isinstance(loop, RoundLoop) else schedule.step
         if routine.steps > 1:
             state = _updated(state, self._run(schedule.deepen, state))
         take_steps = self._interpreter(routine, state)
@@ -161,45 +172,28 @@ class Stepper:
 
         def sampled_at(arrays: Arrays, clock: Clock) -> tuple[Arrays, Arrays]:
             if sample is None:
-                return _picked(arrays, carried), {}
+                return picked(arrays, carried), {}
             values = sample(arrays, clock)
-            return _picked(values, carried), _answers(program.sampling, self._graphs, values)
+            return picked(values, carried), _answers(program.sampling, self._graphs, values)
 
         def body(arrays: Arrays, done: Array, steps: Array | int) -> tuple[Arrays, Arrays]:
             clock = state.clock.after(done)
             values = take_steps(with_scratch(arrays), clock, steps)
             return sampled_at(values, clock.after(steps))
 
-        if loop.is_reversible:
+        if isinstance(loop, ReversibleLoop):  # it keeps many copies of all that it carries
             carried = [*program.equations.changing, *program.history]
         else:
             written = routine.written | schedule.sample.written if sampled else routine.written
             carried = [name for name in program.arrays if name in written]
-        trims = self._trims(routine)
+        cut = schedule.trimmed if routine is schedule.step else {}
         arrays = with_scratch(state.fields | state.history)
-        arrays |= {name: trim.cut(arrays[name]) for name, trim in trims.items()}
+        arrays |= {name: trimmed(kernel, arrays[name]) for name, kernel in cut.items()}
         arrays, series = loop.run(body, *sampled_at(arrays, state.clock))
-        arrays |= {name: trim.restore(arrays[name]) for name, trim in trims.items()}
+        arrays |= {name: untrimmed(kernel, arrays[name]) for name, kernel in cut.items()}
 
         state = replace(_updated(state, arrays), clock=state.clock.after(loop.steps))
         return _Result(_updated(state, self._run(schedule.settle, state)), shared=series)
-
-    def _trims(self, routine: Routine) -> dict[str, Trim]:
-        """Only a scheme's history may be cut, since nothing outside the loop reads its ghosts."""
-        if routine.steps > 1:
-            return {}
-        passes = [each for sweep in routine.sweeps for each in sweep.passes]
-        trims = self.schedule.backend.trims(passes)
-        return {name: trims[name] for name in self._program.history if name in trims}
-
-
-def _values(state: State) -> Arrays:
-    remainders = {remainder_name(name): each for name, each in state.remainders.items()}
-    return state.fields | state.history | state.parameters | remainders | state.inputs
-
-
-def _picked(values: Mapping[str, Array], names: Iterable[str]) -> Arrays:
-    return {name: values[name] for name in names}
 
 
 def _updated(state: State, values: Mapping[str, Array]) -> State:

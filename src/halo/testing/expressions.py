@@ -23,8 +23,8 @@ _FUNCTIONS: dict[str, Any] = {
     "min": lambda *values: functools.reduce(np.minimum, values),
     "max": lambda *values: functools.reduce(np.maximum, values),
     "erf": np.vectorize(math.erf),
-    "where": np.where,
-} | {name: getattr(np, name) for name in "abs sign sqrt exp log sin cos tan tanh".split()}  # noqa: SIM905
+}
+"""The functions that NumPy does not have under the same name."""
 _NAME = re.compile(r"(?<![\w.])(?!(?:and|or|not)\b)(?=[^\W\d])")
 
 
@@ -52,7 +52,8 @@ def evaluate(text: str, names: Mapping[str, Any]) -> Any:
                 tests = zip(node.ops, sides, sides[1:], strict=False)
                 return 1.0 * math.prod(_OPERATORS[type(test)](a, b) for test, a, b in tests)
             case ast.Call(func=ast.Name(id=name)):
-                return _FUNCTIONS[name[1:]](*map(value, node.args))
+                function = _FUNCTIONS.get(name[1:]) or getattr(np, name[1:])
+                return function(*map(value, node.args))
         raise ValueError(f"the oracle cannot evaluate {text!r}")
 
     with np.errstate(all="ignore"):  # in the branch that `where` does not take

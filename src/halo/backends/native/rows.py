@@ -24,6 +24,7 @@ class _RowLoop:
         self.statements = Statements("many", self._fetch)
         self.before: list[str] = []
         self.per_row: dict[str, str] = {}
+        self.bases: dict[str, str] = {}
         self.pointers: dict[str, str] = {}
         self.kept: dict[Key, list[str]] = {}
         self.furthest: dict[str, int] = {}
@@ -31,17 +32,17 @@ class _RowLoop:
         self._lay_out_rings()
 
     def _lay_out_rings(self) -> None:
-        """Rings of one depth share a buffer, and so a pointer: registers are scarce."""
-        by_depth = defaultdict(list)
+        """Rings of one size share a buffer, and so a pointer: registers are scarce."""
+        by_rows = defaultdict(list)
         for node, stream in self.streams.of_node.items():
-            if stream.depth:
-                by_depth[stream.depth].append(node)
+            if stream.rows:
+                by_rows[stream.rows].append(node)
         self.ring_length = len(self.streams.columns) * self.lanes
-        for depth, nodes in by_depth.items():
+        for rows, nodes in by_rows.items():
             slot = len(nodes) * self.ring_length
-            buffer = self.memory.allocate(depth * slot)
-            self.before.append(f"real *const r{depth} = {buffer} - {self.streams.columns[0]};")
-            self.rings |= {node: (f"r{depth}", slot, n) for n, node in enumerate(nodes)}
+            buffer = self.memory.allocate(rows * slot)
+            self.before.append(f"real *const r{rows} = {buffer} - {self.streams.columns[0]};")
+            self.rings |= {node: (f"r{rows}", slot, n) for n, node in enumerate(nodes)}
 
     def lines(self) -> list[str]:
         streams, origin, value = self.streams, self.streams.origin, self.statements.value
@@ -124,10 +125,10 @@ class _RowLoop:
 
     def _pointer(self, row_start: str) -> str:
         """A pointer to the current vector of a row."""
-        if row_start not in self.per_row.values():
-            self.per_row[f"real *const b{len(self.per_row)}"] = row_start
-        base = next(d for d, text in self.per_row.items() if text == row_start).split()[-1]
-        return self.pointers.setdefault(base, f"p{len(self.pointers)}")
+        if row_start not in self.bases:
+            self.bases[row_start] = f"b{len(self.per_row)}"
+            self.per_row[f"real *const {self.bases[row_start]}"] = row_start
+        return self.pointers.setdefault(self.bases[row_start], f"p{len(self.pointers)}")
 
     def _in_array(self, name: str, offset: Offset) -> str:
         stride, (row, column) = self.kernel.shape[-1], self.streams.row_column(offset)
@@ -136,8 +137,8 @@ class _RowLoop:
         return f"{pointer} + {row * stride + column}"
 
     def _in_ring(self, node: Node, age: int, column: int) -> str:
-        (buffer, slot, number), depth = self.rings[node], self.streams.of_node[node].depth
-        pointer = self._pointer(f"{buffer} + (size_t)(row + {-age % depth}) % {depth} * {slot}")
+        (buffer, slot, number), rows = self.rings[node], self.streams.of_node[node].rows
+        pointer = self._pointer(f"{buffer} + (size_t)(row + {-age % rows}) % {rows} * {slot}")
         return f"{pointer} + {number * self.ring_length + column}"
 
     def _from_table(self, node: Node, offset: Offset) -> str:

@@ -33,7 +33,7 @@ class RowColumn(NamedTuple):
 @dataclass(frozen=True)
 class Stream:
     head: Offset
-    depth: int
+    rows: int
     """How many earlier rows its ring keeps."""
 
 

@@ -47,7 +47,7 @@ def _at_once(fills: Sequence[tuple[Fill, Box]], arrays: dict[str, Array]) -> dic
 
 def _evaluate(fill: Fill, arrays: Mapping[str, Array], source: Array | None) -> list[Array]:
     """A fill shifts only its own array, of which `source` is the part that it reads."""
-    dtype, function = arrays[fill.array].dtype, guarded_functions(fill.roots)
+    dtype, function = arrays[fill.array].dtype, guarded_functions()
 
     def fetch(node: Node, span: Span) -> Array:
         if isinstance(node, Constant):

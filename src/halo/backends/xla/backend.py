@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-import functools
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING
 
-from ...kernel.sweep import Pass, Sweep
-from ..backend import Backend, Trim
+from ...kernel.reach import read_reaches
+from ...kernel.sweep import Kernel, Pass, Sweep
+from ..backend import Backend
 
 if TYPE_CHECKING:
     from jax import Array
@@ -26,10 +26,18 @@ class Xla(Backend):
 
         return run_stepwise(differentiable(run_kernel), sweep, values, boxes, repeats)
 
-    def trims(self, passes: Sequence[Pass]) -> dict[str, Trim]:
-        from ..passes.trimming import trimmable, trimmed, untrimmed
-
-        return {
-            name: Trim(functools.partial(trimmed, kernel), functools.partial(untrimmed, kernel))
-            for name, kernel in trimmable(passes).items()
-        }
+    def trimmable(self, passes: Sequence[Pass]) -> dict[str, Kernel]:
+        """The arrays that are only ever touched within one region."""
+        found: dict[str, Kernel] = {}
+        refused: set[str] = set()
+        for each in passes:
+            reaches = read_reaches(each.roots, len(each.shape))
+            refused |= {name for name, reach in reaches.items() if not reach.is_pointwise}
+            for name in (*reaches, *each.written):
+                if not isinstance(each, Kernel) or each.size[0] == 1:
+                    refused.add(name)
+                    continue
+                first = found.setdefault(name, each)
+                if (first.start, first.size) != (each.start, each.size):
+                    refused.add(name)
+        return {name: kernel for name, kernel in found.items() if name not in refused}

@@ -18,7 +18,7 @@ from ...kernel.graph import Apply, Constant, Node, Read
 from ..functions import in_jax
 
 
-class Rows(NamedTuple):
+class LayerRun(NamedTuple):
     """The run of whole layers that a kernel computes."""
 
     number: int
@@ -32,8 +32,8 @@ class Rows(NamedTuple):
 Known = dict[Node, dict[Span, Array]]
 
 
-def evaluate_rows(
-    layers: Rows, items: Sequence[Item], values: Mapping[str, Array], known: Known
+def evaluate_layers(
+    layers: LayerRun, items: Sequence[Item], values: Mapping[str, Array], known: Known
 ) -> list[Array]:
     """The value of each item, with length 1 along the axes where it is uniform."""
 
@@ -53,21 +53,21 @@ def evaluate_rows(
     return evaluate(items, fetch, operate, known)
 
 
-def _window(layers: Rows, node: Node, array: Array, span: Span, first: int) -> Array:
+def _window(layers: LayerRun, node: Node, array: Array, span: Span, first: int) -> Array:
     if not node.axes:
         return array
     count, first, within = layers.number + span.extra, first + span.offset[0], span.offset[1:]
     if len(node.axes) < array.ndim or not any(within):
-        array = _rows(array, first, count) if 0 in node.axes else array
+        array = _slice(array, first, count) if 0 in node.axes else array
         for axis, step in enumerate(within, start=1):
             array = jnp.roll(array, -step, axis) if step else array
         return array
     size = math.prod(layers.shape)
     start = first * size + sum(n * math.prod(layers.shape[a + 1 :]) for a, n in enumerate(within))
-    return _rows(array.ravel(), start, count * size).reshape(count, *layers.shape)
+    return _slice(array.ravel(), start, count * size).reshape(count, *layers.shape)
 
 
-def _rows(array: Array, first: int, count: int) -> Array:
+def _slice(array: Array, first: int, count: int) -> Array:
     """Beyond the array's ends lie zeros, which only the ends of rows ever read."""
     before, after = max(0, -first), max(0, first + count - len(array))
     if before or after:

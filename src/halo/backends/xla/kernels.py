@@ -16,7 +16,7 @@ from ...kernel.simplify import simplify
 from ...kernel.sweep import Kernel
 from ..passes.boxes import Box
 from ..passes.trimming import is_trimmed, trimmed, trimmed_shape
-from .graphs import Known, Rows, evaluate_rows
+from .graphs import Known, LayerRun, evaluate_layers
 from .levels import levels_of
 
 _simplified = functools.lru_cache(maxsize=256)(simplify)
@@ -26,7 +26,7 @@ def run_kernel(kernel: Kernel, values: Mapping[str, Array], box: Box) -> dict[st
     """An array that is never read at an offset may be `trimmed`, which is quicker."""
     kernel, shape = _simplified(kernel), trimmed_shape(kernel)
     first = {name: 0 if is_trimmed(kernel, a) else kernel.start[0] for name, a in values.items()}
-    layers = Rows(shape[0], shape[1:], first, values[kernel.outputs[0][0]].dtype)
+    layers = LayerRun(shape[0], shape[1:], first, values[kernel.outputs[0][0]].dtype)
     corner, here = (kernel.start[0], *[0] * (len(shape) - 1)), Span((0,) * len(shape), 0)
     masked = sorted(box.clipped | {axis for axis, n in enumerate(shape) if kernel.size[axis] < n})
     in_place = frozenset(n for n, _ in kernel.outputs if not is_trimmed(kernel, values[n]))
@@ -43,7 +43,7 @@ def run_kernel(kernel: Kernel, values: Mapping[str, Array], box: Box) -> dict[st
         values, arrays, ranges = given
         masks = [box._replace(ranges=ranges).mask(a, corner[a], shape[a]) for a in masked]
         results = zip(
-            items, evaluate_rows(layers, items, values, _by_node(done, arrays)), strict=True
+            items, evaluate_layers(layers, items, values, _by_node(done, arrays)), strict=True
         )
         return [inside(masks, new, 0) if item in finished else new for item, new in results], masks
 
@@ -54,7 +54,7 @@ def run_kernel(kernel: Kernel, values: Mapping[str, Array], box: Box) -> dict[st
         new, masks = unfused(level, (dict(values), arrays, box.ranges))
         done, arrays = done + items, arrays + new
     roots = [(root, here) for root in kernel.roots]
-    results, updated = evaluate_rows(layers, roots, values, _by_node(done, arrays)), {}
+    results, updated = evaluate_layers(layers, roots, values, _by_node(done, arrays)), {}
     for (name, root), new in zip(kernel.outputs, results, strict=True):
         if name in in_place:
             new = inside(masks, new, trimmed(kernel, values[name]))

@@ -9,7 +9,7 @@ import numpy as np
 import scipy.sparse
 from turns import Contender, spread, take_turns
 
-TARGETS = {"automatic": 4, "scipy": 1.5, "c": 0.9}
+RIVALS = ("automatic", "scipy", "c")
 TITLES = {"automatic": "automatic sharding", "scipy": "SciPy", "c": "C with OpenMP"}
 STYLES = {"calls": "operator @ x", "closure": "jit, closed over", "loop": "fori_loop"}
 SECONDS_A_TURN = 0.05
@@ -50,7 +50,7 @@ def measure(file, cores, turns, transport, backend):
     try:
         ranks = cores if transport == "mpi4jax" else 0
         contenders["halo"] = start("halo", transport, backend, ranks=ranks)
-        contenders |= {name: start(name) for name in TARGETS}
+        contenders |= {name: start(name) for name in RIVALS}
         calls = {}
         for name, contender in contenders.items():
             for style in contender.call("styles"):
@@ -69,17 +69,17 @@ def report(name, times):
     """Each rival runs in whichever of its styles is fastest."""
     best = {
         rival: min((t for (who, _), t in times.items() if who == rival), key=np.median)
-        for rival in TARGETS
+        for rival in RIVALS
     }
-    print(f"| {name} | ms |", " | ".join(f"over {TITLES[rival]}" for rival in TARGETS), "|")
-    print("| --- " * (2 + len(TARGETS)) + "|")
+    print(f"| {name} | ms |", " | ".join(f"over {TITLES[rival]}" for rival in RIVALS), "|")
+    print("| --- " * (2 + len(RIVALS)) + "|")
     for style, title in STYLES.items():
         own = times["halo", style]
-        ratios = " | ".join(spread(best[rival] / own) for rival in TARGETS)
+        ratios = " | ".join(spread(best[rival] / own) for rival in RIVALS)
         print(f"| {title} | {1e3 * np.median(own):.2f} | {ratios} |")
     rivals = " | ".join(f"{1e3 * np.median(each):.2f}" for each in best.values())
     print(f"| the rival's ms | | {rivals} |")
-    print("| target | |", " | ".join(map(str, TARGETS.values())), "|\n", flush=True)
+    print(flush=True)
 
 
 def main():

@@ -87,14 +87,25 @@ def test_walls_masks_and_points_see_exact_coordinates_too():
             "u": {"at": "u", "boundary": {"x": {"dirichlet": "y - 5400000"}}},
             "c": {"initial": 1, "mask": "y > 5400000.1"},
         },
-        points={"gauges": {"y": [5400000.15, 5400001.15], "x": 1}},
+        points={"gauges": {"y": [5400000.05, 5400001.15], "x": 1}},
     )
     state = simulation.initial_state()
     assert_allclose(simulation.gather(state)["u"][:, 0], CENTRES, 1e-6)
     assert_array_equal(simulation.gather(state)["c"][:, 0], CENTRES > 0.1)
     assert_allclose(
-        simulation.evaluate("sample(u, gauges) + (y - 5400000)", state), [0.15, 1.15], 1e-6
+        simulation.evaluate("sample(u, gauges) + (y - 5400000)", state), [0.05, 1.15], 1e-6
     )
+
+
+def test_a_narrow_peak_and_a_late_pulse_keep_their_heights():
+    line = {"cells": 100, "extent": [0, 100]}
+    peak = "3 * exp(-(x - 22.5)**2) * exp(-(y - 70.5)**2)"
+    fields, updates = (
+        {"c": {"initial": peak}, "d": {}},
+        [{"d": "d + 2 * exp(-(t - 115)**2) * (1 + 0*x)"}],
+    )
+    found = after(simulation_of({"y": line, "x": line}, fields, updates=updates), 130)
+    assert (found["c"].max(), found["d"].max()) == pytest.approx((3, 2 * 1.7726372), 1e-6)
 
 
 def test_a_domain_s_wall_values_see_exact_coordinates():
@@ -164,6 +175,17 @@ def test_a_late_start_keeps_the_phase_of_a_forcing(backend):
     assert_allclose(after(simulation, 7)["c"], expected, 0, 1e-6)
 
 
+def test_a_plane_wave_keeps_its_phase_where_all_its_numbers_are_round():
+    line, time = {"cells": 8, "extent": [0, 1]}, {"dt": 0.1, "steps": 1000, "start": 86400}
+    updates = [{"c": "sin(k * x + k * y - t)"}]
+    simulation = simulation_of(
+        {"y": line, "x": line}, {"c": {}}, time, updates=updates, parameters={"k": 0}
+    )
+    centres = (np.arange(8) + 0.5) / 8
+    expected = np.sin(1e4 * (centres + centres[:, None]) - 86400.2)
+    assert_allclose(after(simulation, 3, parameters={"k": 1e4})["c"], expected, 0, 1e-7)
+
+
 def test_records_are_blended_exactly_late_in_a_long_run():
     steps = 2**25 + 1  # float32 cannot count so far
     times = [0, steps - 1, steps + 3]
@@ -219,6 +241,10 @@ def test_factors_may_leave_the_range_if_the_result_does_not(backend):
         "n * h * 1e-17": 1e-10,
         "n * h * h": 1e-16,
         "n * 1e-25 * 1e-25": 1e-20,
+        "1e-50 * n**2": 1e10,
+        "1e-19 * (m * (m + m) - 1e16**2)": 2e25,
+        "1e20 * r**2": 1e-22,
+        "r**2 / 1e-27**2": 1e12,
         "G * M * M / n / n": 6.7e-11 * 4,
         "(M * M + M * M) / n / n": 8,
         "n / M / M * n": 0.25,
@@ -227,6 +253,8 @@ def test_factors_may_leave_the_range_if_the_result_does_not(backend):
     }
     fields = {
         "n": {"initial": 1e30},
+        "m": {"initial": 1e22},
+        "r": {"initial": 1e-21},
         "c": {"initial": "(x / 1e20)**2", "boundary": {"x": {"neumann": "2 * (x / 1e20) / 1e20"}}},
     }
     simulation = simulation_of(

@@ -23,6 +23,7 @@ _LARGEST_MODERATE = 1e18
 _LARGEST_CONSTANT = 1e30
 _LARGEST_APPLIED_AT_ONCE = 1e12
 _LARGEST_MOVABLE_EXPONENT = 8
+_DEEPEST_PRODUCT = 6
 _ONE = constant(1)
 
 
@@ -38,7 +39,7 @@ def _is_extreme(number: float | None) -> bool:
     return bool(number and math.isfinite(number) and not is_moderate(number))
 
 
-def _power_of_two_near(number: float) -> float:
+def power_of_two_near(number: float) -> float:
     return math.ldexp(0.5, math.frexp(number)[1])
 
 
@@ -62,12 +63,15 @@ class _Scaled(NamedTuple):
     @property
     def half(self) -> float:
         """A power of two near the square root of that size."""
-        return _power_of_two_near(math.sqrt(self.size))
+        return power_of_two_near(math.sqrt(self.size))
 
     @property
     def value(self) -> Node:
         if self.factor == -1 and self.scalar is _ONE:
             return -self.core
+        if not _is_within(self.size, _LARGEST_APPLIED_AT_ONCE) and _has_product(self.core):
+            inside = _scaled_inside(self.core, self.half)
+            return _Scaled(apply("rounded", inside), self.factor / self.half, self.scalar).value
         if _is_within(self.size, _LARGEST_CONSTANT if self.scalar is _ONE else _LARGEST_MODERATE):
             return self.core * (self.scalar * self.factor)
         # In two halves, so that the value between them is in range whenever both ends are.
@@ -85,6 +89,31 @@ class _Scaled(NamedTuple):
         return _Scaled(self.core, scalar.factor, scalar.core)
 
 
+def _has_product(node: Node, depth: int = _DEEPEST_PRODUCT) -> bool:
+    """Whether a node is a product of two arrays, or a sum or a multiple of such products."""
+    if node.applies("multiply") and all(operand.axes for operand in node.operands):
+        return True
+    if depth and node.applies("add", "subtract", "negative", "multiply"):
+        return any(_has_product(operand, depth - 1) for operand in node.operands)
+    return bool(depth) and node.applies("divide") and _has_product(node.operands[0], depth - 1)
+
+
+def _scaled_inside(node: Node, power: float) -> Node:
+    """The node times a power of two, which the arrays of a product share before they meet.
+
+    Thus 1e-19 * n**2 does not overflow where n is 1e20.
+    """
+    if not _has_product(node):
+        return apply("rounded", node * power)
+    if node.applies("add", "subtract", "negative"):
+        return node.with_operands([_scaled_inside(operand, power) for operand in node.operands])
+    a, b = node.operands
+    if node.applies("divide") or not b.axes:
+        return node.with_operands([_scaled_inside(a, power), b])
+    share = power_of_two_near(math.sqrt(power)) if a.axes else 1.0
+    return _scaled_inside(a, share) * _scaled_inside(b, power / share)
+
+
 def _is_usable(factor: float) -> bool:
     return factor != 0 and math.isfinite(factor)
 
@@ -94,7 +123,7 @@ def _near_one(form: _Scaled) -> _Scaled:
     size = None if form.core.axes else typical_value(form.core)
     if not size or not _is_extreme(size):
         return form
-    power = _power_of_two_near(size)
+    power = power_of_two_near(size)
     return _Scaled(apply("rounded", form.core * (1 / power)), form.factor * power, form.scalar)
 
 
@@ -177,7 +206,7 @@ def _sum(a: _Scaled, b: _Scaled) -> _Scaled:
     if a.scalar is b.scalar and abs(a.factor) == abs(b.factor):
         return a._replace(core=a.core + b.core if a.factor == b.factor else a.core - b.core)
     larger = max(abs(a.factor), abs(b.factor))
-    common = _power_of_two_near(larger) if _is_extreme(larger) and _are_alike(a, b) else 1.0
+    common = power_of_two_near(larger) if _is_extreme(larger) and _are_alike(a, b) else 1.0
     a, b = (each._replace(factor=each.factor / common) for each in (a, b))
     return _Scaled(a.value + b.value, common)
 

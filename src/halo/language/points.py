@@ -83,7 +83,9 @@ class PointSet:
             position = np.clip(position, 0, line.cells)
         position = position - (0 if on_faces else 0.5)
         nearest = np.rint(position)
-        position = np.where(abs(position - nearest) < _ROUND_OFF, nearest, position)
+        # Far from the origin, the coordinates themselves are rounded by more.
+        round_off = max(_ROUND_OFF, 4 * np.spacing(max(map(abs, line.extent))) / line.spacing)
+        position = np.where(abs(position - nearest) < round_off, nearest, position)
         # A point on a grid point reads no other.
         around = np.stack([np.floor(position), np.ceil(position)], 1)
         above = position - around[:, 0]

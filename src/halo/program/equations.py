@@ -13,12 +13,12 @@ from ..grid.topology import HIGH, LOW, SIDE_NAMES, is_wall
 from ..kernel.graph import Node, apply, constant, read, reads, substitute
 from ..kernel.reach import reaches
 from ..language.folding import fold_sources
+from ..language.index_ranges import read_ranges
 from ..language.inputs import InputDimensions
 from ..language.operand import centres
 from ..language.points import PointSet
 from ..language.quantities import TIME, grid_array, time_step
 from ..language.scope import Scope, shallow
-from ..language.spans import read_spans
 from ..language.wall_values import ValuesByWall, lower_walls
 from ..language.walled import without_walls
 from .tendencies import Assignments, time_at
@@ -127,7 +127,7 @@ class Equations:
     def _with_walls(self, node: Node, target: Placement, what: str) -> Node:
         grid, node = self.grid, substitute(node, self.masked_walls)
         span = tuple(computed_range(grid, target, axis) for axis in range(len(grid)))
-        for name, needed in read_spans(grid, node, span).items():
+        for name, needed in read_ranges(grid, node, span).items():
             if name in self.fields:
                 for axis, (first, last) in enumerate(needed):
                     self._require_conditions(name, axis, first, last, what)
@@ -176,7 +176,8 @@ class Equations:
 
     def _has_wall_values(self, name: str) -> bool:
         """Whether a condition holds one of the field's wall faces at anything but zero."""
+        closures = (self.fields[name].closure(*wall) for wall in self.walls[name])
         return any(
-            self.fields[name].pins_wall_face(*wall) and values["value"] is not constant(0)
-            for wall, values in self.walls[name].items()
+            closure.pins_wall_face and closure.pinned(values) is not constant(0)
+            for closure, values in zip(closures, self.walls[name].values(), strict=True)
         )

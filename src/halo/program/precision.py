@@ -4,33 +4,38 @@ Float32 keeps seven digits, so it cannot tell the cells apart at y = 5,400,000, 
 t = 1e9. What depends only on coordinates, the time, parameters and numbers is therefore worked out
 in float64, and rounded once.
 
-That is cheap for a value that varies along one axis at most. One that varies along several would
-need an array of its own, so it gets one only if float32 proves inaccurate at a few trial points.
+That is cheap for a value that varies along one axis at most. One that varies along several needs an
+array of its own. It gets one if it calls the maths library, which would magnify the rounding of its
+argument, or if a few trial points show that its terms cancel or leave the range of float32.
 """
 
 from __future__ import annotations
 
-import math
+import functools
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from ..declare.model import ModelDeclaration
-from ..declare.settings import step_count
 from ..grid.profiles import Coordinate
 from ..kernel.evaluation import Span, evaluate
 from ..kernel.graph import Apply, Constant, Node, Read, Shift, in_order, interned
-from ..kernel.simplify import is_moderate
+from ..kernel.primitives import SLOW
+from ..kernel.simplify import is_moderate, power_of_two_near
 from ..language.inputs import Record, RecordWeight
 from ..language.opaque import Opaque, Uniform
 from ..language.points import PointCoordinate
 from ..language.quantities import STEP, TIME_STEP, Parameter
 
 _NEVER_AMPLIFY_ROUNDING = ("multiply", "divide", "negative", "abs", "where")
-_TOLERANCE = 16 * float(np.finfo(np.float32).eps)
+_SMOOTH = ("add", "subtract", "negative", "multiply", "divide")
+_MOST_CANCELLATION = 16
+_LARGEST = 1e30
 # Unevenly spaced, so that they do not all fall on the nodes of a wave.
 _TRIAL_FRACTIONS = np.array([0, 0.13, 0.31, 0.5, 0.58, 0.83, 1])
+# Not taken from the run's length, since extending a run must not change how it is computed.
+_TRIAL_STEPS = np.array([0.0, 1.0, 100.0])
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -38,13 +43,6 @@ class InDouble(Opaque):
     """Its operand, computed in float64 and then rounded."""
 
     typical: float | None
-
-
-class _Trial(NamedTuple):
-    """A node's values at the trial points, computed in each precision."""
-
-    double: Any
-    single: Any
 
 
 def with_double_precision(root: Node, time: Node, model: ModelDeclaration) -> Node:
@@ -81,38 +79,40 @@ def _known_beforehand(root: Node, time: Node) -> list[Node]:
 
 
 def _needing_double(known: list[Node], model: ModelDeclaration) -> dict[Node, Any]:
-    """Those of these nodes that float32 would spoil, each with its values at the trial points."""
-    needed: dict[Node, Any] = {}
+    """Those of these nodes that float32 could spoil, each with its values at the trial points."""
+    candidates, needed = set(known), dict[Node, Any]()
 
-    def fetch(node: Node, span: Span) -> _Trial:
-        values = _trial_values(node, span, model)
-        return _Trial(values, np.float32(values))
+    def operate(node: Apply, operands: list[Any]) -> Any:
+        values = np.float64(node.primitive.compute(*operands))
+        if node in candidates and _is_at_risk(node, operands, values):
+            needed[node] = values
+        return values
 
-    def operate(node: Apply, operands: list[_Trial]) -> _Trial:
-        doubles, singles = zip(*operands, strict=True)
-        double = np.float64(node.primitive.compute(*doubles))
-        trial = _Trial(double, np.float32(node.primitive.compute(*singles)))
-        judged = trial
-        if node.primitive.is_comparison:  # few trial points lie close enough to flip one
-            judged = _Trial(doubles[0] - doubles[1], singles[0] - singles[1])
-        is_cheap = len(node.axes) <= 1 and not node.applies(*_NEVER_AMPLIFY_ROUNDING)
-        if node in candidates and (is_cheap or _is_inaccurate(judged)):
-            needed[node] = double
-            return _Trial(double, np.float32(double))
-        return trial
-
-    candidates, here = set(known), Span((0,) * len(model.grid))
+    here = Span((0,) * len(model.grid))
     with np.errstate(all="ignore"):
+        fetch = functools.partial(_trial_values, ndim=len(model.grid))
         evaluate([(node, here) for node in known], fetch, operate)
     return needed
 
 
-def _trial_values(node: Node, span: Span, model: ModelDeclaration) -> Any:
+def _is_at_risk(node: Apply, operands: list[Any], values: Any) -> bool:
+    if (size := _size(node, values)) and not 1 / _LARGEST < size < _LARGEST:
+        return True
+    if node.applies(*_NEVER_AMPLIFY_ROUNDING):
+        return False
+    if len(node.axes) <= 1 or node.primitive.cost >= SLOW:
+        return True
+    if node.primitive.is_comparison:
+        values = operands[0] - operands[1]
+    return max(map(_largest, operands)) > _MOST_CANCELLATION * _largest(values)
+
+
+def _trial_values(node: Node, span: Span, ndim: int) -> Any:
     """A leaf's values. Time and the sets of points have the dimensions before the grid's."""
     if isinstance(node, Constant):
         return np.float64(node.value)
     assert isinstance(node, Read)
-    quantity, ndim = node.quantity, len(model.grid)
+    quantity = node.quantity
     if isinstance(quantity, Coordinate):
         indices = np.rint(_TRIAL_FRACTIONS * (quantity.line.cells - 1)).astype(np.int64)
         values, later = (
@@ -122,15 +122,19 @@ def _trial_values(node: Node, span: Span, model: ModelDeclaration) -> Any:
     elif isinstance(quantity, PointCoordinate):
         values, later = np.resize(quantity.values, len(_TRIAL_FRACTIONS)), ndim
     elif quantity == STEP:
-        values, later = np.rint(_TRIAL_FRACTIONS[[0, 2, -1]] * step_count(model.time)), ndim + 1
+        values, later = _TRIAL_STEPS, ndim + 1
     else:
         return np.float64(quantity.typical)
     return values.reshape(-1, *[1] * later)
 
 
-def _is_inaccurate(trial: _Trial) -> bool:
-    error = np.where(np.isfinite(trial.double), abs(trial.single - trial.double), 0)
-    return not error.max() <= _TOLERANCE * _largest(trial.double)  # true for NaN too
+def _size(node: Node, values: Any) -> float | None:
+    """A node's order of magnitude, unless the trial points may have missed a narrow peak of it."""
+    is_one_number = np.ndim(values) == 0
+    functions = (each for each in in_order([node]) if isinstance(each, Apply))
+    if is_one_number or all(each.applies(*_SMOOTH) for each in functions):
+        return _largest(values)
+    return None
 
 
 def _largest(values: Any) -> float:
@@ -139,8 +143,7 @@ def _largest(values: Any) -> float:
 
 def _in_double(node: Node, values: Any) -> Node:
     """A very large or small result is stored near 1, and a kernel merges the factor with others."""
-    largest, scale = _largest(values), 1.0
-    if largest and not is_moderate(largest) and not node.applies("exp"):
-        scale = math.ldexp(1, math.frexp(largest)[1] - 1)
-    typical = largest / scale if not node.axes and np.ndim(values) == 0 else None
+    size = _size(node, values)
+    scale = power_of_two_near(size) if size and not is_moderate(size) else 1.0
+    typical = float(values) / scale if np.ndim(values) == 0 else None
     return interned(InDouble((node / scale,), node.axes, typical)) * scale

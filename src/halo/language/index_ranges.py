@@ -11,39 +11,39 @@ from .opaque import Reduced, Sampled
 from .points import PointSet
 from .walled import Walled, ghost_weights
 
-Span = tuple[tuple[int, int], ...]
+IndexRanges = tuple[tuple[int, int], ...]
 """The first and the last global index along each axis."""
 
 
-def read_spans(grid: Grid, root: Node, span: Span) -> dict[str, Span]:
-    """The indices of each quantity that are read to compute `root` over `span`."""
-    spans = {root: span}
+def read_ranges(grid: Grid, root: Node, ranges: IndexRanges) -> dict[str, IndexRanges]:
+    """The indices of each quantity that are read to compute `root` over `ranges`."""
+    needed_of = {root: ranges}
     for node in reversed(in_order([root])):
-        if node in spans:
-            for operand, needed in _of_operands(grid, node, spans[node]):
-                both = zip(needed, spans.get(operand, needed), strict=True)
-                spans[operand] = tuple((min(a[0], b[0]), max(a[1], b[1])) for a, b in both)
-    return {node.name: needed for node, needed in spans.items() if isinstance(node, Read)}
+        if node in needed_of:
+            for operand, needed in _of_operands(grid, node, needed_of[node]):
+                both = zip(needed, needed_of.get(operand, needed), strict=True)
+                needed_of[operand] = tuple((min(a[0], b[0]), max(a[1], b[1])) for a, b in both)
+    return {node.name: needed for node, needed in needed_of.items() if isinstance(node, Read)}
 
 
-def _of_operands(grid: Grid, node: Node, span: Span) -> Iterator[tuple[Node, Span]]:
+def _of_operands(grid: Grid, node: Node, ranges: IndexRanges) -> Iterator[tuple[Node, IndexRanges]]:
     if isinstance(node, Sampled):
         corners, by_offset = node.points.readings(node.location)
         for operand, chosen in zip(node.operands, by_offset.values(), strict=True):
             yield operand, tuple((int(i.min()), int(i.max())) for i in corners.indices[:, chosen])
         return
     if isinstance(node, Shift):
-        span = tuple((a + by, b + by) for (a, b), by in zip(span, node.offset, strict=True))
+        ranges = tuple((a + by, b + by) for (a, b), by in zip(ranges, node.offset, strict=True))
     elif isinstance(node, Reduced) and not isinstance(node.over, PointSet):
-        span = tuple((0, count - 1) for count in shape_at(grid, node.over))
+        ranges = tuple((0, count - 1) for count in shape_at(grid, node.over))
     elif isinstance(node, Walled):
         axis = node.closure.axis
-        indices = _needed_inside(grid, node, *span[axis])
+        indices = _needed_inside(grid, node, *ranges[axis])
         if not indices:
             return
-        span = (*span[:axis], (min(indices), max(indices)), *span[axis + 1 :])
+        ranges = (*ranges[:axis], (min(indices), max(indices)), *ranges[axis + 1 :])
     for operand in node.operands:
-        yield operand, span
+        yield operand, ranges
 
 
 def _needed_inside(grid: Grid, node: Walled, first: int, last: int) -> list[int]:

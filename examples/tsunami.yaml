@@ -20,7 +20,7 @@ fields:
 points:
   gauges:  # Barkley Sound, Neah Bay and Victoria
     x: [54.7e3, 103.3e3, 190.8e3]
-    y: [98.4e3, 44.9e3, 40.1e3]
+    y: [98.4e3, 44.9e3, 40.0e3]
 
 define:
   sea: elevation < 0

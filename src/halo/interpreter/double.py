@@ -12,7 +12,6 @@ from ..backends.functions import guarded_functions
 from ..grid.axes import wrapped
 from ..grid.profiles import Coordinate
 from ..jax_support.double import in_double
-from ..jax_support.identity import rounded
 from ..kernel.evaluation import Span, evaluate
 from ..kernel.graph import Apply, Constant, Node, Read, reads
 from ..kernel.ties import apply_with_ties
@@ -65,7 +64,7 @@ def evaluate_in_double(
 
         def operate(node: Apply, operands: list[Array]) -> Array:
             result = apply_with_ties(node, function(node), operands, jnp.where, lax.stop_gradient)
-            return rounded(result) if node.applies("multiply") else result.astype(jnp.float64)
+            return _unfused(result) if node.applies("multiply") else result.astype(jnp.float64)
 
         return finish(evaluate([(node, Span((0,) * len(storage.grid)))], fetch, operate)[0])
 
@@ -78,5 +77,13 @@ def _coordinates(coordinate: Coordinate, indices: Array) -> Array:
     line = coordinate.line
     cells = wrapped(line, indices).astype(jnp.float64) + (0.0 if coordinate.on_faces else 0.5)
     return jnp.where(
-        cells == line.cells, line.extent[1], line.extent[0] + rounded(cells * line.spacing)
+        cells == line.cells, line.extent[1], line.extent[0] + _unfused(cells * line.spacing)
     )
+
+
+def _unfused(product: Array) -> Array:
+    """Keep a product out of a fused multiply-add, which XLA uses only in some programs.
+
+    The usual test for NaN would not do: LLVM can tell that a multiple of an index is never NaN.
+    """
+    return jnp.maximum(product, -1e308)

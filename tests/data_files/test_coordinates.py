@@ -68,9 +68,27 @@ def test_unclear_times_are_refused_until_one_is_marked():
     with pytest.raises(halo.InputError, match="could be those in begun or ended"):
         read_at(540, CLOCK, a=hourly(two))
     assert read_at(540, CLOCK, a=hourly(two | {"ended": (*two["ended"], marked)})) == [540]
-    with pytest.raises(halo.InputError, match="unclear whether the data's coordinate clock"):
-        read_at(540, CLOCK, a=hourly({"clock": ("Time", 3600 * HOURS)}))
     assert read_at(540, CLOCK, a=hourly({"clock": ("Time", 3600 * HOURS, marked)})) == [540]
+
+
+@pytest.mark.parametrize("times", [[0.0, 1, 2], [0, 1, 2]], ids=["floats", "integers"])
+@pytest.mark.parametrize("label", [([0, 8.0, 9], {"units": "hours"}), (DATES[:3],)])
+def test_times_that_rise_by_one_do_not_give_way_to_a_label(times, label, caplog):
+    data = xr.DataArray([0.0, 1, 2], {"time": times, "label": ("time", *label)}, "time")
+    assert read_at(1, None, a=data) == [1]
+    assert not caplog.text
+
+
+def test_float_times_are_never_mere_numbering(caplog):
+    assert read_at(1, CLOCK, a=hourly({"XTIME": XTIME, "Time": 1.0 * HOURS})) == [3600]
+    assert "its XTIME may hold the times" in caplog.text
+
+
+def test_a_coordinate_that_may_or_may_not_hold_the_times_is_announced(caplog):
+    assert read_at(540, CLOCK, a=hourly({"step": ("Time", HOURS + 10)})) == [0]
+    assert "its step may hold the times" in caplog.text
+    assert read_at(540, CLOCK, a=hourly({"lead": ("Time", HOURS, {"units": "hours"})})) == [540]
+    assert "the durations in lead are taken as the times" in caplog.text
 
 
 def test_records_with_no_times_follow_the_steps():
@@ -89,10 +107,28 @@ def test_an_auxiliary_coordinate_orders_an_axis(name, counter):
     np.testing.assert_array_equal(read_along_x(data, 3), [3, 2, 1])
 
 
-def test_an_auxiliary_coordinate_that_does_not_fit_is_refused_until_it_is_dropped():
-    with pytest.raises(halo.InputError, match=r"its xc has 3 values from 10.5 .*\n.*drop xc"):
-        read_along_x(along_i(xc=("i", X + 10)), 3)
+@pytest.mark.parametrize(
+    ("name", "attrs"),
+    [
+        ("x", {}),
+        ("xc", {"axis": "X"}),
+        ("xc", {"standard_name": "projection_x_coordinate"}),
+        ("xc", {"units": "m"}),
+    ],
+)
+def test_a_coordinate_that_claims_to_be_the_axis_must_fit_or_be_dropped(name, attrs):
+    with pytest.raises(halo.InputError, match=rf"{name} has 3 values from 10.5 .*\n.*drop {name}"):
+        read_along_x(along_i(**{name: ("i", X + 10, attrs)}), 3, units="m")
     np.testing.assert_array_equal(read_along_x(along_i(), 3), [1, 2, 3])
+
+
+@pytest.mark.parametrize(
+    ("label", "is_doubtful"),
+    [(([101, 102, 103],), False), (([10.0, 20, 35],), True), ((X / 1e3, {"units": "km"}), True)],
+)
+def test_other_coordinates_that_do_not_fit_leave_the_stored_order(label, is_doubtful, caplog):
+    np.testing.assert_array_equal(read_along_x(along_i(label=("i", *label)), 3), [1, 2, 3])
+    assert ("its label does not fit the grid" in caplog.text) == is_doubtful
 
 
 def test_a_coordinate_of_another_quantity_does_not_place_the_data(caplog):

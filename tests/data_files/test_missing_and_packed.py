@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 import xarray as xr
 import zarr
-from support.data_values import read_along_x
+from support.data_values import read_along_x, read_at
 from support.small_models import fields_after, line, model_of, simulate
 
 import halo
@@ -104,8 +104,9 @@ def test_attributes_mean_the_same_in_every_source(case):
         write_netcdf("4.nc", dtype, stored, attrs),
         write_zarr("2.zarr", dtype, stored, attrs, 2),
         write_zarr("3.zarr", dtype, stored, attrs, 3),
-        xr.DataArray(np.array(stored, dtype), dims="x", attrs=attrs),
     ]
+    if not any(key.startswith("valid_") for key in attrs):
+        sources.append(xr.DataArray(np.array(stored, dtype), dims="x", attrs=attrs))
     if case != "whole scale":  # xarray's own unpacking overflows
         sources.append(xr.load_dataarray("4.nc"))
     for n, seen in enumerate(read_each(sources)):
@@ -171,8 +172,6 @@ def test_a_range_that_may_be_packed_or_not_is_refused_where_that_matters():
 @pytest.mark.parametrize(
     ("attrs", "words"),
     [
-        ({"valid_range": [1, 2, 3]}, "two numbers"),
-        ({"valid_range": [2, 1]}, "from 2 down to 1"),
         ({"missing_value": "1d20"}, "not a number"),
         ({"scale_factor": [1, 2]}, "not one number"),
         ({"scale_factor": 0}, "scale_factor is 0"),
@@ -181,6 +180,43 @@ def test_a_range_that_may_be_packed_or_not_is_refused_where_that_matters():
 def test_attributes_that_make_no_sense_are_refused_on_loading(attrs, words):
     with pytest.raises(halo.InputError, match=words):
         model_of({"x": line(2)}, {"a": {"initial": xr.DataArray([1, 2], dims="x", attrs=attrs)}})
+
+
+@pytest.mark.parametrize("limits", ["0.0f, 10.0f", "0-10", [1, 2, 3], [2, 1]])
+def test_a_range_that_makes_no_sense_is_ignored_with_a_warning(limits, caplog):
+    source = write_netcdf("a.nc", "f4", [1, 20], {"valid_range": limits})
+    np.testing.assert_array_equal(read_along_x(source, 2), [1, 20])
+    assert "so it is ignored" in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("dtype", "attrs"), [("f8", {}), ("i2", {"scale_factor": 0.5})], ids=["plain", "packed"]
+)
+def test_a_range_does_not_outlive_the_values_that_it_describes(dtype, attrs, caplog):
+    write_netcdf("a.nc", dtype, [200, 250, 300], attrs | {"valid_range": i2([200, 300])})
+    read = xr.load_dataarray("a.nc")
+    changed = [read - 50, read * 1000, read.copy(data=read.values + 1000)]
+    if attrs:
+        changed.append(read.copy(data=np.array([100, 1e6, 150])))
+    np.testing.assert_array_equal(read_each(changed), changed)
+    assert "read as they are" in caplog.text
+    halo.save(model_of({"x": line(3)}, {"a": {"initial": changed[0]}}), "saved.yaml")
+    np.testing.assert_array_equal(read_along_x({"file": "saved_a.nc"}, 3), changed[0])
+
+
+def test_a_range_holds_for_arrays_that_xarray_has_opened():
+    case = ("f4", [1, -999, 3], {"valid_min": 0})
+    write_netcdf("a.nc", *case)
+    write_zarr("a.zarr", *case, 3)
+    with xr.open_dataarray("a.nc") as unread:
+        sources = [unread, xr.load_dataarray("a.zarr", engine="zarr", consolidated=False)]
+        np.testing.assert_array_equal(read_each(sources), [[1, NAN, 3]] * 2)
+
+
+def test_a_stale_range_on_times_in_memory_is_ignored():
+    data = xr.DataArray([0.0, 6], {"time": ("time", [0.0, 60], {"valid_max": 1})})
+    assert read_at(30, None, a=data) == [3]
+    assert data.time.attrs == {"valid_max": 1}
 
 
 def test_a_value_outside_the_valid_range_is_refused_where_it_is_needed():

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from ..errors import InputError
 from ..grid.axes import Axis, coordinates_at, point_count
-from .decoding import Decoder
+from .decoding import RANGE, Decoder
 from .files import Opened
 from .timeline import TimeUnits, holds_dates, seconds_in
 
@@ -19,6 +19,8 @@ Indices = NDArray[np.int64]
 TIME_NAMES = ("time", "t", "series_time")
 _TOLERANCE = 1e-3  # cells
 _WIDEST_TOLERANCE = 0.2  # cells, however coarsely the coordinates are stored
+_STANDARD_NAMES = {"lon": "longitude", "lat": "latitude"}
+_log = logging.getLogger("halo")
 
 
 def time_coordinate(source: Opened, dimension: int, clock: TimeUnits) -> Any | None:
@@ -32,18 +34,24 @@ def time_coordinate(source: Opened, dimension: int, clock: TimeUnits) -> Any | N
     names = [name for name in along if _holds_times(name, along[name], name in source.coordinates)]
 
     # The dimension's own coordinate gives way only to one that says more.
-    if main is not None and not _only_counts(main) and not _is_forecast_start(main):
-        if holds_dates(main) or not clock.origin:
-            return main
-        names = [name for name in names if name in source.coordinates and holds_dates(along[name])]
-    if not names and main is None:
+    if main is None:
         for name, each in along.items():
             is_bare = each.dtype.kind in "iuf" and "units" not in each.attrs
-            if name in source.coordinates and is_bare and not _only_counts(each):
-                raise InputError(
-                    f"it is unclear whether the data's coordinate {name} holds its times",
-                    "If it does, give it the attribute standard_name: time. If not, drop it.",
-                )
+            if not names and name in source.coordinates and is_bare and not _only_counts(each):
+                _warn_of_other_times("one record for each step", name)
+    elif not _is_forecast_start(main):
+        if holds_dates(main):
+            return main
+        marked = [name for name in names if _says_it_is_time(name, along[name])]
+        dated = [name for name in names if clock.origin and holds_dates(along[name])]
+        if main.dtype.kind == "m" or TimeUnits.parse(main.attrs.get("units")).unit:
+            names = [name for name in dated if name in source.coordinates]
+        elif marked and main.dtype.kind in "iu" and _only_counts(main):
+            names = marked
+        else:
+            for name in (marked or dated)[:1]:
+                _warn_of_other_times(f"its {own} as values of t", name)
+            return main
     listed = str(source.values.encoding.get("coordinates", "")).split()
     preferences: list[Callable[[str], bool]] = [
         lambda name: not _is_forecast_start(along[name]),
@@ -61,18 +69,36 @@ def time_coordinate(source: Opened, dimension: int, clock: TimeUnits) -> Any | N
             f"the data's times could be those in {' or '.join(names)}",
             "Give just the right one the attribute standard_name: time, or drop the others.",
         )
-    return along[names[0]] if names else main
+    if not names:
+        return main
+    times = along[names[0]]
+    if not (holds_dates(times) or _says_it_is_time(names[0], times) or names[0] in TIME_NAMES):
+        _log.warning(
+            f"halo: the durations in {names[0]} are taken as the times of the data's records. "
+            f"If they are not, give the data a coordinate {own}."
+        )
+    return times
+
+
+def _warn_of_other_times(reading: str, name: str) -> None:
+    _log.warning(
+        f"halo: data is read with {reading}, although its {name} may hold the times. "
+        f"If it does, make {name} the coordinate of the time dimension."
+    )
+
+
+def _says_it_is_time(name: str, variable: Any) -> bool:
+    is_marked = variable.attrs.get("standard_name") == "time" or variable.attrs.get("axis") == "T"
+    return is_marked or name.lower() in ("time", "xtime")  # WRF's is XTIME
 
 
 def _holds_times(name: str, variable: Any, is_coordinate: bool) -> bool:
     """Whether a variable along the time dimension may give the time of each record."""
-    attrs = variable.attrs
-    if attrs.get("standard_name") == "time" or attrs.get("axis") == "T":
+    if _says_it_is_time(name, variable) or holds_dates(variable):
         return True
-    if name.lower() in (*TIME_NAMES, "xtime") or holds_dates(variable):  # WRF's is XTIME
-        return True
-    is_duration = variable.dtype.kind == "m" or seconds_in(str(attrs.get("units"))) is not None
-    return is_coordinate and is_duration
+    units = str(variable.attrs.get("units"))
+    is_duration = variable.dtype.kind == "m" or seconds_in(units) is not None
+    return is_coordinate and (is_duration or name in TIME_NAMES)
 
 
 def _is_forecast_start(variable: Any) -> bool:
@@ -94,6 +120,7 @@ class _Candidate(NamedTuple):
     values: NDArray[Any]
     must_fit: bool
     """Whether the data is refused if they do not fit. If not, they may be of another quantity."""
+    may_be_positions: bool = True
 
 
 def fit_axis(
@@ -113,10 +140,12 @@ def fit_axis(
     misfits = [each for each in candidates if each.must_fit]
     if fitting and not misfits:
         for each in candidates:
-            if length > 1 and (np.diff(each.values) < 0).all():
-                logging.getLogger("halo").warning(
+            falls = length > 1 and (np.diff(each.values) < 0).all()
+            if falls or each.may_be_positions:
+                _log.warning(
                     f"halo: data is laid along {name} in its stored order, although its "
-                    f"{each.name} falls. To have it turned round, give it a coordinate {name}."
+                    f"{each.name} {'falls' if falls else 'does not fit the grid'}. "
+                    f"To have it placed by position, give it a coordinate {name}."
                 )
         return fitting[0], np.arange(length)
 
@@ -176,13 +205,21 @@ def _auxiliary_coordinates(
         others = [dim for dim in variable.dims if dim != own]
         first, last = (_positions(variable.isel(dict.fromkeys(others, end))) for end in (0, -1))
         if np.array_equal(first, last, equal_nan=True):
-            must_fit = name in axis_names or _looks_like_positions(first, variable.attrs, axis)
-            yield _Candidate(name, first, must_fit)
+            is_named = name in axis_names or _is_marked_as_axis(variable.attrs, axis_names[0])
+            could_be = _looks_like_positions(first, variable.attrs, axis)
+            has_same_units = bool(axis.units) and variable.attrs.get("units") == axis.units
+            must_fit = is_named or (could_be and has_same_units)
+            yield _Candidate(name, first, must_fit, could_be and variable.dtype.kind == "f")
         elif name in axis_names:
             raise InputError(
                 f"the data's {name} also varies along {' or '.join(others)}",
                 f"Nothing is interpolated. To take the values in their stored order, drop {name}.",
             )
+
+
+def _is_marked_as_axis(attrs: Mapping[str, Any], name: str) -> bool:
+    standard_names = (_STANDARD_NAMES.get(name, name), f"projection_{name}_coordinate")
+    return attrs.get("axis") == name.upper() or attrs.get("standard_name") in standard_names
 
 
 def _looks_like_positions(values: NDArray[Any], attrs: Mapping[str, Any], axis: Axis) -> bool:
@@ -195,7 +232,7 @@ def _looks_like_positions(values: NDArray[Any], attrs: Mapping[str, Any], axis: 
 
 def _positions(variable: Any) -> NDArray[Any]:
     """A coordinate's values. They must fit the grid, so a careless valid range can be ignored."""
-    attrs = {key: each for key, each in variable.attrs.items() if not key.startswith("valid_")}
+    attrs = {key: each for key, each in variable.attrs.items() if key not in RANGE}
     return Decoder(variable.dtype, attrs, variable.encoding).decode(variable.values)
 
 

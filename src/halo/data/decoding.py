@@ -15,6 +15,13 @@ from numpy.typing import NDArray
 
 from ..errors import InputError
 
+_PACKING = frozenset({"scale_factor", "add_offset"})
+_CONVERSION = _PACKING | {"_Unsigned"}
+_MARKERS = ("_FillValue", "missing_value")
+RANGE = frozenset({"valid_range", "valid_min", "valid_max"})
+CODING = _CONVERSION.union(_MARKERS, RANGE)
+"""The attributes by which CF packs values and marks the missing ones."""
+
 ZERO_IS_UNCLEAR = "halo_zero_is_unclear"
 """A key of the encoding: the file does not say whether a stored 0 is a value or a gap."""
 
@@ -24,24 +31,24 @@ class Decoder:
 
     def __init__(self, dtype: Any, attrs: Mapping[str, Any], encoding: Mapping[str, Any]) -> None:
         self._zero_is_unclear = ZERO_IS_UNCLEAR in encoding
-        packing = {"scale_factor", "add_offset"}
-        coding = {*packing, "_Unsigned"}
-        self._already_unpacked = coding.isdisjoint(attrs) and not coding.isdisjoint(encoding)
+        self._already_unpacked = not _CONVERSION & set(attrs) and bool(_CONVERSION & set(encoding))
         if self._already_unpacked:
             dtype = encoding.get("dtype", dtype)
         # xarray leaves in place a missing_value of another type, so that one is looked for again.
         self._attrs = {
             key: encoding[key]
-            for key in (*coding, "missing_value")
+            for key in (*_CONVERSION, "missing_value")
             if encoding.get(key) is not None
         } | dict(attrs)
-        self._is_packed = not packing.isdisjoint(self._attrs)
+        self._is_packed = not _PACKING.isdisjoint(self._attrs)
         self._scale, self._offset = self._number("scale_factor", 1), self._number("add_offset", 0)
         if not (self._scale and np.isfinite([self._scale, self._offset]).all()):
             cause = f"the data's scale_factor is {self._scale}, and its add_offset {self._offset}"
             raise InputError(cause, "Correct those attributes.")
 
         self._stored_type = self._type = np.dtype(dtype).newbyteorder("=")
+        self.range_fault = ""
+        """Why the valid range makes no sense and is ignored, if it is."""
         limits = self._stated_range()
         is_unsigned_range = isinstance(limits[1], np.integer) and limits[0] >= 0 and limits[1] > 127
         if self._type == np.int8 and is_unsigned_range:  # CF's older way to say so
@@ -50,7 +57,7 @@ class Decoder:
         if sign and self._type.kind in "iu":
             self._type = np.dtype(f"{sign}{self._type.itemsize}")
         self._markers = self._default_fill(encoding)
-        for key in ("_FillValue", "missing_value"):
+        for key in _MARKERS:
             for marker in self._numbers(key):
                 self._markers += self._stored_forms(marker)
         self._limits = self._stored_ranges(limits)
@@ -76,6 +83,18 @@ class Decoder:
             missing = missing | self._out_of_range(stored, missing)
             values = values.astype(dtype or (values.dtype if values.dtype.kind == "f" else float))
         return np.where(missing | np.isinf(values), np.nan, values)
+
+    def count_invalid(self, values: NDArray[Any]) -> tuple[int, bool]:
+        """How many values the range rules out, and whether they still look like those stored."""
+        with np.errstate(over="ignore", invalid="ignore"):
+            stored = self._packed(values) if self._already_unpacked else values.astype(self._type)
+        stored = stored[np.isfinite(stored) & ~np.isin(stored, self._markers)]
+        count = max((int(((stored < a) | (stored > b)).sum()) for a, b in self._limits), default=0)
+        if count and self._type.kind in "iu":
+            storable = np.iinfo(self._type)
+            if stored.min() < storable.min or stored.max() > storable.max:
+                return count, False
+        return count, count == 0 or count < stored.size
 
     def _numbers(self, key: str) -> NDArray[Any]:
         """An attribute as a vector, which is empty if the attribute is absent."""
@@ -139,12 +158,16 @@ class Decoder:
 
     def _stated_range(self) -> list[Any]:
         """The two limits as the attributes give them, or infinite ones."""
-        given = self._numbers("valid_range")
-        if given.size not in (0, 2):
-            raise InputError(f"the data's valid_range is {given}", "Give it two numbers.")
-        if given.size:
-            return list(given)
-        return [self._number("valid_min", -np.inf), self._number("valid_max", np.inf)]
+        try:
+            given = self._numbers("valid_range")
+            if given.size == 2:
+                return list(given)
+            if given.size == 0:
+                return [self._number("valid_min", -np.inf), self._number("valid_max", np.inf)]
+            self.range_fault = f"the data's valid_range is {given}, which is not two numbers"
+        except InputError as error:
+            self.range_fault = error.cause
+        return [-np.inf, np.inf]
 
     def _stored_ranges(self, limits: list[Any]) -> list[tuple[Any, Any]]:
         """The least and greatest valid stored number, for each way to read the limits."""
@@ -153,8 +176,8 @@ class Decoder:
             return []
         low, high = map(self._with_sign, limits)
         if low > high:
-            cause = f"the data's valid range runs from {low:g} down to {high:g}"
-            raise InputError(cause, "Give the lesser number first.")
+            self.range_fault = f"the data's valid range runs from {low:g} down to {high:g}"
+            return []
         in_floats = any(limit.dtype.kind == "f" for limit in stated)
         if not (in_floats and self._is_packed and self._type.kind in "iu"):
             return [(low, high)]

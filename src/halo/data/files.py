@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import base64
 import contextlib
+import logging
 import os
 import warnings
 import zlib
@@ -18,8 +19,9 @@ from numpy.typing import NDArray
 from ..declare.data import Data
 from ..errors import InputError, suggest
 from .completeness import check_netcdf, check_zarr
-from .decoding import ZERO_IS_UNCLEAR, Decoder
+from .decoding import RANGE, ZERO_IS_UNCLEAR, Decoder
 
+_log = logging.getLogger("halo")
 _MOST_RUNS = 3
 _UNREADABLE = (OSError, ValueError, RuntimeError, EOFError, KeyError, TypeError, OverflowError)
 
@@ -55,6 +57,31 @@ def decoder_of(array: Any) -> Decoder:
     return Decoder(array.dtype, getattr(array, "attrs", {}), getattr(array, "encoding", {}))
 
 
+def without_stale_range(array: Any, *, warn: bool = False) -> Any:
+    """An xarray array with its valid range only if its values seem to be those of a file.
+
+    Arithmetic keeps the attributes, though they then describe other values.
+    """
+    array = array.copy(deep=False)
+    for coordinate in array.coords.values():
+        coordinate.attrs = {key: each for key, each in coordinate.attrs.items() if key not in RANGE}
+    is_from_file = "source" in array.encoding or "preferred_chunks" in array.encoding  # or Zarr
+    is_unread = is_from_file and not array.variable._in_memory
+    if is_unread or RANGE.isdisjoint(array.attrs) or array.dtype.kind not in "iuf":
+        return array
+    count, looks_stored = decoder_of(array).count_invalid(array.values)
+    applies = is_from_file and looks_stored
+    if count and warn:
+        _log.warning(
+            f"halo: an array in memory has {count} of its values outside its valid range. They "
+            f"are read as {'missing' if applies else 'they are'}. To be certain, delete that "
+            "attribute, and put NaN where values are missing."
+        )
+    if count and not applies:
+        array.attrs = {key: each for key, each in array.attrs.items() if key not in RANGE}
+    return array
+
+
 def _runs(indices: NDArray[np.int64]) -> list[slice]:
     """A few slices that cover the indices. On a periodic axis, a block may need both ends."""
     distinct = np.unique(indices)
@@ -68,11 +95,17 @@ def _runs(indices: NDArray[np.int64]) -> list[slice]:
 def opened(data: Data, *, first_time: bool = False) -> Iterator[Opened]:
     """Opens the data, and turns any failure to read it into an InputError.
 
-    The first time, it also looks over all the chunks of a Zarr array.
+    The first time, it also looks over all the chunks of a Zarr array, and gives any warnings.
     """
     with contextlib.ExitStack() as stack:
         try:
-            yield _open(data, stack, first_time)
+            source = _open(data, stack, first_time)
+            decoder = decoder_of(source.values)  # refuses bad attributes before anything is read
+            if first_time and decoder.range_fault:
+                _log.warning(
+                    f"halo: in {data.file or 'an array'}, {decoder.range_fault}, so it is ignored."
+                )
+            yield source
         except InputError:
             raise
         except (*_UNREADABLE, zlib.error) as error:
@@ -84,6 +117,8 @@ def opened(data: Data, *, first_time: bool = False) -> Iterator[Opened]:
 
 
 def _open(data: Data, stack: contextlib.ExitStack, first_time: bool) -> Opened:
+    if data.file is None and hasattr(data.array, "coords"):
+        return _named(data, without_stale_range(data.array, warn=first_time))
     if data.file is None:
         return _named(data, data.array if hasattr(data.array, "shape") else np.ma.array(data.array))
     if not os.path.exists(data._path):
@@ -143,7 +178,6 @@ def _named(data: Data, array: Any, others: Mapping[str, Any] | None = None) -> O
             "Give one name for each.",
             path=("dims",),
         )
-    decoder_of(array)  # refuses attributes that make no sense, before anything is read
     if not hasattr(array, "coords"):
         return Opened(array, data.dims)
     coordinates = {str(name): each.variable for name, each in array.coords.items()}

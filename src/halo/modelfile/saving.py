@@ -14,7 +14,8 @@ import yaml
 
 from ..boundary.condition import Condition
 from ..boundary.parsing import as_written
-from ..data.files import decoder_of
+from ..data.decoding import CODING
+from ..data.files import decoder_of, without_stale_range
 from ..declare.data import Data
 from ..declare.model import ModelDeclaration
 from ..errors import InputError
@@ -33,12 +34,6 @@ _ORDER = [
     "tendencies",
     "updates",
 ]
-
-_CODING = {
-    *("scale_factor", "add_offset", "_Unsigned"),
-    *("_FillValue", "missing_value", "valid_range", "valid_min", "valid_max"),
-}
-"""The attributes by which CF packs values and marks the missing ones."""
 
 Locate = Callable[[Data, tuple[str, ...]], str]
 """The `file` to write for some data, given its keys in the model."""
@@ -109,8 +104,9 @@ def _write_array(file: Path, array: Any) -> None:
         np.save(file, np.ma.filled(array.astype(float), np.nan) if np.ma.isMA(array) else array)
         return
     # Written as halo reads it, unpacked and with NaN for gaps, so that no rule is applied twice.
+    array = without_stale_range(array)
     plain = array.copy(deep=False, data=decoder_of(array).decode(array.values))
-    plain.attrs = {key: value for key, value in array.attrs.items() if key not in _CODING}
+    plain.attrs = {key: value for key, value in array.attrs.items() if key not in CODING}
     plain.encoding = {key: value for key, value in array.encoding.items() if key == "coordinates"}
     try:
         plain.to_dataset(name="data").to_netcdf(file, engine="netcdf4")

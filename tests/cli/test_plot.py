@@ -76,6 +76,23 @@ def test_three_axes_give_a_slice(plot):
     assert (upright.get_xlabel(), upright.get_ylabel()) == ("y (km)", "z (km)")
 
 
+def test_a_small_domain_far_from_the_origin_keeps_its_metres_and_its_digits(plot):
+    extents = {"y": [5400000, 5400012], "x": [612000, 612020]}
+    run(
+        COUNTER,
+        "far.nc",
+        grid={name: {"cells": 4, "extent": each, "units": "m"} for name, each in extents.items()},
+        points={"wells": {"x": [612005.25, 612005.5], "y": 5400006}},
+        output__series={"level": "sample(c, wells)"},
+        time__start=1798200000,
+        time__steps=1,
+    )
+    axes = plot("far.nc")[0]
+    assert (axes.get_xlabel(), axes.get_title()) == ("x (m)", "counter: c at time = 1798200001")
+    first, second = plot("far.nc", "--field", "level")[0].get_legend().texts
+    assert ("612005.25 m" in first.get_text(), "5400006 m" in second.get_text()) == (True, True)
+
+
 def test_a_gif_has_a_frame_for_each_record_on_one_scale(plot):
     (image,) = plot("waves.zarr", "--field", "flux", "--output", "film.gif")[0].images
     assert image.get_clim()[1] == abs(read("waves.zarr").flux).max()

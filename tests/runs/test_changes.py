@@ -58,7 +58,6 @@ def longer(**changes):
         ({"parameters__scale": 3}, r"scale is 3.0 now .* but fields.drag.initial stays"),
         ({"define__twice": "3 * scale"}, r"define.twice is .* but fields.drag.initial stays"),
         ({"parameters__shore": 2}, r"shore is 2.0 now .* but fields.c.mask stays"),
-        ({"parameters__amplitude": 1}, r"amplitude .* matters only to fields.c.initial"),
     ],
 )
 def test_a_change_that_could_not_take_effect_is_refused(begun, change, words):
@@ -77,12 +76,20 @@ def test_a_refused_change_takes_effect_in_a_new_run_or_can_be_undone(begun):
     [
         ("rough", "inputs.rough has other values now, but fields.drag.initial stays"),
         ("depth", "but fields.depth.initial stays"),
-        ("start", "matters only to fields.d.initial"),
     ],
 )
-def test_new_values_in_a_file_that_is_read_only_at_the_start_are_refused(begun, file, words):
+def test_new_values_in_a_file_that_a_constant_field_reads_are_refused(begun, file, words):
     np.save(file, [1, 1, 1, 2.0])
     refused(longer(), "out.zarr", words, resume=True)
+
+
+def test_a_change_that_only_an_initial_value_reads_is_reported_to_have_no_effect(begun, capsys):
+    np.save("start", np.full(4, 50.0))
+    dataset = longer(parameters__amplitude=7).run("out.zarr", resume=True)
+    assert (dataset.c[-1, -1], dataset.d[-1, -1]) == (4, 5)
+    report = capsys.readouterr().err
+    for change, field in (("amplitude is 7.0 now and 0.0 before", "c"), ("other values now", "d")):
+        assert f"{change} (only fields.{field}.initial reads it, so it has no effect" in report
 
 
 def test_every_change_that_takes_effect_is_reported(begun, capsys):

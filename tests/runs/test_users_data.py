@@ -53,14 +53,14 @@ def annotate(path, variable, **attributes):
 def test_added_variables_and_attributes_survive_a_longer_run(runs, path):
     finish(runs["short"], path)
     add(path, mine=("x", np.arange(10.0), {"units": "K"}), count=((), 7), word=("n", ["ab", "c"]))
-    annotate(path, "", history="checked", title="My run")
+    annotate(path, "", history="checked", title="My run", source="my lab")
     annotate(path, "c", units="kg", long_name="tracer")
     for _ in range(2):
         dataset = finish(runs["long"], path, resume=True)
         assert dataset.c[:, 0].values.tolist() == [0, 200, 400, 600]
         assert (dataset.mine.values.tolist(), dataset.mine.units) == (list(range(10)), "K")
         assert (dataset["count"], dataset.word.values.tolist()) == (7, ["ab", "c"])
-        assert (dataset.history, dataset.title) == ("checked", "My run")
+        assert (dataset.history, dataset.title, dataset.source) == ("checked", "My run", "my lab")
         assert (dataset.c.units, dataset.c.long_name) == ("kg", "tracer")
 
 
@@ -80,6 +80,70 @@ def test_additions_to_the_first_format_survive_too(path):
 def test_the_first_format_has_nothing_that_passes_for_an_addition(runs, path):
     shutil.copytree(ROOT / "tests/runs/format_1", ".", dirs_exist_ok=True)
     assert finish(runs["short"], path, overwrite=True).identical(finish(runs["short"], "new.nc"))
+
+
+@pytest.mark.parametrize("option", ["resume", "overwrite"])
+def test_edited_attributes_survive_an_append_that_wipes_those_of_the_dataset(runs, option):
+    first = finish(runs["short"], "out.zarr")
+    first.c.mean("time").to_dataset(name="mean").to_zarr("out.zarr", mode="a")
+    assert "halo_model" not in read("out.zarr").attrs
+    mine = {"units": "K", "long_name": "tracer", "comment": "calibrated"}
+    annotate("out.zarr", "c", **mine)
+    assert finish(runs["long"], "out.zarr", **{option: True}).c.attrs.items() >= mine.items()
+
+
+@both_formats
+@pytest.mark.parametrize("time", [4.0, 9.5])  # the longer run itself has a record at 4
+def test_an_appended_record_is_not_dropped(runs, path, time):
+    first = finish(runs["short"], path)
+    if path.endswith(".nc"):
+        with netCDF4.Dataset(path, "r+") as file:
+            file["time"][3], file["c"][3] = time, 5
+    else:
+        first[["c"]].isel(time=[-1]).assign_coords(time=[time]).to_zarr(path, append_dim="time")
+    for each in ("short", "long"):
+        refused(
+            runs[each], path, f"records have been added to it, up to time {time:g}", resume=True
+        )
+
+
+@both_formats
+@pytest.mark.parametrize("name", ["x", "series_time"])
+def test_shifted_coordinates_are_not_reverted(runs, path, name):
+    def shift(distance):
+        if path.endswith(".nc"):
+            with netCDF4.Dataset(path, "r+") as file:
+                file[name][:] += distance
+        else:
+            zarr.open_array(Path(path, name), mode="r+")[:] += distance
+
+    finish(runs["short"], path)
+    shift(1000)
+    refused(runs["long"], path, f"coordinate {name} has been changed.*\n.*Undo that", resume=True)
+    shift(-1000)
+    assert finish(runs["long"], path, resume=True).c[-1, 0] == 600
+
+
+@pytest.mark.parametrize("witness", ["notes", "attribute"])
+def test_records_of_a_later_run_with_no_checkpoint_are_halos_own(runs, witness):
+    shortest = simulation(COUNTER, time__steps=2, output__every=2, output__series__lowest="amin(c)")
+    finish(shortest, "out.zarr")
+    shutil.copytree("out.zarr/halo-run", "earlier")
+    finish(runs["long"], "out.zarr", resume=True)
+    if witness == "notes":
+        os.remove("earlier/run.json")
+        Path("out.zarr/.zattrs").write_text("{}")
+    shutil.copytree("earlier", "out.zarr/halo-run", dirs_exist_ok=True)
+    assert finish(runs["short"], "out.zarr", resume=True).time.values.tolist() == [0, 2, 3]
+
+
+def test_a_link_to_a_netcdf_file_stays_a_link(runs):
+    finish(runs["short"], "out.nc")
+    os.mkdir("scratch")
+    os.rename("out.nc", "scratch/real.nc")
+    os.symlink("scratch/real.nc", "out.nc")
+    finish(runs["long"], "out.nc", resume=True)
+    assert (os.path.islink("out.nc"), read("scratch/real.nc").c[-1, 0]) == (True, 600)
 
 
 def test_netcdf_keeps_a_variable_along_time_and_the_record_that_it_needs(runs):

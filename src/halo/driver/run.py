@@ -148,7 +148,11 @@ class _Run:
         self._data = data_checksums(self._setup, self._runner.state)
         if not (manifest := self._writer.manifest):
             return []
-        now = data_checksums(self._setup, self._runner.state, manifest.data)
+        now = self._data
+        if any(
+            now[key]["length"] > manifest.data[key]["length"] for key in now.keys() & manifest.data
+        ):
+            now = data_checksums(self._setup, self._runner.state, manifest.data)
         same = {key: now[key] == each for key, each in manifest.data.items() if key in now}
         changes = review_changes(self._model, manifest.model, same, self._writer.path)
         self._go_back()
@@ -211,7 +215,7 @@ class _Run:
                     fault, bad = earlier, runner.step
                 else:
                     good = runner.step
-        when = f"at step {bad} (t = {times_at(self._model, bad):g})"
+        when = f"at step {bad} (t = {times_at(self._model, bad):.12g})"
         if bad - good > 1:
             when += f", though all was finite at step {good}"
         manifest = self._writer.manifest

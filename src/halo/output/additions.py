@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import hashlib
+import re
 from collections.abc import Collection
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -61,12 +62,18 @@ def find_additions(
     stored: Contents, own: Collection[str], notes: dict[str, Any], new: Contents, resume: bool
 ) -> Additions:
     """`own` names halo's variables in `stored`, and `new` is what this run would write."""
-    written = notes.get("attributes") if notes.get("model") == _model_digest(stored) else None
+    # xarray's append wipes the dataset's attributes, and that does not outdate the notes.
+    is_outdated = MODEL_ATTRIBUTE in stored.attributes and notes.get("model") != _model_digest(
+        stored
+    )
+    written = None if is_outdated else notes.get("attributes")
     coming = new.attributes_by_owner()
 
     def is_users(owner: str, key: str, value: Any) -> bool:
-        if owner == DATASET and (key == "source" or key.startswith("halo_")):
+        if owner == DATASET and key.startswith("halo_"):
             return False
+        if owner == DATASET and key == "source":
+            return not re.fullmatch(r"halo \d\S*", str(value))  # of whichever version
         if written is None and resume:
             return key not in coming.get(owner, {})
         if written is None:

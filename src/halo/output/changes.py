@@ -19,7 +19,7 @@ _NAMED_SECTIONS = ("parameters", "inputs", "points", "define")
 def review_changes(
     model: Model, earlier: Outline, same_data: Mapping[str, bool], path: Path
 ) -> list[str]:
-    """Describe each change that applies from the checkpoint on. Refuse one that cannot apply.
+    """Describe each change. Refuse one that a mask or a constant field would have to follow.
 
     `same_data` says whether each input and each field's initial data still has the values that
     the earlier run read, if the checkpoint can tell.
@@ -44,10 +44,13 @@ def review_changes(
             cause = f"{changes[key]}, but {fixed} stays as the checkpoint has it"
             raise InputError(f"cannot resume {path}: {cause}", UNDO)
         if initial := uses.first_that_reads(key, uses.initial):
-            if not uses.first_that_reads(key, uses.every_step):
-                cause = f"{changes[key]}, but that matters only to {initial}, which is in the past"
-                raise InputError(f"cannot resume {path}: {cause}", UNDO)
-            changes[key] += f" (too late for {initial})"
+            if uses.first_that_reads(key, uses.every_step):
+                changes[key] += f" (too late for {initial})"
+            else:
+                changes[key] += (
+                    f" (only {initial} reads it, so it has no effect on a run that has already "
+                    "started)"
+                )
     return list(changes.values())
 
 

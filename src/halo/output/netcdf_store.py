@@ -125,7 +125,7 @@ class NetcdfStore:
         records = min(kept[TIME], stored.sizes().get(TIME, 0))
         times = max([records, *(each.shape[0] for each in added.values() if _is_record(each))])
         whole = Contents(new.attributes, new.variables | added)
-        with written_whole(self._path) as partial:
+        with written_whole(self._path.resolve()) as partial:  # a link stays a link
             _define(partial, whole, times)
             with _dataset(partial, "r+") as file:
                 for name, each in whole.variables.items():

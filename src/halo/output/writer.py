@@ -18,7 +18,6 @@ from jax import Array
 from numpy.typing import NDArray
 
 from ..declare.outline import outline
-from ..declare.settings import step_count
 from ..errors import InputError
 from ..model import Model, program_of
 from ..parallel.blocks import Blocks
@@ -27,6 +26,7 @@ from .additions import Additions, find_additions, note_attributes
 from .checkpoint import Checkpoints, Manifest, shares_of
 from .checksums import Checked, add_up, checksum
 from .conventions import SERIES_TIME, TIME, Contents, contents_of, times_at
+from .coordinates import CADENCE_NOTE, Cadence, require_own_coordinates, require_own_times
 from .destination import refuse_own_source
 from .identity import identity_of, require_resumable, require_same_grid
 from .run_folder import RunFolder, is_netcdf
@@ -41,13 +41,6 @@ T = TypeVar("T")
 _REPLACE = "Choose another path, or replace it with --overwrite (overwrite=True)."
 
 
-def record_steps(model: Model, first: int) -> NDArray[np.int64]:
-    """Step 0, every multiple of `every`, and the last step, once each. None before `first`."""
-    last = step_count(model.time)
-    every = model.output.every or last + 1
-    return np.append(np.arange(-(-first // every) * every, last, every), last)
-
-
 class OutputWriter:
     def __init__(self, path: Path, model: Model, blocks: Blocks) -> None:
         self.path, self._model, self._blocks = path, model, blocks
@@ -60,7 +53,8 @@ class OutputWriter:
         self._outline, self._identity = outline(model), identity_of(model)
         self.manifest: Manifest | None = None
         """Of the latest checkpoint."""
-        self.due = record_steps(model, 0)
+        self._cadence = Cadence.of(model)
+        self.due = self._cadence.steps(0)
         """The steps that are still to be recorded."""
         self.records, self._recorded_step = 0, -1
         self._times = times_at(model, self.due)
@@ -112,9 +106,14 @@ class OutputWriter:
         return manifest
 
     def _plan_records(self, manifest: Manifest) -> tuple[NDArray[np.int64], NDArray[np.float64]]:
-        """The steps to record from the checkpoint on, and the times of all the records."""
-        due = record_steps(self._model, manifest.step)
+        """The steps to record from the checkpoint on, and the times of all the records.
+
+        Refuses if the run would undo what a user has done to the coordinates.
+        """
+        due, notes = self._cadence.steps(manifest.step), self._folder.read_notes()
         with self._store.stored() as stored:
+            require_own_times(stored, self._model, manifest, notes, self.path)
+            require_own_coordinates(stored, self._contents, notes, self.path)
             times, own = stored_times(stored, manifest), self._store.own_variables(stored)
             added = [each for name, each in stored.variables.items() if name not in own]
         # An earlier run's last record is dropped, unless a variable of the user's has one too.
@@ -142,7 +141,8 @@ class OutputWriter:
         self._together(lambda: self._store.open(self._locations))
 
     def _make_room(self, is_changed: bool) -> None:
-        notes = {"identity": self._identity, **note_attributes(self._contents)}
+        notes = {"identity": self._identity, CADENCE_NOTE: self._cadence}
+        notes |= note_attributes(self._contents)
         with self._surveyed() as (stored, added):
             new = added.added_to(self._contents)
             if self.manifest is None:
@@ -154,6 +154,7 @@ class OutputWriter:
                 kept[SERIES_TIME] += 1
                 if self.due[0] == self.manifest.step:
                     kept[TIME] += 1
+            self._folder.write_notes(self._folder.read_notes() | {CADENCE_NOTE: None})
             self._store.extend(new, stored, kept, is_changed)
         self._folder.write_notes(self._folder.read_notes() | notes)
 

@@ -75,14 +75,15 @@ class ZarrStore:
     def require_whole(self) -> None:
         """Each chunk is checked as it is read."""
 
-    def own_variables(self, stored: Contents) -> set[str]:
-        """The arrays that halo wrote."""
-        return self._own_arrays()
+    def own_variables(self, stored: Contents | None = None) -> set[str]:
+        """The arrays that halo wrote. Its notes name them, whatever is stored."""
+        # A name that is no identifier could lead out of the store.
+        return {name for name in self._folder.read_notes().get("arrays", []) if name.isidentifier()}
 
     def require_room(self, new: Contents, stored: Contents, added: Additions, resume: bool) -> None:
         """Refuse to write `new` if its names clash, or what the user has added could not stay."""
         on_disk = str.casefold if self._folder.ignores_case() else str
-        own = set(map(on_disk, self._own_arrays()))
+        own = set(map(on_disk, self.own_variables()))
         taken: dict[str, str] = {}
         for name in new.variables:
             if (other := taken.setdefault(on_disk(name), name)) != name:
@@ -111,7 +112,7 @@ class ZarrStore:
 
     def create(self, new: Contents, notes: dict[str, Any]) -> None:
         """Replace what halo wrote here before, and nothing else."""
-        old = self._own_arrays()
+        old = self.own_variables()
         self._folder.write_notes(notes | {"arrays": sorted({*old, *new.variables})})
         self._folder.add_revision(dict.fromkeys(old, 0), replaces_all=True)
         (self._path / ".zmetadata").unlink(missing_ok=True)
@@ -157,10 +158,6 @@ class ZarrStore:
         for name, values in samples.items():
             region = (slice(first, first + len(values)), *region_from(values.shape[1:]))
             self._write(name, region, values)
-
-    def _own_arrays(self) -> set[str]:
-        # A name that is no identifier could lead out of the store.
-        return {name for name in self._folder.read_notes().get("arrays", []) if name.isidentifier()}
 
     def _chunks_of(self, variable: Variable) -> tuple[int, ...]:
         if variable.read:

@@ -49,11 +49,14 @@ def draw(data: xarray.DataArray, model: str | None, file: Path) -> None:
 
 
 def _in_kilometres(data: xarray.DataArray) -> xarray.DataArray:
-    """The data with its axes in kilometres, if they are in metres and none of them is short."""
+    """The data with its coordinates in kilometres, if they are in metres and no axis is short."""
     axes = {name: each for name, each in data.coords.items() if each.attrs.get("units") == "m"}
-    if any(abs(each).max() < 1e4 for each in axes.values()):
+    lengths = [np.ptp(_edges(each)) for name, each in axes.items() if name in data.dims]
+    if not lengths or min(lengths) < 1e4:
         return data
     for name, each in axes.items():
+        if each.ndim == 0 and abs(each) < 1e4:  # such as the depth of a slice
+            continue
         attributes = each.attrs | {
             "units": "km",
             "cell_width": each.attrs.get("cell_width", 0) / 1e3,
@@ -166,7 +169,7 @@ def _label(data: xarray.DataArray) -> str:
 def _place(data: xarray.DataArray) -> str:
     """The coordinates that a slice has fixed."""
     fixed = [each for each in data.coords.values() if each.ndim == 0]
-    words = (f"{_name(at)} = {at.item():g} {at.attrs.get('units', '')}".strip() for at in fixed)
+    words = (f"{_name(at)} = {at.item():.12g} {at.attrs.get('units', '')}".strip() for at in fixed)
     return _plain(", ".join(words))
 
 

@@ -99,7 +99,7 @@ def _nearest(data: xarray.DataArray, axis: str, value: float) -> xarray.DataArra
     reach = abs(along[-1] - along[0]) / max(1, len(along) - 1)
     if len(along) > 1 and not along[0] - reach <= value <= along[-1] + reach:
         raise InputError(
-            f"{axis} = {value:g} lies outside the output",
-            f"Choose from {along[0]:g} to {along[-1]:g}.",
+            f"{axis} = {value:.12g} lies outside the output",
+            f"Choose from {along[0]:.12g} to {along[-1]:.12g}.",
         )
     return data.isel({dimension: int(np.argmin(abs(along - value)))})

@@ -1,0 +1,101 @@
+"""When a run records, and whether a stored output still has the coordinates that runs gave it."""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..declare.settings import step_count
+from ..errors import InputError
+from ..model import Model
+from ..modelfile.yaml_reader import read_yaml
+from .checkpoint import Manifest
+from .conventions import MODEL_ATTRIBUTE, SERIES_TIME, TIME, Contents, times_at
+from .shares import region_from, slabs
+
+CADENCE_NOTE = "cadence"
+"""Notes the `Cadence` of the latest run, or None while that run is rewriting the times."""
+_NETCDF_FILL = 9.969209968386869e36
+_REMEDY = "Undo that, or start again at another path."
+
+
+class Cadence(NamedTuple):
+    """A run's last step, and its `output.every`, which is 0 if it has none."""
+
+    last: int
+    every: int
+
+    @classmethod
+    def of(cls, model: Model) -> Cadence:
+        return cls(step_count(model.time), model.output.every or 0)
+
+    def steps(self, first: int) -> NDArray[np.int64]:
+        """Step 0, every multiple of `every`, and the last step, once each. None before `first`."""
+        every = self.every or self.last + 1
+        return np.append(np.arange(-(-first // every) * every, self.last, every), self.last)
+
+
+def require_own_coordinates(
+    stored: Contents, new: Contents, notes: dict[str, Any], path: Path
+) -> None:
+    """Refuse to write `new` over coordinates that a user has edited. `TIME` is checked apart."""
+    unchecked = (TIME, SERIES_TIME) if _was_cut_off(notes) else (TIME,)
+    for name, coming in new.variables.items():
+        old = stored.variables.get(name)
+        if name in unchecked or not (coming.shape and coming.read and old and old.read):
+            continue
+        for part in slabs(region_from(min(old.shape, coming.shape))):
+            if not np.array_equal(old.read(part), coming.read(part)):
+                cause = f"its coordinate {name} has been changed, and this run would change it back"
+                raise InputError(f"cannot resume {path}: {cause}", _REMEDY)
+
+
+def require_own_times(
+    stored: Contents, model: Model, manifest: Manifest, notes: dict[str, Any], path: Path
+) -> None:
+    """Refuse to drop the records after the checkpoint, unless an earlier run planned them."""
+    time = stored.variables[TIME]
+    if _was_cut_off(notes) or not time.read or time.shape[0] <= manifest.records:
+        return
+    later = time.read((slice(manifest.records, time.shape[0]),))
+    if later[0] == manifest.time:
+        later = later[1:]
+    later = later[~np.isin(later, [0, _NETCDF_FILL]) & ~np.isnan(later)]  # as a kill may leave them
+    for cadence in _earlier_cadences(stored, model, manifest, notes):
+        planned = cadence.steps(manifest.step)
+        if np.isin(later, times_at(model, planned[planned > manifest.step])).all():
+            return
+    raise InputError(
+        f"cannot resume {path}: records have been added to it, up to time {later[-1]:.15g}, "
+        "and this run would remove them",
+        _REMEDY,
+    )
+
+
+def _was_cut_off(notes: dict[str, Any]) -> bool:
+    return CADENCE_NOTE in notes and notes[CADENCE_NOTE] is None
+
+
+def _earlier_cadences(
+    stored: Contents, model: Model, manifest: Manifest, notes: dict[str, Any]
+) -> Iterator[Cadence]:
+    """That of the checkpoint's run, and that of a later run which saved no checkpoint."""
+
+    def cadence(steps: Any, end: Any, every: Any) -> Cadence:
+        if end is not None:
+            steps = round((float(end) - model.time.start) / model.time.dt)
+        return Cadence(int(steps or 0), int(every or 0))
+
+    yield cadence(*map(manifest.model.get, ("time.steps", "time.end", "output.every")))
+    if CADENCE_NOTE in notes:
+        yield Cadence(*notes[CADENCE_NOTE])
+    # Older outputs have no such note. The attribute may be gone, or may have been edited.
+    with contextlib.suppress(InputError, LookupError, TypeError, ValueError, AttributeError):
+        keys, _ = read_yaml(stored.attributes[MODEL_ATTRIBUTE], MODEL_ATTRIBUTE)
+        time, output = keys["time"], keys.get("output") or {}
+        yield cadence(time.get("steps"), time.get("end"), output.get("every"))

@@ -123,10 +123,9 @@ class Mapper:
             self._refuse_varying(traced, shapes, [True] * len(per_block) + [False] * len(shared))
             inputs = jax.tree.leaves((per_block, shared))
             results = map(jnp.asarray, jax.core.eval_jaxpr(traced.jaxpr, traced.consts, *inputs))
-            kinds: tuple[dict[int, Array], dict[int, Array]] = ({}, {})
-            for n, result in enumerate(results):
-                kinds[not self._is_block(result)][n] = result
-            return kinds
+            numbered = dict(enumerate(results))
+            own = {n: result for n, result in numbered.items() if self._is_block(result)}
+            return own, {n: result for n, result in numbered.items() if n not in own}
 
         per_block, shared = self._transport.map(on_block)(per_block, shared)
         results = per_block | shared

@@ -15,6 +15,7 @@ _SHARING = {SHARED, "psum", "psum_invariant", "pmin", "pmax", "all_gather"}
 
 
 def varying_results(jaxpr: Any, given: Sequence[bool]) -> list[bool]:
+    """Whether each result can differ between blocks, given whether each argument can."""
     jaxpr = getattr(jaxpr, "jaxpr", jaxpr)
     known = dict(zip(jaxpr.invars, given, strict=True))
 
@@ -30,6 +31,7 @@ def varying_results(jaxpr: Any, given: Sequence[bool]) -> list[bool]:
 
 
 def _through(equation: Any, given: list[bool]) -> bool | list[bool]:
+    """As `varying_results`, for one equation. A single answer holds for all of its results."""
     name, settings = equation.primitive.name, equation.params
     inner = list(jaxprs_in_params(settings))
     if name == VARIES or name in _SHARING:
@@ -53,6 +55,7 @@ def _through(equation: Any, given: list[bool]) -> bool | list[bool]:
 
 
 def _loop(body: Any, given: list[bool], first: int, carried: int) -> list[bool]:
+    """Repeats a loop's body until no further part of its carry turns out to vary."""
     while True:
         results, carry = varying_results(body, given), given[first : first + carried]
         merged = [old or new for old, new in zip(carry, results, strict=False)]

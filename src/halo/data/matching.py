@@ -33,7 +33,7 @@ class Matched:
 
     data: Data
     path: KeyPath
-    layout: InputDimensions
+    dimensions: InputDimensions
     shape: tuple[int, ...]
     roles: tuple[int | None, ...]
     """The role of each of the data's dimensions, or None if only one index of it is used."""
@@ -61,9 +61,9 @@ class Matched:
     def read_at_start(self, along: Sequence[Indices], dtype: Any) -> NDArray[Any]:
         """Reads the values at the run's start, which may lie between two records."""
         values = self.read(along, 2, dtype)
-        if not self.layout.times:
+        if not self.dimensions.times:
             return values
-        before, after = self.layout.times[:2]
+        before, after = self.dimensions.times[:2]
         return (values[0] * after - values[1] * before) / (after - before)
 
 
@@ -94,8 +94,8 @@ class Matcher:
                 elif role is not None:
                     name, options = self.grid.names[role], self._allowed_places(dim, role, location)
                     place[role], indices[n] = fit_axis(source, n, name, self.grid[name], options)
-        layout = InputDimensions(tuple(place), points, tuple(times.tolist()))
-        return Matched(data, path, layout, shape, tuple(roles), tuple(indices))
+        dimensions = InputDimensions(tuple(place), points, tuple(times.tolist()))
+        return Matched(data, path, dimensions, shape, tuple(roles), tuple(indices))
 
     def _allowed_places(self, dim: str, axis: int, location: Location | None) -> list[bool]:
         """Where the data may lie along an axis: False for the centres, and True for the faces."""

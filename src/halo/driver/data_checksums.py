@@ -27,7 +27,7 @@ def data_checksums(
     """
     model, lengths, own = setup.model, {}, {}
     for name in model.inputs:
-        key, times = f"inputs.{name}", program_of(model).inputs[name].layout.times
+        key, times = f"inputs.{name}", program_of(model).inputs[name].dimensions.times
         lengths[key] = len(start.inputs[name]) if times else 0
         if earlier and key in earlier:
             lengths[key] = min(lengths[key], earlier[key]["length"])
@@ -43,17 +43,17 @@ def data_checksums(
 
 def _input_parts(setup: Setup, start: State, name: str, records: int) -> Parts:
     """The values of an input that this process's blocks own, and the times of its records."""
-    storage, layout = setup.blocks.storage, program_of(setup.model).inputs[name].layout
-    lacking = [axis for axis, on_faces in enumerate(layout.place) if on_faces is None]
+    storage, dimensions = setup.blocks.storage, program_of(setup.model).inputs[name].dimensions
+    lacking = [axis for axis, on_faces in enumerate(dimensions.place) if on_faces is None]
     for rank, block in setup.blocks.transport.fetch(start.inputs[name]).items():
         if rank == 0:
-            yield (slice(0, records),), np.array(layout.times[:records], np.float64)
+            yield (slice(0, records),), np.array(dimensions.times[:records], np.float64)
         # Along an axis that the input lacks, every block has the same values. The first counts.
         if not any(storage.decomposition.position(rank)[axis] for axis in lacking):
-            stored, whole = map(list, storage.owned(rank, tuple(map(bool, layout.place))))
+            stored, whole = map(list, storage.owned(rank, tuple(map(bool, dimensions.place))))
             for axis in lacking:
                 stored[axis] = whole[axis] = slice(0, 1)
-            values = block[:records] if layout.times else block
+            values = block[:records] if dimensions.times else block
             leading = region_from(values.shape[: -len(whole)])
             yield (*leading, *whole), values[(*leading, *stored)]
 

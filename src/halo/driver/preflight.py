@@ -72,10 +72,10 @@ def _data(model: Model) -> Outline:
     """The shapes and times of the inputs, which each rank has read from its own files."""
     found = {}
     for name, matched in program_of(model).inputs.items():
-        layout = matched.layout
+        dimensions = matched.dimensions
         found[f"the shape of {name}"] = str(matched.shape)
-        found[f"the location of {name}"] = str(layout.points or layout.place)
-        for record, time in enumerate(layout.times):
+        found[f"the location of {name}"] = str(dimensions.points or dimensions.place)
+        for record, time in enumerate(dimensions.times):
             found[f"the time of record {record} of {name}"] = str(model.time.start + time)
     return found
 

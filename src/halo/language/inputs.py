@@ -66,12 +66,12 @@ def inputs_of(roots: Iterable[Node]) -> set[str]:
     return {source.name for node in in_order(roots) if (source := input_read_by(node))}
 
 
-def input_operand(name: str, layout: InputDimensions, points: int = 0) -> Operand:
+def input_operand(name: str, dimensions: InputDimensions, points: int = 0) -> Operand:
     """An input as a value of the language. `points` counts those of its set, if it has one."""
-    axes = frozenset(layout.axes)
-    source = InputArray(name, axes, points, may_be_missing=True, times=layout.times)
+    axes = frozenset(dimensions.axes)
+    source = InputArray(name, axes, points, may_be_missing=True, times=dimensions.times)
     node: Node
-    if layout.times:
+    if dimensions.times:
         time = (read(TIME),)
         earlier = interned(Record(time, axes, source))
         later = interned(Record(time, axes, source, is_later=True))
@@ -83,7 +83,7 @@ def input_operand(name: str, layout: InputDimensions, points: int = 0) -> Operan
         node = interned(Record((), axes, source))
     else:
         node = read(source)
-    return fixed(layout.place if axes else None, node, layout.points)
+    return fixed(dimensions.place if axes else None, node, dimensions.points)
 
 
 def on_wall(node: Node, axis: int, side: int) -> Node:

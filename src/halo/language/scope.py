@@ -61,9 +61,9 @@ class Scope:
             self._operands.setdefault(f"d{name}", _of_axis(length, grid, axis))
         for name, location in fields.items():
             self._operands[name] = fixed(location, read(grid_array(name, location)))
-        for name, layout in self.inputs.items():
-            count = self.points[layout.points].count if layout.points else 0
-            self._operands[name] = input_operand(name, layout, count)
+        for name, dimensions in self.inputs.items():
+            count = self.points[dimensions.points].count if dimensions.points else 0
+            self._operands[name] = input_operand(name, dimensions, count)
         self._names = [name for name in (*self._operands, *definitions) if name.isidentifier()]
         for name in _definition_order(definitions):
             with under("define", name), shallow():

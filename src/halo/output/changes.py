@@ -33,7 +33,7 @@ def review_changes(
     changes |= {key: f"{key} has other values now" for key, same in same_data.items() if not same}
     harmless = [key for key, same in same_data.items() if same]  # such as a file that has moved
     for data in program_of(model).inputs.values():
-        if data.path[0] == "fields" and data.layout.times:
+        if data.path[0] == "fields" and data.dimensions.times:
             # Another back end may round the blend of two records differently, so this only warns.
             harmless.append(".".join(map(str, data.path)))
     uses = _Uses(model, now)

@@ -43,8 +43,8 @@ class InitialValues:
         if isinstance(field.initial, str):
             node = equations.lower(field.initial, name, "fields", name, "initial")
         else:
-            layout = equations.scope.inputs[initial_input(name)]
-            node = input_operand(initial_input(name), layout).at(target.location)
+            dimensions = equations.scope.inputs[initial_input(name)]
+            node = input_operand(initial_input(name), dimensions).at(target.location)
         if name in reads([node]):
             return node  # refused as a cycle
         # A constant field may be masked by its own value, as a depth is by depth > 0.

@@ -28,7 +28,7 @@ def lower(model: ModelDeclaration) -> Program:
     fields, points = _place_fields(model), _place_points(model)
     matcher = Matcher(model.grid, {name: each.count for name, each in points.items()}, model.time)
     inputs = _match_data(model, matcher, fields)
-    equations = Equations(model, fields, points, {n: each.layout for n, each in inputs.items()})
+    equations = Equations(model, fields, points, {n: each.dimensions for n, each in inputs.items()})
     initial = InitialValues(equations, model.fields)
 
     scheme = scheme_named(model.time.scheme, model.time.epsilon)
@@ -118,6 +118,6 @@ def _lower_series(model: ModelDeclaration, equations: Equations) -> Query:
 def _require_records(program: Program) -> None:
     """Refuse an input whose records end before the run is done with it."""
     for name, matched in program.inputs.items():
-        if (times := matched.layout.times) and name in program.needed_until:
+        if (times := matched.dimensions.times) and name in program.needed_until:
             with under(*matched.path):
                 require_records(program.model.time, times[0], times[-1], program.needed_until[name])

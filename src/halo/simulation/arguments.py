@@ -115,7 +115,7 @@ def checked_steps(program: Program, state: State, steps: Any) -> int:
 def _require_records(program: Program, state: State, last: int) -> None:
     time = program.model.time
     for name, until in program.last_reads(last).items():
-        if name in state.inputs and (times := program.inputs[name].layout.times):
+        if name in state.inputs and (times := program.inputs[name].dimensions.times):
             end = times[len(state.inputs[name]) - 1]
             if end < until - time_tolerance(time):
                 raise InputError(

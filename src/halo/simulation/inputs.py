@@ -38,7 +38,7 @@ def load_inputs(model: Model, blocks: Blocks, names: Iterable[str]) -> dict[str,
 
 def records_needed(model: Model, name: str) -> int:
     """How many of an input's records the run reads."""
-    times = program_of(model).inputs[name].layout.times
+    times = program_of(model).inputs[name].dimensions.times
     until = program_of(model).needed_until.get(name, 0) - time_tolerance(model.time)
     return min(len(times), max(2, int(np.searchsorted(times, until)) + 1))
 
@@ -46,7 +46,7 @@ def records_needed(model: Model, name: str) -> int:
 def _load(model: Model, blocks: Blocks, name: str) -> Loaded:
     matched, storage = program_of(model).inputs[name], blocks.storage
     needed = records_needed(model, name)
-    times, place = matched.layout.times, matched.layout.place
+    times, place = matched.dimensions.times, matched.dimensions.place
     per_record = math.prod(map(len, matched.indices)) // max(1, len(times))
     records = len(times) if (len(times) - needed) * per_record <= _MOST_SPARE_VALUES else needed
     tables = [storage.nearest_indices(axis, bool(on_faces)) for axis, on_faces in enumerate(place)]

@@ -44,7 +44,7 @@ def refuse_needed_gaps(
         return
     inputs = {name: each.array for name, each in loaded.items()}
     for name in gappy:
-        if program.inputs[name].layout.times:  # so that one step meets the gaps of every record
+        if program.inputs[name].dimensions.times:  # so that one step meets the gaps of every record
             gaps = jnp.isnan(inputs[name]).any(axis=0)
             inputs[name] = jnp.where(gaps, jnp.nan, inputs[name])
     missing = _missing(model, blocks, *first_step(inputs))

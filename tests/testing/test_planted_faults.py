@@ -86,10 +86,9 @@ def without_copies(plan):
     )
 
 
-def local_coordinates(_):
-    return lambda self, axis, on_faces, dtype: self.profile(
-        axis, np.arange(self.storage.shape[axis], dtype=dtype)[None] - 1.5
-    )
+def local_coordinates(profile):
+    """Every block takes the first block's coordinates for its own."""
+    return lambda self, axis, table: profile(self, axis, table[:1])
 
 
 FAULTS = {
@@ -110,7 +109,7 @@ FAULTS = {
         testing.is_idempotent,
     ),
     "local coordinates": (
-        patched(Blocks, "coordinates", local_coordinates),
+        patched(Blocks, "profile", local_coordinates),
         testing.is_independent_of_split,
     ),
     "gradient's sign": (

@@ -9,11 +9,13 @@ from .boundary.dirichlet import Dirichlet
 from .boundary.neumann import Neumann
 from .boundary.robin import Robin
 from .boundary.slip import FreeSlip, NoSlip
-from .declare.data import Data
 from .declare.field import Definition, Field
 from .declare.settings import Checkpoint, Output, Run, Time
 from .errors import HaloError, InputError, RunError
-from .grid.axes import Axis, Grid
+from .files.data import Data
+from .grid.axes import Axis
+from .grid.geometry import Geometry
+from .grid.grid import Grid
 from .model import Model
 from .modelfile.loading import load
 from .modelfile.saving import save
@@ -35,6 +37,7 @@ __all__ = [
     "Domain",
     "Field",
     "FreeSlip",
+    "Geometry",
     "Grid",
     "HaloError",
     "InputError",

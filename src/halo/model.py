@@ -6,6 +6,7 @@ import dataclasses
 from typing import TYPE_CHECKING, Any
 
 from .declare.model import ModelDeclaration
+from .program.geometry import measured_grid
 from .program.lowering import lower
 from .program.program import Program
 from .validation import declaration
@@ -26,6 +27,7 @@ class Model(ModelDeclaration):
 
     def _lower(self) -> None:
         """Lowering finds every mistake in the data and the equations. The result is kept."""
+        object.__setattr__(self, "grid", measured_grid(self))
         object.__setattr__(self, "_lowered", lower(self))
 
     def __getstate__(self) -> dict[str, Any]:

@@ -9,9 +9,9 @@ import inspect
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
-from .declare.expression import Expression, text_of
 from .kernel.primitives import PRIMITIVES
 from .language.functions import FUNCTIONS
+from .syntax.expression import Expression, text_of
 from .validation import check_name
 
 t, dt, pi = Expression("t"), Expression("dt"), Expression("pi")

@@ -11,7 +11,8 @@ from hypothesis import strategies as st
 
 import halo
 from halo.declare.field import place
-from halo.exchange.plan import Copy, Halo, Message, plan_exchange
+from halo.exchange.plan import Halo, plan_exchange
+from halo.exchange.transfers import Copy, Message
 from halo.parallel.decomposition import decompose
 from halo.parallel.storage import Storage
 from halo.testing.trial import quick_jit

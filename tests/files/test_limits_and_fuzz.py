@@ -16,7 +16,7 @@ from support.command import halo as command
 
 import halo
 from halo.language.functions import FUNCTIONS
-from halo.language.syntax import parse
+from halo.syntax.parser import parse
 
 MODEL = """\
 grid:

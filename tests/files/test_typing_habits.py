@@ -8,7 +8,7 @@ import pytest
 import halo
 from halo.cli.options import load_model
 from halo.declare.outline import differing_keys, outline
-from halo.language.syntax import parse
+from halo.syntax.parser import parse
 
 CLEAN = """\
 # Température

@@ -8,7 +8,7 @@ import xarray as xr
 from support.small_models import fields_after, line, model_of, simulate, values_of
 
 import halo
-from halo.data.files import Opened
+from halo.files.opening import Opened
 
 GRID = {"y": line(4), "x": line(7, periodic=True)}
 Y, X = np.arange(4) + 0.5, np.arange(7) + 0.5

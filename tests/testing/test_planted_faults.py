@@ -12,7 +12,8 @@ import halo
 from halo import testing
 from halo.boundary import ghosts
 from halo.domain import domain as domain_module
-from halo.exchange.plan import Copy, Plan
+from halo.exchange.plan import Plan
+from halo.exchange.transfers import Copy
 from halo.parallel.blocks import Blocks
 from halo.testing.properties import PROPERTIES
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from ..grid.axes import Grid
+from ..grid.grid import Grid, Location
 from ..grid.metrics import mirror_distance, steps_to_mirror
 from ..grid.topology import outwards
 from ..kernel.graph import Node
@@ -14,12 +14,16 @@ from .condition import Formula, GhostSite, WallValues
 
 @dataclass(frozen=True)
 class Closure:
-    """A formula on one wall, for values on faces or on centres across that wall."""
+    """A formula on one wall, for the values at one location."""
 
     axis: int
     side: int
-    on_faces: bool
+    location: Location
     formula: Formula
+
+    @property
+    def on_faces(self) -> bool:
+        return self.location[self.axis]
 
     @property
     def pins_wall_face(self) -> bool:
@@ -39,7 +43,7 @@ class Closure:
         inwards = -outwards(self.side)
         site = GhostSite(
             mirror=at(inwards * steps_to_mirror(layer, self.on_faces)),
-            distance=mirror_distance(grid, self.axis, self.side, self.on_faces, layer),
+            distance=mirror_distance(grid, self.axis, self.side, self.location, layer),
             wall_face=at(inwards * layer) if self.on_faces else None,
         )
         return self.formula.ghost(values, site)

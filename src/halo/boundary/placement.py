@@ -7,8 +7,9 @@ from dataclasses import dataclass
 from typing import Any
 
 from ..errors import InputError, suggest, under
-from ..grid.axes import Grid, Location
-from ..grid.topology import HIGH, LOW, SIDE_NAMES, SIDES, is_wall
+from ..grid.fold import fold_axes
+from ..grid.grid import Grid, Location
+from ..grid.topology import HIGH, LOW, SIDE_NAMES, SIDES, Topology, is_wall, topology
 from .condition import Condition, Formula, Rule
 from .ghosts import Closure
 from .parsing import Boundary
@@ -32,6 +33,8 @@ class Placement:
 
     location: Location
     rules: Rules
+    fold_sign: int = 1
+    """What the values are multiplied by as they cross a fold."""
 
     @classmethod
     def without_conditions(cls, location: Location) -> Placement:
@@ -46,16 +49,20 @@ class Placement:
         """The rule on one wall, which must be a formula."""
         rule = self.rules[axis][side]
         assert isinstance(rule, Formula)
-        return Closure(axis, side, self.location[axis], rule)
+        return Closure(axis, side, self.location, rule)
 
     def pins_wall_face(self, axis: int, side: int) -> bool:
         """Whether a point lies on this wall, and the condition dictates its value."""
         rule = self.rules[axis][side]
         return self.location[axis] and isinstance(rule, Formula) and rule.pinned_to is not None
 
-    @property
-    def pins_any_wall_face(self) -> bool:
-        return any(self.pins_wall_face(*wall) for wall in self.walls())
+
+def has_derived_points(grid: Grid, placement: Placement) -> bool:
+    """Whether an exchange sets some of the array's own points: pinned, or on the fold."""
+    fold = fold_axes(grid)
+    if fold and placement.location[fold.y]:
+        return True
+    return any(placement.pins_wall_face(*wall) for wall in placement.walls())
 
 
 def resolve_boundary(grid: Grid, location: Location, boundary: Boundary) -> Placement:
@@ -65,6 +72,11 @@ def resolve_boundary(grid: Grid, location: Location, boundary: Boundary) -> Plac
         with under(key):
             axis, conditions = _sides_named_by(grid, key, spec)
             for side, condition in conditions.items():
+                if topology(grid[axis], side) is Topology.FOLD:
+                    if key == axis and not isinstance(spec, dict):
+                        continue  # a condition for the whole axis is for the one wall that it has
+                    cause = f"the high side of {axis} is a fold, and not a wall"
+                    raise InputError(cause, "Remove this condition.")
                 if not is_wall(grid[axis], side):
                     raise InputError(
                         f"{axis} is periodic, so it has no walls",

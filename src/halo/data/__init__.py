@@ -1,1 +1,1 @@
-"""Data from files and arrays: how it is opened, and how it is matched to a model."""
+"""How data is matched to a model's grid, points and clock."""

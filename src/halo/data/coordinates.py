@@ -10,9 +10,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..errors import InputError
+from ..files.decoding import RANGE, Decoder
+from ..files.opening import Opened
 from ..grid.axes import Axis, coordinates_at, point_count
-from .decoding import RANGE, Decoder
-from .files import Opened
 from .timeline import TimeUnits, holds_dates, seconds_in
 
 Indices = NDArray[np.int64]

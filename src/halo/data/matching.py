@@ -11,13 +11,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ..declare.data import Data
 from ..declare.settings import Time, step_count
 from ..errors import InputError, KeyPath, under
-from ..grid.axes import Grid, Location, point_count, shape_at
+from ..files.data import Data
+from ..files.opening import Opened, opened
+from ..grid.axes import point_count
+from ..grid.grid import Grid, Location, shape_at
 from ..language.inputs import InputDimensions
 from .coordinates import TIME_NAMES, Indices, fit_axis, has_scalar_coordinate, time_coordinate
-from .files import Opened, opened
 from .timeline import RecordTimes, Timeline, TimeUnits
 
 TIME, POINTS = -2, -1

@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 
 from ..declare.settings import Time, step_count
 from ..errors import InputError
-from .files import decoder_of
+from ..files.opening import decoder_of
 
 Times = NDArray[np.float64]
 

@@ -4,17 +4,19 @@ from __future__ import annotations
 
 import dataclasses
 from collections.abc import Mapping
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
-from pydantic import PlainValidator
+from pydantic import BeforeValidator, PlainValidator
 
+from ..boundary.condition import Condition
 from ..boundary.parsing import Boundary
 from ..boundary.placement import Placement, resolve_boundary
-from ..errors import under
-from ..grid.axes import NAMED_LOCATIONS, Grid, parse_location
+from ..errors import InputError, under
+from ..files.data import Data, DataInFile, as_data, is_array
+from ..grid.fold import fold_sign
+from ..grid.grid import NAMED_LOCATIONS, Grid, parse_location
+from ..syntax.expression import Expression, Unnamed
 from ..validation import Declaration, Label, Name, Text, declaration, in_schema, validate
-from .data import Data, DataInFile, as_data, is_array
-from .expression import Expression, Unnamed
 
 
 def _parse_at(at: Any) -> str | tuple[str, ...]:
@@ -27,11 +29,16 @@ def _parse_initial(initial: Any) -> str | Data:
     return validate(Text, initial)
 
 
+def _keyword_of(coast: Any) -> Any:
+    return coast.keyword if isinstance(coast, Condition) else coast
+
+
 _At = Annotated[
     str | tuple[str, ...],
     PlainValidator(_parse_at, json_schema_input_type=str | list[str]),
     in_schema(examples=list(NAMED_LOCATIONS)),
 ]
+_Coast = Annotated[Literal["free_slip", "no_slip"], BeforeValidator(_keyword_of)]
 _InitialValue = Annotated[
     str | Data, PlainValidator(_parse_initial, json_schema_input_type=Text | DataInFile)
 ]
@@ -51,6 +58,17 @@ class Field(Unnamed, Declaration):
     """The field's units, for the output."""
     mask: Text | None = None
     """An expression. Where it is false, the field is held at zero."""
+    _: dataclasses.KW_ONLY
+    coast: _Coast | None = None
+    """With a mask: land is a wall with this condition, where otherwise it reads as zero."""
+    scalar: bool = False
+    """Whether a field at u or v keeps its sign across a fold. If not, it is part of a vector."""
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.coast and self.mask is None:
+            cause = "a coast is the edge of a mask, and the field has none"
+            raise InputError(cause, "Add a `mask` that is false on land.", path=("coast",))
 
     __eq__, __hash__ = Unnamed.__eq__, Unnamed.__hash__
 
@@ -82,4 +100,5 @@ def place(grid: Grid, field: Field) -> Placement:
     with under("at"):
         location = parse_location(grid, field.at)
     with under("boundary"):
-        return resolve_boundary(grid, location, field.boundary)
+        placement = resolve_boundary(grid, location, field.boundary)
+    return dataclasses.replace(placement, fold_sign=fold_sign(grid, location, field.scalar))

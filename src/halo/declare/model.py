@@ -6,13 +6,16 @@ import dataclasses
 from typing import TYPE_CHECKING, Annotated, Literal
 
 from ..errors import InputError, KeyPath, under
-from ..grid.axes import Grid, describe_location, parse_location
+from ..files.data import Input
+from ..grid.axes import is_stretched
+from ..grid.geometry import Geometry, expressions_in
+from ..grid.grid import Grid, describe_location, parse_location, with_geometry
+from ..syntax.expression import Names
 from ..validation import Declaration, Label, Name, Number, Text, declaration, in_schema
-from .data import Input, Points
 from .display import Rows, as_html, as_text, listed, with_units
-from .expression import Names
 from .field import Defined, Field
 from .names import built_in_names
+from .points import Points
 from .ranges import require_in_range
 from .settings import Checkpoint, Output, Run, Time, step_count
 from .source import SourceFile
@@ -45,6 +48,8 @@ class ModelDeclaration(Declaration):
     """What messages and the output call the model. A model file's stem is its default name."""
     dtype: Literal["float32", "float64"] = "float32"
     """The precision of the fields."""
+    geometry: Geometry = dataclasses.field(default_factory=Geometry)
+    """What turns the grid's coordinates into lengths. Without it, they are lengths already."""
     parameters: dict[Name, Number] = dataclasses.field(default_factory=dict)
     """Named numbers, which can change without a new compilation."""
     inputs: dict[Name, Input] = dataclasses.field(default_factory=dict)
@@ -81,6 +86,7 @@ class ModelDeclaration(Declaration):
         for section in ("fields", "define", "tendencies", "updates", "output"):
             with under(section):
                 object.__setattr__(self, section, self._names.fill(getattr(self, section)))
+        self._share_geometry()
         self._refuse_clashing_names()
         self._refuse_clashes_in_output()
         self._refuse_long_names()
@@ -96,6 +102,22 @@ class ModelDeclaration(Declaration):
     @property
     def _title(self) -> str:
         return f"Model {self.name!r} ({self.dtype})"
+
+    def _share_geometry(self) -> None:
+        """The geometry may be stated here or in the grid, and then both have it."""
+        with under("geometry"):
+            stated = {self._names.fill(each) for each in (self.geometry, self.grid.geometry)}
+        geometry, *others = stated - {Geometry()} or stated
+        if others:
+            cause = "the grid has a different geometry of its own"
+            raise InputError(cause, "State it in one place only.", path=("geometry",))
+        try:
+            object.__setattr__(self, "grid", with_geometry(self.grid, geometry, {}))
+        except InputError as error:
+            if error.path[0] != "geometry":
+                error.path = ("grid", *error.path)
+            raise
+        object.__setattr__(self, "geometry", geometry)
 
     def _refuse_clashing_names(self) -> None:
         taken = built_in_names(self.grid)
@@ -148,9 +170,14 @@ def model_rows(model: ModelDeclaration) -> Rows:
     axes = [
         f"{name}: {axis.cells} cells from {axis.extent[0]:g} to "
         + with_units(axis.extent[1], axis.units)
+        + (", stretched" if is_stretched(axis) else "")
         + (", periodic" if axis.periodic else "")
+        + (", folded" if axis.fold else "")
         for name, axis in grid.items()
     ]
+    geometry = [f"a sphere of radius {model.geometry.sphere:g}"] if model.geometry.sphere else []
+    for keys, text in expressions_in(model.geometry).items():
+        geometry.append(f"{'.'.join(map(str, keys))} = {text}")
     fields = [
         f"{name} at {describe_location(grid, parse_location(grid, field.at))}"
         + (f", in {field.units}" if field.units else "")
@@ -161,6 +188,7 @@ def model_rows(model: ModelDeclaration) -> Rows:
     scheme = f", by {time.scheme}" if model.tendencies else ""
     rows = {
         "grid": axes,
+        "geometry": geometry,
         "fields": fields,
         "parameters": listed(f"{name} = {value:g}" for name, value in model.parameters.items()),
         "inputs": listed(model.inputs),

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from ..errors import InputError
-from ..grid.axes import Grid
+from ..grid.grid import Grid
 
 
 def built_in_names(grid: Grid) -> dict[str, str]:

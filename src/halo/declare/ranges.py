@@ -8,7 +8,8 @@ from collections.abc import Mapping
 import numpy as np
 
 from ..errors import InputError, under
-from ..grid.axes import Grid
+from ..grid.axes import is_stretched, smallest_spacing
+from ..grid.grid import Grid
 from .settings import Time, end_time
 
 
@@ -16,7 +17,7 @@ def require_in_range(dtype: str, grid: Grid, time: Time, parameters: Mapping[str
     # What even float64 cannot hold comes first, so that the remedy offers it only if it helps.
     _require_in_range_of("float64", grid, time, parameters)
     with under("grid"):
-        _require_size("a cell's volume", math.prod(axis.spacing for axis in grid.axes), "float64")
+        _require_size("a cell's volume", math.prod(map(smallest_spacing, grid.axes)), "float64")
     if dtype != "float64":
         _require_in_range_of(dtype, grid, time, parameters)
 
@@ -25,9 +26,9 @@ def _require_in_range_of(
     dtype: str, grid: Grid, time: Time, parameters: Mapping[str, float]
 ) -> None:
     for name, axis in grid.items():
-        with under("grid", name, "extent"):
+        with under("grid", name, "faces" if is_stretched(axis) else "extent"):
             _refuse_overflow("one end", max(axis.extent, key=abs), dtype)
-            _require_size("the cells' width", axis.spacing, dtype)
+            _require_size("the cells' width", smallest_spacing(axis), dtype)
     with under("time", "dt"):
         _require_size("this", time.dt, dtype)
     for key, value in (("start", time.start), ("epsilon", time.epsilon)):

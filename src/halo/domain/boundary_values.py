@@ -16,8 +16,8 @@ from ..boundary.neumann import MIRROR_VALUES
 from ..boundary.placement import Placement
 from ..declare.names import built_in_names
 from ..errors import InputError, under
-from ..exchange.plan import WallFill
-from ..grid.axes import Grid, shape_at
+from ..exchange.transfers import WallFill
+from ..grid.grid import Grid, shape_at
 from ..grid.profiles import Coordinate
 from ..grid.topology import SIDE_NAMES
 from ..kernel.evaluation import Span, evaluate
@@ -25,9 +25,9 @@ from ..kernel.graph import Apply, Constant, Node, Quantity, Read, in_order, read
 from ..kernel.ties import apply_with_ties
 from ..language.quantities import TIME
 from ..language.scope import Scope
-from ..language.syntax import parse
 from ..language.wall_values import lower_walls
 from ..parallel.blocks import Blocks
+from ..syntax.parser import parse
 from .walls import Value, precision_of, widened
 
 

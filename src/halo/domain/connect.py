@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from jax.sharding import Mesh
 
 from ..errors import InputError, suggest, under
-from ..grid.axes import Grid, axis_index
+from ..grid.grid import Grid, axis_index
 from ..parallel.decomposition import BlockRequest, Decomposition, choose_decomposition, decompose
 from ..parallel.transport import Transport, load_transport, resolve_transport
 

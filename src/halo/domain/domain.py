@@ -17,13 +17,14 @@ from jax.sharding import Mesh
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from ..boundary.neumann import MIRROR
-from ..boundary.placement import Placement
+from ..boundary.placement import Placement, has_derived_points
 from ..declare.field import Field, place
 from ..driver.preflight import require_same_messages
 from ..errors import InputError, suggest, under
 from ..exchange.executor import ReadLayers, execute
-from ..exchange.plan import Halo, Plan, WallFill, plan_exchange, plan_wall_faces
-from ..grid.axes import Grid
+from ..exchange.plan import Halo, Plan, plan_exchange, plan_wall_faces
+from ..exchange.transfers import WallFill
+from ..grid.grid import Grid
 from ..grid.topology import SIDE_NAMES, SIDES, is_wall
 from ..jax_support.tracing import is_traced
 from ..language.quantities import TIME
@@ -169,7 +170,8 @@ class Domain:
                 "Gather the result outside, or reduce with domain.sum.",
             )
         if not raw:
-            pinned = {n: a for n, a in state.items() if self._placements[n].pins_any_wall_face}
+            derived = (n for n in state if has_derived_points(self.grid, self._placements[n]))
+            pinned = {name: state[name] for name in derived}
             if pinned:
                 state |= self._run(self._settle, pinned, *self._given(t, parameters))
         return {n: self._blocks.gather(a, self._placements[n].location) for n, a in state.items()}
@@ -221,7 +223,7 @@ class Domain:
         known = {*parameters} if t is None else {*parameters, TIME.name}
 
         def can_be_set(fill: Any) -> bool:
-            return self._values.needs(fill) <= known
+            return not isinstance(fill, WallFill) or self._values.needs(fill) <= known
 
         plan = plan_wall_faces(self._blocks.storage, {n: self._placements[n] for n in state})
         plan = Plan(tuple(tuple(filter(can_be_set, phase)) for phase in plan.phases))

@@ -10,7 +10,7 @@ import jax.numpy as jnp
 from jax import Array
 from jax.sharding import PartitionSpec
 
-from ..grid.axes import Location, describe_location, shape_at
+from ..grid.grid import Location, describe_location, shape_at
 from ..parallel.blocks import Blocks
 
 _MOST_LISTED = 6

@@ -15,9 +15,10 @@ from ..backends.functions import in_jax
 from ..boundary.condition import Formula, WallValues
 from ..errors import InputError
 from ..exchange.executor import ReadLayers
-from ..exchange.plan import NarrowBlockError, Strip, WallFill
+from ..exchange.plan import NarrowBlockError
+from ..exchange.transfers import Strip, WallFill
 from ..exchange.walls import wall_layers
-from ..grid.axes import Grid
+from ..grid.grid import Grid
 from ..grid.metrics import mirror_distance, steps_to_mirror
 from ..grid.topology import SIDE_NAMES, outwards
 from ..jax_support.identity import rounded
@@ -156,7 +157,7 @@ def _from_function(
         mirror = read_layers(
             fill.edge + inwards * (steps_to_mirror(layer, fill.on_faces) - layer), 1
         )
-        distance = mirror_distance(grid, strip.axis, fill.side, fill.on_faces, layer)
+        distance = mirror_distance(grid, strip.axis, fill.side, fill.placement.location, layer)
         assert callable(fill.rule)
         assert isinstance(distance, Constant)
         t, parameters = values["t"], values["parameters"]

@@ -8,7 +8,7 @@ import jax
 import numpy as np
 
 from ..errors import InputError
-from ..grid.axes import Grid
+from ..grid.grid import Grid
 
 
 def require_faithful(name: str, whole: Any, grid: Grid) -> None:

@@ -7,8 +7,8 @@ from typing import Any
 
 from ..boundary.placement import Placement
 from ..errors import InputError, under
-from ..grid.axes import Grid, axis_index
-from ..grid.topology import HIGH, SIDE_NAMES, is_wall
+from ..grid.grid import Grid, axis_index
+from ..grid.topology import HIGH, SIDE_NAMES, is_end
 from ..kernel.reach import Widths
 from ..parallel.decomposition import Decomposition
 from ..parallel.storage import Storage
@@ -46,7 +46,7 @@ def storage_for(
 ) -> Storage:
     """A Dirichlet face on the high wall lives in the first ghost. Any other needs room."""
     wall_face = tuple(
-        is_wall(line, HIGH)
+        is_end(line, HIGH)
         and any(
             each.location[axis] and not (each.pins_wall_face(axis, HIGH) and widths[axis][HIGH])
             for each in placements

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ..declare.data import Data
+from ..files.data import Data
 from ..model import program_of
 from ..output.checksums import Checked, add_up, checksum
 from ..output.shares import Region, overlap, region_from, within

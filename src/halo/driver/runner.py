@@ -11,7 +11,7 @@ import numpy as np
 from jax import Array
 from numpy.typing import NDArray
 
-from ..grid.axes import Location
+from ..grid.grid import Location
 from ..model import program_of
 from ..output.checkpoint import shares_of
 from ..output.shares import Share

@@ -3,21 +3,22 @@
 from __future__ import annotations
 
 import functools
-from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
 from ..boundary.condition import Keep
-from ..grid.topology import LOW, is_wall
-from ..jax_support.strips import Window, pack, read_window, unpack, write_in_place
+from ..grid.topology import LOW, is_end
+from ..jax_support.strips import pack, read_window, unpack, write_in_place
 from ..parallel.blocks import Blocks
-from .plan import Copy, Message, Plan, Strip, Transfer, WallFill
+from .fold_executor import across_fold
+from .plan import Plan
+from .transfers import Copy, Fold, Message, Parcel, Strip, Transfer, WallFill
+from .windows import by_dtype, strip_window
 
-T = TypeVar("T")
 ReadLayers = Callable[[int, int], Array]
 """(first, count) -> those layers of an array, beside the strip that is being filled."""
 FillWall = Callable[[WallFill, ReadLayers], Array]
@@ -53,25 +54,29 @@ class _Executor:
             yield from self._receive(transfer)
         elif isinstance(transfer, Copy):
             yield self._copy(transfer)
+        elif isinstance(transfer, Fold):
+            new = across_fold(transfer, self.blocks, self.arrays)
+            for folded, values in zip(transfer.strips, new, strict=True):
+                yield _Write(folded.strip, folded.write_at, values)
         else:
             yield self._fill_wall(transfer)
 
     def commit(self, writes: Sequence[_Write]) -> None:
-        for group in _by_dtype(writes, lambda write: write.values):
-            windows = [_window(self.arrays[w.strip.array], w.strip, w.at) for w in group]
+        for group in by_dtype(writes, lambda write: write.values):
+            windows = [strip_window(self.arrays[w.strip.array], w.strip, w.at) for w in group]
             self.arrays = write_in_place(self.arrays, windows, [w.values for w in group])[0]
 
     def _read(self, strip: Strip, at: Any, layers: int | None = None) -> Array:
-        return read_window(self.arrays, _window(self.arrays[strip.array], strip, at, layers))
+        return read_window(self.arrays, strip_window(self.arrays[strip.array], strip, at, layers))
 
-    def _receive(self, message: Message) -> Iterator[_Write]:
+    def _receive(self, message: Message[Parcel]) -> Iterator[_Write]:
         axis, look_up = message.axis, self.blocks.look_up
-        for parcels in _by_dtype(message.parcels, lambda parcel: self.arrays[parcel.strip.array]):
+        for parcels in by_dtype(message.parcels, lambda parcel: self.arrays[parcel.strip.array]):
             sent = [self._read(parcel.strip, look_up(axis, parcel.read_at)) for parcel in parcels]
             received = self.blocks.transport.permute(pack(sent), message.sources)
             for parcel, values in zip(parcels, unpack(received, sent), strict=True):
                 at = look_up(axis, parcel.write_at)
-                if is_wall(self.blocks.storage.grid.axes[axis], message.side):
+                if is_end(self.blocks.storage.grid.axes[axis], message.side):
                     at_wall = self._touches_wall(axis, message.side)
                     values = jnp.where(at_wall, self._read(parcel.strip, at), values)
                 yield _Write(parcel.strip, at, values)
@@ -87,7 +92,9 @@ class _Executor:
     def _fill_wall(self, fill: WallFill) -> _Write:
         strip = fill.strip
         if isinstance(fill.rule, Keep):  # undo what the earlier axes' strips ran over
-            new = read_window(self.given, _window(self.given[strip.array], strip, fill.write_at))
+            new = read_window(
+                self.given, strip_window(self.given[strip.array], strip, fill.write_at)
+            )
         else:
             assert self.fill_wall
             new = self.fill_wall(fill, functools.partial(self._read, strip))
@@ -99,20 +106,3 @@ class _Executor:
     def _touches_wall(self, axis: int, side: int) -> Array:
         last = self.blocks.storage.decomposition.counts[axis] - 1
         return self.blocks.position(axis) == (0 if side == LOW else last)
-
-
-def _window(array: Array, strip: Strip, at: Any, layers: int | None = None) -> Window:
-    """The strip's place from layer `at` on, across any leading dimensions of the user's."""
-    corner: list[Any] = list(strip.start)
-    shape = list(strip.shape)
-    corner[strip.axis] = at if isinstance(at, Array) else int(at)
-    shape[strip.axis] = layers or strip.layers
-    leading = array.shape[: -len(shape)]
-    return Window(strip.array, (*[0] * len(leading), *corner), (*leading, *shape))
-
-
-def _by_dtype(items: Sequence[T], array_of: Callable[[T], Array]) -> list[list[T]]:
-    groups = defaultdict(list)
-    for item in items:
-        groups[array_of(item).dtype].append(item)
-    return list(groups.values())

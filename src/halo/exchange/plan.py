@@ -1,4 +1,4 @@
-"""The exchange plan: every strip that is sent, copied or derived from a wall, as plain data.
+"""The exchange plan: every strip that is sent, copied, folded or derived from a wall.
 
 The axes are taken in the grid's order. A strip spans the ghosts of the axes before its own,
 which carries the corners along with no diagonal message.
@@ -6,20 +6,22 @@ which carries the corners along with no diagonal message.
 
 from __future__ import annotations
 
-import math
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
-from ..boundary.condition import Keep, Rule
+from ..boundary.condition import Keep
 from ..boundary.placement import Placement
 from ..errors import InputError
-from ..grid.metrics import steps_to_mirror
+from ..grid.fold import fold_axes
 from ..grid.topology import HIGH, LOW, SIDE_NAMES, SIDES, wall_sides
 from ..kernel.reach import Widths
 from ..parallel.decomposition import Table
 from ..parallel.storage import Storage
+from .fold import plan_fold
+from .transfers import Copy, Fold, Message, Parcel, Strip, Transfer, WallFill
 
 
 class NarrowBlockError(InputError):
@@ -36,111 +38,37 @@ class Halo:
 
 
 @dataclass(frozen=True)
-class Strip:
-    """Some layers of one array along `axis`, across the given range of each other axis."""
-
-    array: str
-    axis: int
-    start: tuple[int, ...]  # its entry for `axis` is unused: each transfer has its own
-    shape: tuple[int, ...]
-
-    @property
-    def layers(self) -> int:
-        return self.shape[self.axis]
-
-
-@dataclass(frozen=True, eq=False)
-class Parcel:
-    """One array's part of a message. The tables give its first layer, by block along the axis."""
-
-    strip: Strip
-    read_at: Table
-    write_at: Table
-
-
-@dataclass(frozen=True, eq=False)
-class Message:
-    """Fills the ghosts on one side of an axis. `sources[rank]` sends to `rank`; -1 is a wall."""
-
-    axis: int
-    side: int
-    parcels: tuple[Parcel, ...]
-    sources: Table
-
-    @property
-    def elements(self) -> int:
-        return sum(math.prod(parcel.strip.shape) for parcel in self.parcels)
-
-
-@dataclass(frozen=True, eq=False)
-class Copy:
-    """Fills a strip from layers of the same block: `layers[block]` lists them."""
-
-    strip: Strip
-    write_at: int
-    layers: Table
-
-
-@dataclass(frozen=True)
-class WallFill:
-    """Applies a rule on the blocks that touch one wall: to its face, or to the ghosts beyond."""
-
-    strip: Strip
-    side: int
-    placement: Placement
-    edge: int
-    """The index of the last point inside: the wall's face, or the centre beside the wall."""
-    ghosts: bool
-    points_inside: int = 1
-    """How many points, from the edge inwards, the block holds."""
-
-    @property
-    def rule(self) -> Rule | None:
-        return self.placement.rules[self.strip.axis][self.side]
-
-    @property
-    def on_faces(self) -> bool:
-        return self.placement.location[self.strip.axis]
-
-    @property
-    def write_at(self) -> int:
-        if not self.ghosts:
-            return self.edge
-        return self.edge + 1 if self.side == HIGH else self.edge - self.strip.layers
-
-    @property
-    def layer_numbers(self) -> list[int]:
-        """For each layer of the strip, how far beyond the edge it lies. The wall's face is 0."""
-        return [abs(self.write_at + n - self.edge) for n in range(self.strip.layers)]
-
-    @property
-    def mirror_at(self) -> int:
-        """The lowest index that the ghosts mirror."""
-        if self.side == HIGH:
-            return self.edge + self.strip.layers - steps_to_mirror(self.strip.layers, self.on_faces)
-        return self.edge - 1 + steps_to_mirror(1, self.on_faces)
-
-
-Transfer = Message | Copy | WallFill
-"""One step of a plan, which fills some strips."""
-
-
-@dataclass(frozen=True)
 class Plan:
     """Phases run in turn. Within one, everything is read before anything is written."""
 
     phases: tuple[tuple[Transfer, ...], ...]
 
     @property
-    def messages(self) -> list[Message]:
-        return [each for phase in self.phases for each in phase if isinstance(each, Message)]
+    def transfers(self) -> list[Transfer]:
+        return [each for phase in self.phases for each in phase]
+
+    @property
+    def messages(self) -> list[Message[Any]]:
+        found: list[Message[Any]] = []
+        for each in self.transfers:
+            if isinstance(each, Message):
+                found.append(each)
+            if isinstance(each, Fold):
+                found += each.messages
+        return found
 
     @property
     def written(self) -> set[str]:
         """The names of the arrays that it changes."""
-        local = (each for phase in self.phases for each in phase if not isinstance(each, Message))
-        parcels = (parcel for message in self.messages for parcel in message.parcels)
-        return {each.strip.array for each in local} | {each.strip.array for each in parcels}
+        names = set[str]()
+        for each in self.transfers:
+            if isinstance(each, Message):
+                names.update(parcel.strip.array for parcel in each.parcels)
+            elif isinstance(each, Fold):
+                names.update(folded.strip.array for folded in each.strips)
+            else:
+                names.add(each.strip.array)
+        return names
 
 
 def plan_exchange(storage: Storage, halos: Mapping[str, Halo]) -> Plan:
@@ -154,8 +82,10 @@ def plan_exchange(storage: Storage, halos: Mapping[str, Halo]) -> Plan:
 
 
 def plan_wall_faces(storage: Storage, placements: Mapping[str, Placement]) -> Plan:
-    """Only give the Dirichlet wall faces their values, leaving ghosts as they are."""
-    phases = (tuple(each.wall_faces()) for each in _without_ghosts(storage, placements))
+    """Only give their values to the Dirichlet wall faces, and to the eastern half of the fold."""
+    phases: list[tuple[Transfer, ...]] = []
+    for each in _without_ghosts(storage, placements):
+        phases += [tuple(each.wall_faces()), tuple(each.fold(ghosts=False))]
     return Plan(tuple(phase for phase in phases if phase))
 
 
@@ -188,6 +118,7 @@ class _AlongAxis:
             yield [message for side in SIDES if (message := self._message(side))]
         elif not self.walls:
             yield list(self._wraps())
+        yield list(self.fold(ghosts=True))
         fills = [fill for side in self.walls for fill in self._wall_ghosts(side)]
         yield [fill for fill in fills if fill.mirror_at >= self.first]
         yield [fill for fill in fills if fill.mirror_at < self.first]
@@ -218,7 +149,7 @@ class _AlongAxis:
                     strip, edge = self._strip(name, 1, corners=True), self._edge(name, side)
                     yield WallFill(strip, side, halo.placement, edge, ghosts=False)
 
-    def _message(self, side: int) -> Message | None:
+    def _message(self, side: int) -> Message[Parcel] | None:
         parcels = []
         first, end = np.full_like(self.sizes, self.first), self.first + self.sizes
         for name, halo in self.halos.items():
@@ -229,6 +160,27 @@ class _AlongAxis:
             return None
         sources = self.storage.decomposition.neighbours(self.axis, -1 if side == LOW else 1)
         return Message(self.axis, side, tuple(parcels), sources)
+
+    def fold(self, ghosts: bool) -> Iterator[Fold]:
+        """The points on the fold, if this axis has one, and perhaps the ghosts beyond it."""
+        fold, strips = fold_axes(self.storage.grid), []
+        if not fold or fold.y != self.axis:
+            return
+        for name, halo in self.halos.items():
+            (low, high), on_faces = halo.widths[self.axis], halo.placement.location[self.axis]
+            layers = high + int(self.storage.wall_face[self.axis]) if ghosts else int(on_faces)
+            inside = int(self.sizes[-1]) + int(on_faces) + (low if len(self.sizes) > 1 else 0)
+            if layers > inside:
+                raise NarrowBlockError(
+                    f"the {layers} ghost layers of {name} beyond the fold "
+                    f"mirror points beyond a block of size {self.sizes[-1]}",
+                    "Use fewer blocks along y, or more cells.",
+                )
+            if layers:
+                strips.append(self._strip(name, layers, corners=True))
+        if strips:
+            placements = {name: halo.placement for name, halo in self.halos.items()}
+            yield plan_fold(self.storage, fold, strips, placements)
 
     def _wraps(self) -> Iterator[Copy]:
         cells = int(self.sizes[0])

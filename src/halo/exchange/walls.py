@@ -5,9 +5,9 @@ from __future__ import annotations
 import functools
 
 from ..boundary.condition import WallValues
-from ..grid.axes import Grid
+from ..grid.grid import Grid
 from ..kernel.graph import Node, offset_along, shift
-from .plan import WallFill
+from .transfers import WallFill
 
 
 def wall_layers(grid: Grid, fill: WallFill, array: Node, values: WallValues) -> list[Node]:

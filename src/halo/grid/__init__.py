@@ -1,1 +1,1 @@
-"""The grid: its axes, where values sit on it, its lengths and volumes, and its sides."""
+"""The grid: its axes, where values sit on it, its geometry, and its sides."""

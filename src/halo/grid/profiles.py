@@ -8,8 +8,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ..kernel.graph import Node, Quantity, read
-from .axes import Axis, Grid, coordinates_at
+from ..kernel.graph import Node, Quantity, apply, read
+from .axes import Axis, coordinates_at
+from .fold import fold_axes
+from .grid import Grid, Location
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -27,7 +29,12 @@ class Profile(Quantity):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Coordinate(Profile):
+class GridProfile(Profile):
+    """A coordinate or a length. What depends only on these can be worked out in float64."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Coordinate(GridProfile):
     line: Axis
     on_faces: bool
 
@@ -43,8 +50,24 @@ class IndexMask(Profile):
         return indices == self.index
 
 
-def coordinate(grid: Grid, axis: int, on_faces: bool) -> Node:
-    """The coordinate along an axis, at its faces or at its cell centres."""
+def coordinate(grid: Grid, axis: int, location: Location) -> Node:
+    """The coordinate along an axis. Beyond a fold, it is that of the point which lies there."""
+    own, fold = _along(grid, axis, location[axis]), fold_axes(grid)
+    if not fold or axis not in fold:
+        return own
+    (low, high), y = grid.axes[axis].extent, _along(grid, fold.y, location[fold.y])
+    if axis == fold.y:
+        return apply("where", apply("greater", y, high), 2 * high - y, y)
+    opposite = apply("where", apply("greater", own, low), low + high - own, own)
+    return apply("where", is_beyond_fold(grid, location), opposite, own)
+
+
+def is_beyond_fold(grid: Grid, location: Location) -> Node:
+    y = grid.names.index("y")
+    return apply("greater", _along(grid, y, location[y]), grid["y"].extent[1])
+
+
+def _along(grid: Grid, axis: int, on_faces: bool) -> Node:
     name = f"{grid.names[axis]} at {'faces' if on_faces else 'centres'}"
     return read(Coordinate(name, frozenset({axis}), line=grid.axes[axis], on_faces=on_faces))
 

@@ -18,15 +18,24 @@ class Topology(enum.Enum):
     """The grid ends here, and a boundary condition gives the ghosts."""
     PERIODIC = enum.auto()
     """The ghosts are the cells at the axis's other end."""
+    FOLD = enum.auto()
+    """The ghosts are the cells along this same side, in the other half of x."""
 
 
 def topology(axis: Axis, side: int) -> Topology:
-    """What lies beyond one side. Today an axis declares both of its sides at once."""
-    return Topology.PERIODIC if axis.periodic else Topology.WALL
+    """What lies beyond one side."""
+    if axis.periodic:
+        return Topology.PERIODIC
+    return Topology.FOLD if axis.fold and side == HIGH else Topology.WALL
 
 
 def is_wall(axis: Axis, side: int) -> bool:
     return topology(axis, side) is Topology.WALL
+
+
+def is_end(axis: Axis, side: int) -> bool:
+    """Whether the indices stop at this side, which then has a face of its own: a wall or a fold."""
+    return topology(axis, side) is not Topology.PERIODIC
 
 
 def wall_sides(axis: Axis) -> list[int]:

@@ -6,11 +6,12 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import jax.numpy as jnp
+import numpy as np
 from jax import Array, lax
 
 from ..backends.functions import guarded_functions
-from ..grid.axes import wrapped
-from ..grid.profiles import Coordinate
+from ..grid.axes import is_stretched, wrapped
+from ..grid.profiles import Coordinate, GridProfile
 from ..jax_support.double import in_double
 from ..kernel.evaluation import Span, evaluate
 from ..kernel.graph import Apply, Constant, Node, Read, reads
@@ -18,6 +19,7 @@ from ..kernel.ties import apply_with_ties
 from ..language.points import PointCoordinate
 from ..language.quantities import TIME_STEP, Parameter
 from ..parallel.blocks import Blocks
+from ..parallel.storage import Storage
 
 
 def evaluate_in_double(
@@ -30,7 +32,7 @@ def evaluate_in_double(
     """What `finish` makes of a graph's value. That must not be of a wider type than JAX allows."""
     storage, traced = blocks.storage, dict[str, Array]()
     for name, quantity in reads([node]).items():
-        if isinstance(quantity, Coordinate):
+        if isinstance(quantity, GridProfile):
             traced[name] = blocks.first_index(quantity.axis)
         elif not isinstance(quantity, PointCoordinate) and name != TIME_STEP.name:
             traced[name] = values[name]
@@ -46,11 +48,10 @@ def evaluate_in_double(
             if isinstance(node, Constant):
                 return jnp.float64(node.value)
             assert isinstance(node, Read)
-            if isinstance(quantity := node.quantity, Coordinate):
-                axis = quantity.axis
-                indices = given[node.name] + span.offset[axis] + jnp.arange(storage.shape[axis])
-                others = [other for other in range(len(storage.grid)) if other != axis]
-                return jnp.expand_dims(_coordinates(quantity, indices), others)
+            if isinstance(quantity := node.quantity, GridProfile):
+                along = _profile(quantity, storage, given[node.name], span.offset[quantity.axis])
+                others = [other for other in range(len(storage.grid)) if other != quantity.axis]
+                return jnp.expand_dims(along, others)
             if isinstance(quantity, PointCoordinate):
                 return jnp.asarray(quantity.values, jnp.float64)
             if node.name == TIME_STEP.name:
@@ -70,6 +71,16 @@ def evaluate_in_double(
 
     arguments = list(traced.values())
     return in_double(compute, *(arguments if has_derivative else lax.stop_gradient(arguments)))
+
+
+def _profile(profile: GridProfile, storage: Storage, first: Array, offset: int) -> Array:
+    """A profile's values at an offset from each layer of a block that starts at index `first`."""
+    length = storage.shape[profile.axis]
+    if isinstance(profile, Coordinate) and not is_stretched(profile.line):
+        return _coordinates(profile, first + offset + jnp.arange(length))
+    stored = storage.global_indices(profile.axis)
+    table = profile.values(np.arange(stored.min(), stored.max() + 1) + offset)
+    return lax.dynamic_slice_in_dim(jnp.asarray(table), first - int(stored.min()), length)
 
 
 def _coordinates(coordinate: Coordinate, indices: Array) -> Array:

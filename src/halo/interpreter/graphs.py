@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -10,14 +10,17 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 from jax.typing import ArrayLike
+from numpy.typing import DTypeLike, NDArray
 
 from ..backends.backend import Backend
 from ..backends.registry import XLA
+from ..grid.metrics import Metric
 from ..grid.profiles import Coordinate, Profile
 from ..kernel.graph import Constant, Node, Quantity, Read, read, reads, substitute
 from ..kernel.sweep import Kernel, Sweep
 from ..language.points import PointCoordinate
 from ..parallel.blocks import Blocks
+from ..parallel.storage import Storage
 from ..program.operations import ReducedValue
 from .double import evaluate_in_double
 
@@ -25,6 +28,18 @@ Values = dict[str, Array]
 """The value of each quantity, by its name."""
 
 _RESULT = "the result"
+
+
+def metric_on_block(
+    metric: Metric, storage: Storage, position: Mapping[int, int], dtype: DTypeLike
+) -> NDArray[Any]:
+    """A metric at all that a block stores. `position` says which block along each of its axes."""
+    along = [
+        storage.global_indices(axis)[position[axis]] if axis in metric.axes else [0]
+        for axis in range(len(storage.grid))
+    ]
+    values = metric.at(dict(enumerate(np.ix_(*along))))
+    return np.broadcast_to(values, [len(each) for each in along]).astype(dtype)
 
 
 @dataclass(frozen=True)
@@ -40,9 +55,24 @@ class Graphs:
         # Each is rounded once from float64, so that a point has the same bits in any block.
         if isinstance(quantity, Coordinate | PointCoordinate):
             return self.in_double(read(quantity), {})
+        if isinstance(quantity, Metric) and not isinstance(quantity, Profile):
+            return self._metric(quantity)
         assert isinstance(quantity, Profile)
         table = quantity.values(self.blocks.storage.global_indices(quantity.axis))
         return self.blocks.profile(quantity.axis, table.astype(self.dtype))
+
+    def _metric(self, metric: Metric) -> Array:
+        """A metric along several axes that the state does not hold, from a table of all blocks."""
+        storage, axes = self.blocks.storage, sorted(metric.axes)
+        counts = storage.decomposition.counts
+        tables = [
+            metric_on_block(metric, storage, dict(zip(axes, position, strict=True)), self.dtype)
+            for position in np.ndindex(*(counts[axis] for axis in axes))
+        ]
+        number = jnp.int32(0)
+        for axis in axes:
+            number = number * counts[axis] + self.blocks.position(axis)
+        return jnp.asarray(np.stack(tables))[number]
 
     def in_double(self, node: Node, values: Values) -> Array:
         """As `tabulate`, computed in float64 and then rounded."""

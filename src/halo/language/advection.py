@@ -9,7 +9,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 
-from ..grid.axes import Grid
+from ..grid.grid import Grid
 from ..kernel.graph import Node, apply
 from .stencils import nearest_offsets, shift_along, total
 

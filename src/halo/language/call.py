@@ -7,13 +7,13 @@ from dataclasses import dataclass
 from typing import Protocol
 
 from ..errors import suggest
-from ..grid.axes import Grid
+from ..grid.grid import Grid
 from ..grid.profiles import coordinate
 from ..kernel.graph import Node, Shift
+from ..syntax.parser import Term
 from .opaque import outermost, replaced
 from .operand import Operand, centres
 from .points import PointSet
-from .syntax import Term
 
 EVEN_ORDERS = range(2, 17, 2)
 
@@ -98,8 +98,9 @@ class Call:
             )
         node = operand.at(operand.nearest(centres(self.grid)))
         if not operand.place and not any(isinstance(each, Shift) for each in outermost([node])):
+            at_points = self.context.points[points]
             own = {
-                coordinate(self.grid, axis, False): self.context.points[points].coordinate(axis)
+                coordinate(self.grid, axis, centres(self.grid)): at_points.coordinate(axis)
                 for axis in range(len(self.grid))
             }
             (node,) = replaced([node], own)

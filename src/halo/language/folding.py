@@ -9,7 +9,7 @@ from __future__ import annotations
 from dataclasses import replace
 
 from ..boundary.placement import Placement
-from ..grid.axes import Grid
+from ..grid.grid import Grid
 from ..grid.metrics import edge_index
 from ..grid.profiles import is_at
 from ..grid.topology import HIGH, outwards

@@ -6,9 +6,10 @@ import functools
 from collections.abc import Callable
 
 from ..errors import InputError
-from ..grid.axes import Grid, Location, describe_location
+from ..grid.grid import Grid, Location, describe_location, flipped
 from ..kernel.graph import Node, apply
-from ..kernel.primitives import PRIMITIVES
+from ..syntax.parser import Term
+from ..syntax.pointwise import FUNCTION_PRIMITIVES, OPERATOR_PRIMITIVES, Usages
 from . import advection, stencils, whole_grid
 from .call import EVEN_ORDERS, Call
 from .operand import (
@@ -18,12 +19,10 @@ from .operand import (
     apart,
     common_place,
     fixed,
-    flipped,
     flipped_place,
     merged,
     moving_average,
 )
-from .syntax import Term
 
 _MAX_SHIFT = 1000
 
@@ -155,27 +154,16 @@ Function = tuple[str, Callable[[Call], Operand]]
 """How its arguments are written, and what checks and lowers a call."""
 
 
-def _operators(usage: str, primitives: dict[str, str]) -> dict[str, Function]:
-    return {sign: (usage, functools.partial(_pointwise, name)) for sign, name in primitives.items()}
+def _pointwise_functions(usages: Usages) -> dict[str, Function]:
+    return {
+        symbol: (usage, functools.partial(_pointwise, primitive))
+        for symbol, (primitive, usage) in usages.items()
+    }
 
 
-_BINARY = {
-    "+": "add", "-": "subtract", "*": "multiply", "/": "divide", "**": "power",
-    "<": "less", "<=": "less_equal", ">": "greater", ">=": "greater_equal",
-    "==": "equal", "!=": "not_equal",
-}  # fmt: skip
-
-OPERATORS = {
-    **_operators("a", {"negative": "negative", "not": "logical_not"}),
-    **_operators("a, b", _BINARY),
-    **_operators("a, b, ...", {"and": "logical_and", "or": "logical_or"}),
-}
+OPERATORS = _pointwise_functions(OPERATOR_PRIMITIVES)
 FUNCTIONS: dict[str, Function] = {
-    **{
-        primitive.function: (primitive.arguments, functools.partial(_pointwise, name))
-        for name, primitive in PRIMITIVES.items()
-        if primitive.function
-    },
+    **_pointwise_functions(FUNCTION_PRIMITIVES),
     "diff": ("a, axis, order=2", _diff),
     "avg": ("a, axis, ..., order=2", _avg),
     "laplacian": ("a, order=2", _laplacian),

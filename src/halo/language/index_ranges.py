@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from ..grid.axes import Grid, shape_at
+from ..grid.grid import Grid, shape_at
 from ..grid.topology import outwards
 from ..kernel.graph import Node, Read, Shift, in_order
 from .opaque import Reduced, Sampled

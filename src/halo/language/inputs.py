@@ -5,9 +5,10 @@ from __future__ import annotations
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 
+from ..grid.grid import Place
 from ..kernel.graph import Node, Quantity, Read, apply, in_order, interned, read
 from .opaque import Opaque
-from .operand import Operand, Place, fixed
+from .operand import Operand, fixed
 from .quantities import TIME
 
 

@@ -11,7 +11,7 @@ import operator
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
-from ..grid.axes import Location
+from ..grid.grid import Location
 from ..kernel.graph import Node, Read, constant, in_order
 from ..kernel.simplify import is_moderate
 from ..parallel.transport import Reduction

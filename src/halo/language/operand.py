@@ -8,12 +8,9 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
 from ..errors import InputError
-from ..grid.axes import Grid, Location, describe_location
+from ..grid.grid import Grid, Location, Place, describe_location
 from ..kernel.graph import Node
-from .syntax import Term
-
-Place = tuple[bool | None, ...]
-"""A location that is None along the axes where either centres or faces will do."""
+from ..syntax.parser import Term
 
 
 class LocationError(InputError):
@@ -64,11 +61,6 @@ def centres(grid: Grid) -> Location:
 def nearest(place: Place | None, location: Location) -> Location:
     pairs = zip(place or location, location, strict=True)
     return tuple(asked if own is None else own for own, asked in pairs)
-
-
-def flipped(location: Location, axis: int) -> Location:
-    """The location half a cell away along one axis."""
-    return (*location[:axis], not location[axis], *location[axis + 1 :])
 
 
 def flipped_place(place: Place | None, axis: int) -> Place | None:

@@ -10,7 +10,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ..grid.axes import Grid, Location, point_count
+from ..grid.axes import point_count
+from ..grid.grid import Grid, Location
 from ..grid.metrics import edge_index
 from ..grid.profiles import Profile
 from ..grid.topology import SIDE_NAMES, outwards, wall_sides

@@ -8,7 +8,7 @@ from __future__ import annotations
 import enum
 from dataclasses import dataclass
 
-from ..grid.axes import Location
+from ..grid.grid import Location
 from ..kernel.graph import Quantity, Read, read
 
 TIME = Quantity("the time since the start")

@@ -13,11 +13,12 @@ from ..boundary.condition import expressions_of
 from ..boundary.placement import require_formulas, resolve_boundary
 from ..declare.field import Definition
 from ..errors import InputError, suggest, under
-from ..grid.axes import Grid, Location, describe_location
+from ..grid.grid import Grid, Location, describe_location
 from ..grid.metrics import length
 from ..grid.profiles import coordinate
 from ..grid.topology import SIDE_NAMES
 from ..kernel.graph import Node, Shift, constant, in_order, read, reads
+from ..syntax.parser import Term, parse, shallow
 from .call import Call
 from .functions import FUNCTIONS, OPERATORS, first_derivative_remedy, has_unnamed_order
 from .inputs import InputDimensions, input_operand, input_read_by, on_wall
@@ -25,7 +26,6 @@ from .opaque import Injected, Reduced, Sampled, Uniform, leaves, replaced
 from .operand import LocationError, Operand, centres, fixed, moving_average, nearest
 from .points import PointSet
 from .quantities import TIME, Parameter, grid_array, time_step
-from .syntax import Term, parse, too_deep
 from .wall_values import lower_walls
 from .walled import Walled, with_wall
 
@@ -159,7 +159,10 @@ class Scope:
             )
         node = self.lower(text, faces, f"the {SIDE_NAMES[side]} wall")
         position = constant(self.grid.axes[axis].extent[side])
-        taken: dict[Node, Node] = {coordinate(self.grid, axis, True): position}
+        taken: dict[Node, Node] = {coordinate(self.grid, axis, faces): position}
+        for other in range(len(self.grid)):
+            if axis in (own := length(self.grid, other, faces)).axes:
+                taken[own] = length(self.grid, other, faces, (axis, side))
         for leaf in leaves([node]):
             if axis in leaf.axes and input_read_by(leaf):
                 taken[leaf] = on_wall(leaf, axis, side)
@@ -217,15 +220,6 @@ class Scope:
         return walled
 
 
-@contextmanager
-def shallow() -> Iterator[None]:
-    """Report Python's recursion limit as an expression that nests too deeply."""
-    try:
-        yield
-    except RecursionError:
-        raise too_deep() from None
-
-
 def _build_everywhere(operand: Operand, ndim: int) -> None:
     """Build a definition before those that use it, so that a long chain needs no deep recursion."""
     for location in itertools.product((False, True), repeat=ndim):
@@ -233,9 +227,9 @@ def _build_everywhere(operand: Operand, ndim: int) -> None:
             operand.at(operand.nearest(location))
 
 
-def _of_axis(value: Callable[[Grid, int, bool], Node], grid: Grid, axis: int) -> Operand:
+def _of_axis(value: Callable[[Grid, int, Location], Node], grid: Grid, axis: int) -> Operand:
     """A coordinate or a length, at whichever location is asked of it."""
-    return Operand(None, lambda location: value(grid, axis, location[axis]))
+    return Operand(None, lambda location: value(grid, axis, location))
 
 
 def expression_of(definition: str | Definition) -> str:

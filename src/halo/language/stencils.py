@@ -10,7 +10,7 @@ import functools
 import operator
 from collections.abc import Iterable, Iterator
 
-from ..grid.axes import Grid, Location
+from ..grid.grid import Grid, Location
 from ..grid.metrics import length
 from ..kernel.graph import Node, offset_along, shift
 from .weights import second_derivative_weights, staggered_weights
@@ -40,7 +40,7 @@ def _pairs(
 
 def derivative(grid: Grid, node: Node, axis: int, to_faces: bool, order: int) -> Node:
     pairs = zip(_pairs(grid, node, axis, to_faces, order), staggered_weights(order, 1), strict=True)
-    spacing = length(grid, axis, to_faces)
+    spacing = length(grid, axis, (to_faces,) * len(grid))
     return total((above - below) * (weight / spacing) for (above, below), weight in pairs)
 
 
@@ -53,8 +53,8 @@ def average(grid: Grid, node: Node, axis: int, to_faces: bool, order: int) -> No
 
 def laplacian(grid: Grid, node: Node, location: Location, order: int) -> Node:
     terms = []
-    for axis, on_faces in enumerate(location):
-        spacing = length(grid, axis, on_faces)
+    for axis in range(len(grid)):
+        spacing = length(grid, axis, location)
         for k, weight in enumerate(second_derivative_weights(order), start=1):
             # Differences come first, so that a constant gives zero whatever the weights round to.
             around = shift_along(grid, node, axis, k) + shift_along(grid, node, axis, -k)

@@ -7,7 +7,7 @@ from typing import Protocol
 from ..boundary.condition import Formula, WallValues, expressions_of
 from ..boundary.placement import Placement
 from ..errors import under
-from ..grid.axes import Grid, Location
+from ..grid.grid import Grid, Location
 from ..grid.topology import SIDE_NAMES
 from ..kernel.graph import Node
 

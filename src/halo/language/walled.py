@@ -12,7 +12,7 @@ from dataclasses import dataclass
 
 from ..boundary.condition import WallValues, expressions_of
 from ..boundary.ghosts import Closure
-from ..grid.axes import Grid
+from ..grid.grid import Grid
 from ..grid.metrics import edge_index
 from ..grid.profiles import is_at
 from ..grid.topology import HIGH, outwards

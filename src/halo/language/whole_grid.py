@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 
-from ..grid.axes import Location, shape_at
+from ..grid.grid import Location, shape_at
 from ..grid.metrics import volume
 from ..kernel.graph import Constant, Node, apply, constant, interned, shift
 from ..parallel.transport import Reduction

@@ -8,9 +8,9 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from ..declare.data import model_folder
 from ..declare.source import SourceFile
 from ..errors import InputError, KeyPath, printable, suggest
+from ..files.data import model_folder
 from ..model import Model
 from ..validation import validate
 from .yaml_reader import MAX_BYTES, decode, read_yaml

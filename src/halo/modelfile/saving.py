@@ -14,11 +14,11 @@ import yaml
 
 from ..boundary.condition import Condition
 from ..boundary.parsing import as_written
-from ..data.decoding import CODING
-from ..data.files import decoder_of, without_stale_range
-from ..declare.data import Data
 from ..declare.model import ModelDeclaration
 from ..errors import InputError
+from ..files.data import Data
+from ..files.decoding import CODING
+from ..files.opening import decoder_of, without_stale_range
 from ..model import Model
 from ..validation import validate
 from .yaml_reader import CURLY_QUOTES, decode, needs_escapes, read_scalar, read_yaml

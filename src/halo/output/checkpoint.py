@@ -21,7 +21,7 @@ from numpy.typing import NDArray
 
 from ..declare.outline import Outline
 from ..errors import InputError, RunError
-from ..grid.axes import Location
+from ..grid.grid import Location
 from ..parallel.blocks import Blocks
 from ..parallel.collective import on_first, together
 from .checksums import Checked, add_up, checksum

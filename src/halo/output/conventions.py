@@ -15,7 +15,8 @@ from numpy.typing import ArrayLike, NDArray
 
 from ..declare.model import TOPOLOGY
 from ..declare.settings import step_count
-from ..grid.axes import Grid, Location, coordinates_at, point_count, shape_at
+from ..grid.axes import coordinates_at, point_count
+from ..grid.grid import Grid, Location, shape_at
 from ..model import Model, program_of
 from ..modelfile.saving import model_text
 from .shares import Region

@@ -6,9 +6,9 @@ import os
 import re
 from pathlib import Path
 
-from ..declare.data import Data
 from ..declare.settings import step_count
 from ..errors import InputError
+from ..files.data import Data
 from ..model import Model
 from .files import PARTIAL
 from .run_folder import is_netcdf

@@ -11,8 +11,8 @@ import netCDF4
 import zarr.storage
 from xarray import backends
 
-from ..data.completeness import check_netcdf
 from ..errors import InputError
+from ..files.completeness import check_netcdf
 from .run_folder import RunFolder, is_netcdf
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from ..declare.outline import Outline, describe_difference, outline
 from ..declare.settings import step_count
 from ..errors import InputError
-from ..grid.axes import describe_location
+from ..grid.grid import describe_location
 from ..model import Model, program_of
 from .checkpoint import Manifest
 

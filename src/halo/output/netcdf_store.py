@@ -18,9 +18,9 @@ import netCDF4
 import numpy as np
 from numpy.typing import NDArray
 
-from ..data.completeness import check_netcdf
 from ..declare.model import TOPOLOGY
 from ..errors import InputError
+from ..files.completeness import check_netcdf
 from ..parallel.storage import Storage
 from .additions import Additions, first_misfit
 from .conventions import (

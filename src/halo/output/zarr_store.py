@@ -17,8 +17,8 @@ import numpy as np
 import zarr
 from numpy.typing import NDArray
 
-from ..data.completeness import blosc_is_cut_short
 from ..errors import InputError
+from ..files.completeness import blosc_is_cut_short
 from ..parallel.storage import Storage
 from .additions import Additions, describe_attribute, first_misfit
 from .conventions import DATASET, SERIES_TIME, TIME, Contents, Variable

@@ -15,7 +15,8 @@ from jax import Array
 from numpy.typing import DTypeLike, NDArray
 
 from ..errors import InputError
-from ..grid.axes import Location, coordinates_at, shape_at
+from ..grid.axes import coordinates_at
+from ..grid.grid import Location, shape_at
 from .collective import arrays_from_all_blocks
 from .reductions import reduce_owned
 from .storage import Storage

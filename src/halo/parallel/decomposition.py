@@ -11,8 +11,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..errors import InputError
-from ..grid.axes import Grid, axis_index
-from ..grid.topology import HIGH, LOW, is_wall
+from ..grid.grid import Grid, axis_index
+from ..grid.topology import HIGH, LOW, is_end
 from ..validation import Count, validate
 
 Table = NDArray[np.int64]
@@ -57,7 +57,7 @@ class Decomposition:
         """For each rank, the rank `step` blocks along an axis, or -1 beyond a wall."""
         ranks = np.arange(self.size).reshape(self.counts)
         found = np.roll(ranks, -step, axis)
-        if is_wall(self.grid.axes[axis], LOW if step < 0 else HIGH):
+        if is_end(self.grid.axes[axis], LOW if step < 0 else HIGH):
             np.moveaxis(found, axis, 0)[0 if step < 0 else -1] = -1
         return found.ravel()
 

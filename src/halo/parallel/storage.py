@@ -14,8 +14,8 @@ from functools import cached_property
 
 import numpy as np
 
-from ..grid.axes import Grid, Location
-from ..grid.topology import HIGH, is_wall
+from ..grid.grid import Grid, Location
+from ..grid.topology import HIGH, is_end
 from ..kernel.reach import Widths
 from .decomposition import Decomposition, Table
 
@@ -51,7 +51,7 @@ class Storage:
     def points(self, axis: int, on_faces: bool) -> Table:
         """How many points each block along an axis owns. The last owns the high wall's face."""
         points = self.decomposition.sizes[axis].copy()
-        if on_faces and is_wall(self.grid.axes[axis], HIGH):
+        if on_faces and is_end(self.grid.axes[axis], HIGH):
             points[-1] += 1
         return points
 

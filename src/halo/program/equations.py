@@ -8,7 +8,8 @@ from typing import NamedTuple
 from ..boundary.placement import Placement
 from ..declare.model import ModelDeclaration
 from ..errors import InputError, KeyPath, suggest, under
-from ..grid.axes import Grid, point_count
+from ..grid.axes import point_count
+from ..grid.grid import Grid
 from ..grid.topology import HIGH, LOW, SIDE_NAMES, is_wall
 from ..kernel.graph import Node, apply, constant, read, reads, substitute
 from ..kernel.reach import reaches
@@ -18,9 +19,10 @@ from ..language.inputs import InputDimensions
 from ..language.operand import centres
 from ..language.points import PointSet
 from ..language.quantities import TIME, grid_array, time_step
-from ..language.scope import Scope, shallow
+from ..language.scope import Scope
 from ..language.wall_values import ValuesByWall, lower_walls
 from ..language.walled import without_walls
+from ..syntax.parser import shallow
 from .tendencies import Assignments, time_at
 
 

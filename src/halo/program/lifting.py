@@ -6,8 +6,8 @@ import hashlib
 from typing import Any
 
 from ..declare.model import ModelDeclaration
-from ..grid.axes import Location
-from ..grid.topology import HIGH, is_wall
+from ..grid.grid import Location
+from ..grid.topology import HIGH, is_end
 from ..kernel.derivatives import may_overflow
 from ..kernel.graph import Node, Quantity, Read, in_order, read, reads, rewrite, substitute
 from ..language.inputs import Record, RecordWeight
@@ -78,7 +78,7 @@ class Lifter:
         if isinstance(node, Read) and node.axes == axes:
             return node.quantity
         along = zip(self._grid.axes, location, strict=True)
-        high_faces = tuple(on_faces and is_wall(line, HIGH) for line, on_faces in along)
+        high_faces = tuple(on_faces and is_end(line, HIGH) for line, on_faces in along)
         result = Temporary(temporary_name(node, "at", location), axes)
         return self._add(Compute({result: node}, high_faces))
 

@@ -6,14 +6,15 @@ from collections.abc import Mapping
 
 from ..boundary.placement import Placement, require_formulas
 from ..data.matching import Matched, Matcher, require_records
-from ..declare.data import Data, place_points
 from ..declare.field import place
 from ..declare.model import ModelDeclaration
+from ..declare.points import place_points
 from ..errors import InputError, suggest, under
+from ..files.data import Data
 from ..language.operand import centres
 from ..language.points import PointSet
 from ..language.quantities import Role, grid_array
-from ..language.syntax import parse
+from ..syntax.parser import parse
 from .equations import Equations
 from .initial import InitialValues, initial_input
 from .program import Program

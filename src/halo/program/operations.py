@@ -8,7 +8,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from ..grid.axes import Location
+from ..grid.grid import Location
 from ..kernel.graph import Node, Quantity, read
 from ..kernel.reach import Reach, read_reaches
 from ..language.inputs import InputArray

@@ -18,7 +18,8 @@ from typing import Any
 import numpy as np
 
 from ..declare.model import ModelDeclaration
-from ..grid.profiles import Coordinate
+from ..grid.grid import Grid
+from ..grid.profiles import GridProfile
 from ..kernel.evaluation import Span, evaluate
 from ..kernel.graph import Apply, Constant, Node, Read, Shift, in_order, interned
 from ..kernel.primitives import SLOW
@@ -67,7 +68,7 @@ def _known_beforehand(root: Node, time: Node) -> list[Node]:
     known: dict[Node, None] = {}
     for node in in_order([root]):
         if isinstance(node, Read):
-            is_given = isinstance(node.quantity, Coordinate | PointCoordinate | Parameter)
+            is_given = isinstance(node.quantity, GridProfile | PointCoordinate | Parameter)
             is_known = is_given or node.name == TIME_STEP.name
         else:
             is_stencil_on_profile = isinstance(node, Shift) and len(node.axes) == 1
@@ -90,7 +91,7 @@ def _needing_double(known: list[Node], model: ModelDeclaration) -> dict[Node, An
 
     here = Span((0,) * len(model.grid))
     with np.errstate(all="ignore"):
-        fetch = functools.partial(_trial_values, ndim=len(model.grid))
+        fetch = functools.partial(_trial_values, grid=model.grid)
         evaluate([(node, here) for node in known], fetch, operate)
     return needed
 
@@ -107,14 +108,15 @@ def _is_at_risk(node: Apply, operands: list[Any], values: Any) -> bool:
     return max(map(_largest, operands)) > _MOST_CANCELLATION * _largest(values)
 
 
-def _trial_values(node: Node, span: Span, ndim: int) -> Any:
+def _trial_values(node: Node, span: Span, grid: Grid) -> Any:
     """A leaf's values. Time and the sets of points have the dimensions before the grid's."""
     if isinstance(node, Constant):
         return np.float64(node.value)
     assert isinstance(node, Read)
-    quantity = node.quantity
-    if isinstance(quantity, Coordinate):
-        indices = np.rint(_TRIAL_FRACTIONS * (quantity.line.cells - 1)).astype(np.int64)
+    quantity, ndim = node.quantity, len(grid)
+    if isinstance(quantity, GridProfile):
+        last = grid.axes[quantity.axis].cells - 1
+        indices = np.rint(_TRIAL_FRACTIONS * last).astype(np.int64)
         values, later = (
             quantity.values(indices + span.offset[quantity.axis]),
             ndim - 1 - quantity.axis,

@@ -13,7 +13,7 @@ from ..boundary.placement import Placement
 from ..data.matching import Matched, Matcher
 from ..declare.model import ModelDeclaration
 from ..declare.settings import step_count
-from ..grid.axes import Grid
+from ..grid.grid import Grid
 from ..kernel.graph import Constant, constant, reads, substitute
 from ..kernel.reach import Widths
 from ..language.inputs import inputs_of

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from ..grid.axes import Location
+from ..grid.grid import Location
 from ..kernel.graph import Node, Quantity, reads
 from ..kernel.reach import Reach, Widths, reaches, widest
 from ..language.quantities import GridArray

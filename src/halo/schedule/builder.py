@@ -8,18 +8,9 @@ from dataclasses import replace
 import numpy as np
 
 from ..boundary.placement import Placement
-from ..exchange.plan import (
-    Copy,
-    Halo,
-    Message,
-    Plan,
-    Strip,
-    Transfer,
-    WallFill,
-    plan_exchange,
-    plan_slack,
-    plan_wall_faces,
-)
+from ..exchange.plan import Halo, Plan, plan_exchange, plan_slack, plan_wall_faces
+from ..exchange.transfers import Copy, Fold, Message, Strip, Transfer, WallFill
+from ..grid.fold import fold_axes
 from ..grid.topology import LOW
 from ..kernel.graph import Node, read
 from ..parallel.storage import Storage
@@ -74,16 +65,18 @@ class RoutineBuilder:
         self._halos += filter(None, halos)
 
         # Usually all messages go first, and the walls are filled across what has arrived. But a
-        # very narrow block sends its wall's face, so there each plan keeps its own order.
-        is_narrow = too_narrow(depth, self._split) is not None
-        if not is_narrow:
+        # very narrow block sends its wall's face, and a fold sends rows with their walls' ghosts,
+        # so there each plan keeps its own order.
+        has_fold = fold_axes(self._storage.grid) is not None
+        keeps_order = has_fold or too_narrow(depth, self._split) is not None
+        if not keeps_order:
             self._add_exchange(self._messages(stages, halos, depth), number)
-        arrived = frozenset() if is_narrow else depth.axes
+        arrived = frozenset() if keeps_order else depth.axes
         for n, stage in enumerate(stages):
             margins = [of_repeat[n] for of_repeat in depth.margins]
             needed = {name: fitted(halo, self._split) for name, halo in halos[n].items()}
             for phase in plan_exchange(self._storage, needed).phases:
-                if is_narrow and isinstance(phase[0], Message):
+                if keeps_order and isinstance(phase[0], Message | Fold):
                     self._add_exchange(Plan((phase,)), number)
                 for transfer in self._local_transfers(phase, depth):
                     ghosts = margins[0] + halos[n][transfer.strip.array].widths
@@ -93,15 +86,17 @@ class RoutineBuilder:
                 self._add_operation(operation, margins)
 
     def add_wall_faces(self, fields: Iterable[str]) -> None:
-        """Give these fields' pinned wall faces their present values.
+        """Give these fields' pinned wall faces, and their copies on a fold, their present values.
 
         That runs over the ghost at each end of a wall, so an exchange must come before a stencil.
         """
         placements = {name: self._program.fields[name] for name in fields}
         for phase in plan_wall_faces(self._storage, placements).phases:
             for transfer in phase:
-                assert isinstance(transfer, WallFill)
-                self._add_fill(transfer, self._program.equations.now)
+                if isinstance(transfer, WallFill):
+                    self._add_fill(transfer, self._program.equations.now)
+                else:
+                    self._add_exchange(Plan(((transfer,),)), len(self._halos))
 
     def add_slack(self) -> None:
         """Fill the fields' slack with harmless values. No sweep changes it afterwards."""

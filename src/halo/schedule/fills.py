@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from ..boundary.condition import WallValues
-from ..exchange.plan import Copy, Strip, WallFill
+from ..exchange.transfers import Copy, Strip, WallFill
 from ..exchange.walls import wall_layers
 from ..kernel.graph import Node, offset_along, shift
 from ..kernel.sweep import Fill

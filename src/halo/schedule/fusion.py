@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ..grid.topology import HIGH, LOW, is_wall
+from ..grid.topology import HIGH, LOW, is_end
 from ..kernel.graph import Node, reads
 from ..kernel.sweep import Fill, Kernel, Pass, Sweep
 from ..parallel.storage import Storage
@@ -34,9 +34,9 @@ def boxed_kernel(
     for axis, sizes in enumerate(storage.decomposition.sizes):
         line = storage.grid.axes[axis]
         beyond = np.tile([margin[axis] for margin in margins], (len(sizes), 1, 1))
-        if is_wall(line, LOW):
+        if is_end(line, LOW):
             beyond[0, :, LOW] = 0
-        if is_wall(line, HIGH):
+        if is_end(line, HIGH):
             beyond[-1, :, HIGH] = high_faces[axis]
         ends = [-beyond[..., LOW], sizes[:, None] + beyond[..., HIGH]]
         boxes.append(storage.start[axis] + np.stack(ends, axis=-1))

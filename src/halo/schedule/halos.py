@@ -6,9 +6,9 @@ from collections.abc import Collection, Iterable
 from dataclasses import replace
 
 from ..boundary.neumann import MIRROR
-from ..boundary.placement import Placement
+from ..boundary.placement import Placement, has_derived_points
 from ..exchange.plan import Halo
-from ..grid.axes import Grid
+from ..grid.grid import Grid
 from ..grid.topology import HIGH, LOW, wall_sides
 from ..kernel.reach import Reach
 from ..language.quantities import Role
@@ -23,7 +23,7 @@ def halos_for(program: Program, stage: Stage, filled: Collection[str] = ()) -> d
     for name, reach in stage.reads.items():
         placement = program.placements[name]
         has_conditions = program.arrays[name].role is not Role.TENDENCY
-        needs_wall_faces = has_conditions and placement.pins_any_wall_face
+        needs_wall_faces = has_conditions and has_derived_points(program.grid, placement)
         if name not in filled and (needs_wall_faces or not reach.is_pointwise):
             walled = _with_every_wall(program.grid, placement)
             halos[name] = Halo(walled, reach.widths, reach.corners)

@@ -4,11 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ..exchange.plan import Halo, Message, Plan
+from ..exchange.plan import Halo, Plan
+from ..exchange.transfers import Message
 from ..kernel.sweep import Sweep
 from ..program.operations import Operation
 
@@ -58,7 +60,7 @@ class Routine:
         return [each for each in self.body if isinstance(each, Exchange)]
 
     @property
-    def messages(self) -> list[Message]:
+    def messages(self) -> list[Message[Any]]:
         return [message for each in self.exchanges for message in each.plan.messages]
 
     @property

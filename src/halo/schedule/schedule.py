@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ..backends.backend import Backend
-from ..grid.topology import HIGH, is_wall, wall_sides
+from ..grid.topology import HIGH, is_end, wall_sides
 from ..kernel.reach import Reach, Widths, widest
 from ..kernel.sweep import Kernel
 from ..parallel.decomposition import Decomposition, decompose
@@ -139,7 +139,7 @@ def _storage(
             padding[axis] = np.maximum(padding[axis], 1)
     margins = [margin for of_repeat in depth.margins for margin in of_repeat] if depth else []
     padding += np.max(margins, axis=0) if margins else 0
-    wall_face = tuple(is_wall(line, HIGH) for line in split.grid.axes)
+    wall_face = tuple(is_end(line, HIGH) for line in split.grid.axes)
     storage = Storage(split, tuple(map(tuple, padding.tolist())), wall_face)
     return replace(storage, padding=backend.padding(storage.capacity, storage.padding, reach))
 

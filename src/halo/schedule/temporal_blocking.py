@@ -8,6 +8,7 @@ import numpy as np
 
 from ..backends.backend import Costs
 from ..errors import InputError, under
+from ..grid.fold import fold_axes
 from ..kernel.graph import Shift, in_order, reads
 from ..language.quantities import GridArray
 from ..parallel.decomposition import Decomposition
@@ -33,6 +34,8 @@ def steps_per_exchange(program: Program, split: Decomposition, costs: Costs | No
         with program.model._source.blame(), under("run", "steps_per_exchange"):
             _require_possible(program, split, min(asked, MOST_STEPS))
         return min(asked, MOST_STEPS)
+    if fold_axes(program.grid):
+        return 1
     if costs is None or _reads_whole_state(program) or _streams_whole_arrays(program):
         return 1
     best, widest = 1, [max(1, sizes.min() // _HALOS_IN_A_BLOCK) for sizes in split.sizes]
@@ -51,6 +54,10 @@ def blocking_depth(program: Program, split: Decomposition, steps: int) -> Depth:
 
 
 def _require_possible(program: Program, split: Decomposition, steps: int) -> None:
+    if steps > 1 and fold_axes(program.grid):
+        raise InputError(
+            "a fold takes an exchange in every step", "Set steps_per_exchange to 1 or auto."
+        )
     if steps > 1 and _reads_whole_state(program):
         raise InputError(
             "these equations reduce over the whole grid, which takes an exchange in every step",

@@ -15,10 +15,10 @@ from jax import Array, lax
 from jax.typing import ArrayLike
 
 from ..data.matching import time_tolerance
-from ..declare.data import Data
 from ..declare.model import ModelDeclaration
 from ..errors import InputError, suggest
-from ..grid.axes import shape_at
+from ..files.data import Data
+from ..grid.grid import shape_at
 from ..jax_support.tracing import is_traced
 from ..parallel.blocks import Blocks
 from ..program.program import Program

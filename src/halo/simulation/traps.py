@@ -11,7 +11,7 @@ from jax import Array
 from numpy.typing import ArrayLike, NDArray
 
 from ..errors import InputError, KeyPath
-from ..grid.axes import shape_at
+from ..grid.grid import shape_at
 from ..jax_support.tracing import is_traced
 from ..kernel.graph import Read, in_order, reads
 from ..kernel.reach import Reach, reaches
@@ -21,13 +21,13 @@ from ..language.operand import centres
 from ..language.points import Indices, PointSet
 from ..language.quantities import TIME
 from ..language.scope import expression_of
-from ..language.syntax import parse
 from ..model import Model, program_of
 from ..parallel.blocks import Blocks
 from ..program.equations import computed_range
 from ..program.program import Program
 from ..program.schemes import scheme_named
 from ..stepping.state import State
+from ..syntax.parser import parse
 
 InitialState = Callable[[Mapping[str, ArrayLike]], State]
 

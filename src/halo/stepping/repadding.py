@@ -6,7 +6,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-from ..grid.axes import Location, shape_at
+from ..grid.grid import Location, shape_at
 from ..parallel.blocks import Blocks
 from ..parallel.storage import Storage
 

@@ -11,7 +11,7 @@ import numpy as np
 from ..declare.field import Field
 from ..domain.domain import Domain
 from ..domain.widths import WidthRequest
-from ..grid.axes import Grid
+from ..grid.grid import Grid
 from ..parallel.transport import Transport
 
 

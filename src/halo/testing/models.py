@@ -14,10 +14,10 @@ from ..declare.field import Field
 from ..declare.names import built_in_names
 from ..errors import InputError
 from ..exchange.plan import NarrowBlockError
-from ..language.syntax import parse
 from ..model import Model, program_of
 from ..schedule.split import transport_for
 from ..simulation.simulation import Simulation
+from ..syntax.parser import parse
 from .case import Case
 from .properties import Property
 from .reference import SIDES, rule_on

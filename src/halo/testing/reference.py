@@ -18,7 +18,7 @@ from ..boundary.neumann import Neumann
 from ..boundary.robin import Robin
 from ..boundary.slip import FreeSlip, NoSlip
 from ..declare.field import Field
-from ..grid.axes import Grid
+from ..grid.grid import Grid
 from .expressions import evaluate
 
 SIDES = ("low", "high")

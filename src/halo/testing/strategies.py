@@ -24,7 +24,8 @@ from ..boundary.slip import FreeSlip, NoSlip
 from ..declare.field import Field
 from ..domain.domain import Domain
 from ..errors import InputError
-from ..grid.axes import Axis, Grid
+from ..grid.axes import Axis
+from ..grid.grid import Grid
 from ..parallel.transport import Transport, load_transport, resolve_transport
 from .case import Case
 from .reference import SIDES, width_pairs

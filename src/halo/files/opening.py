@@ -16,9 +16,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ..declare.data import Data
 from ..errors import InputError, suggest
 from .completeness import check_netcdf, check_zarr
+from .data import Data
 from .decoding import RANGE, ZERO_IS_UNCLEAR, Decoder
 
 _log = logging.getLogger("halo")

@@ -1,4 +1,4 @@
-"""Data and point sets, as declared."""
+"""Data as a model declares it."""
 
 from __future__ import annotations
 
@@ -12,10 +12,9 @@ import numpy as np
 from pydantic import PlainValidator
 from pydantic.json_schema import SkipJsonSchema
 
-from ..errors import InputError, suggest, under
-from ..grid.axes import Axis, Grid
-from ..validation import Declaration, Name, Number, PathText, Text, declaration, in_schema, validate
-from .expression import Operators, Unnamed
+from ..errors import InputError
+from ..syntax.expression import Operators, Unnamed
+from ..validation import Declaration, Name, PathText, Text, declaration, in_schema, validate
 
 model_folder = contextvars.ContextVar("model_folder", default="")
 """While a model file is being read, the folder from which its paths start."""
@@ -32,6 +31,8 @@ class Data(Unnamed, Declaration):
     dims: tuple[Name, ...] | None = None
     """New names for the data's dimensions, in their stored order."""
     array: SkipJsonSchema[Any] = dataclasses.field(default=None, repr=False)
+    scalar: bool = False
+    """Whether an input at u or v keeps its sign across a fold. If not, it is part of a vector."""
 
     if TYPE_CHECKING:
         _path: str = dataclasses.field(init=False)
@@ -64,47 +65,5 @@ def as_data(value: Any) -> Data:
     return validate(Data, value)
 
 
-def _coordinates(value: Any) -> tuple[float, ...]:
-    listed = isinstance(value, list | tuple | range) or is_array(value)
-    if not listed:
-        return (validate(Number, value),)
-    return validate(tuple[Number, ...], np.asarray(value).tolist() if is_array(value) else value)
-
-
 DataInFile = Annotated[Data, in_schema(type="object", required=["file"])]
 Input = Annotated[Data, PlainValidator(as_data, json_schema_input_type=DataInFile)]
-_Coordinates = Annotated[
-    tuple[float, ...], PlainValidator(_coordinates, json_schema_input_type=float | list[float])
-]
-Points = dict[Name, _Coordinates]
-
-
-def place_points(grid: Grid, points: Points) -> dict[str, tuple[float, ...]]:
-    """Each point's coordinate along each axis, in the grid's order."""
-    for name in points:
-        if name not in grid:
-            raise InputError(f"the grid has no axis '{name}'", suggest(name, grid), path=(name,))
-    count = max(map(len, points.values()), default=0)
-    for name, axis in grid.items():
-        if not points.get(name):
-            raise InputError(f"the points have no {name}", "Give a coordinate along every axis.")
-        if len(points[name]) not in (1, count):
-            raise InputError(
-                f"this lists {len(points[name])} coordinates for {count} points",
-                "Give one for each point, or one for them all.",
-                path=(name,),
-            )
-        with under(name):
-            _require_on_axis(axis, points[name])
-    return {name: points[name] * (count // len(points[name])) for name in grid}
-
-
-def _require_on_axis(axis: Axis, coordinates: tuple[float, ...]) -> None:
-    low, high = axis.extent
-    # Points wrap round a periodic axis, from as far away as float64 can count its cells.
-    slack = axis.spacing * (2**52 if axis.periodic else 1e-9)
-    for coordinate in coordinates:
-        if not low - slack <= coordinate <= high + slack:
-            raise InputError(
-                f"{coordinate:.15g} is outside the grid", f"Keep it from {low!r} to {high!r}."
-            )

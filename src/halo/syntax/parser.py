@@ -13,6 +13,7 @@ import sys
 import unicodedata
 import warnings
 from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 
 from ..errors import InputError
@@ -131,6 +132,15 @@ def parse(text: str) -> Term:
 
 def too_deep() -> InputError:
     return InputError("the expression nests too deeply", "Name some of its parts under `define`.")
+
+
+@contextmanager
+def shallow() -> Iterator[None]:
+    """Report Python's recursion limit as an expression that nests too deeply."""
+    try:
+        yield
+    except RecursionError:
+        raise too_deep() from None
 
 
 def _syntax_remedy(source: str) -> str:

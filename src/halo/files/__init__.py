@@ -1,0 +1,1 @@
+"""Data in files or in memory: how it is declared, opened and decoded. It knows no grid."""

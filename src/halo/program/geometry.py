@@ -1,0 +1,37 @@
+"""Reads the inputs that a model's geometry names, so that its grid can measure itself."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from ..data.matching import Matcher
+from ..declare.model import ModelDeclaration
+from ..errors import InputError, under
+from ..grid.axes import point_count
+from ..grid.geometry import expressions_in
+from ..grid.grid import GeometryInput, Grid, with_geometry
+from ..grid.scales import require_valid_scales
+from ..syntax.pointwise import names_in
+
+
+def measured_grid(model: ModelDeclaration) -> Grid:
+    """The model's grid, with a geometry that has been checked at every point."""
+    grid, inputs = model.grid, dict[str, GeometryInput]()
+    matcher = Matcher(grid, {}, model.time)
+    for path, text in expressions_in(grid.geometry).items():
+        with under("geometry", *path):
+            names = [name for name in names_in(text) if name in model.inputs and name not in inputs]
+        for name in names:
+            matched = matcher.match(model.inputs[name], ("inputs", name))
+            if matched.dimensions.times:
+                raise InputError(
+                    f"the geometry is fixed, and {name} varies in time",
+                    f"Give {name} without the dimension of time.",
+                    path=("geometry", *path),
+                )
+            place = matched.dimensions.place
+            along = [np.arange(count) for count in map(point_count, grid.axes, map(bool, place))]
+            inputs[name] = GeometryInput(matched.read(along, 0, np.float64), place)
+    grid = with_geometry(grid, grid.geometry, inputs)
+    require_valid_scales(grid)
+    return grid

@@ -12,13 +12,21 @@ from numpy.typing import NDArray
 from ..errors import InputError
 from ..files.decoding import RANGE, Decoder
 from ..files.opening import Opened
-from ..grid.axes import Axis, coordinates_at, point_count
+from ..grid.axes import (
+    Axis,
+    coordinates_at,
+    index_position,
+    is_stretched,
+    point_count,
+    spacings_at,
+    wrapped,
+)
 from .timeline import TimeUnits, holds_dates, seconds_in
 
 Indices = NDArray[np.int64]
 TIME_NAMES = ("time", "t", "series_time")
-_TOLERANCE = 1e-3  # cells
-_WIDEST_TOLERANCE = 0.2  # cells, however coarsely the coordinates are stored
+_TOLERANCE = 1e-3  # of the local cell
+_WIDEST_TOLERANCE = 0.2  # of the local cell, however coarsely the coordinates are stored
 _STANDARD_NAMES = {"lon": "longitude", "lat": "latitude"}
 _log = logging.getLogger("halo")
 
@@ -159,9 +167,14 @@ def fit_axis(
     if misfits:
         values = misfits[0].values
         found = f"{misfits[0].name} has {_describe(values)}"
-        if np.spacing(abs(values)).max() > _WIDEST_TOLERANCE * axis.spacing:
-            found += f", and {values.dtype} is too coarse for cells of {axis.spacing:g} there"
+        widths = _cell_widths(axis, values)
+        is_coarse = np.spacing(abs(values)) > _WIDEST_TOLERANCE * widths
+        if is_coarse.any():
+            width = widths[is_coarse].min()
+            found += f", and {values.dtype} is too coarse for cells of {width:g} there"
             remedy += " Store them as float64."
+        elif fitting and is_stretched(axis):  # the ends may agree, though the values between do not
+            found += _describe_stray(axis, fitting[0], values)
         if fitting:
             remedy += f" To take the values in their stored order, drop {misfits[0].name}."
     raise InputError(f"the data does not fit the grid: its {found}", remedy)
@@ -238,17 +251,34 @@ def _positions(variable: Any) -> NDArray[Any]:
 
 def _order(axis: Axis, on_faces: bool, given: NDArray[Any]) -> Indices | None:
     """Where each of the axis's points is among the given coordinates, if all are there."""
-    position = (given.astype(np.float64) - axis.extent[0]) / axis.spacing
-    if not on_faces:
-        position -= 0.5
-    rounding = np.finfo(given.dtype).eps * abs(given) / axis.spacing
-    index = np.rint(position)
-    if not (abs(position - index) <= np.minimum(_TOLERANCE + rounding, _WIDEST_TOLERANCE)).all():
-        return None
-    if axis.periodic:
-        index %= axis.cells
+    index = _point_indices(axis, on_faces, given)
     order = np.argsort(index)
     return order if np.array_equal(index[order], np.arange(len(given))) else None
+
+
+def _point_indices(axis: Axis, on_faces: bool, given: NDArray[Any]) -> NDArray[np.float64]:
+    """The index of the point at each coordinate, or NaN where there is no point."""
+    position = index_position(axis, on_faces, given)
+    position = np.where(np.isfinite(position), position, np.nan)
+    rounding = np.finfo(given.dtype).eps * abs(given) / _cell_widths(axis, given)
+    index = np.rint(position)
+    is_near = abs(position - index) <= np.minimum(_TOLERANCE + rounding, _WIDEST_TOLERANCE)
+    return np.where(is_near, wrapped(axis, index), np.nan)
+
+
+def _cell_widths(axis: Axis, coordinates: NDArray[Any]) -> NDArray[np.float64]:
+    """The width of the cell in which each coordinate lies, or else of that at the nearer end."""
+    position = np.nan_to_num(index_position(axis, True, coordinates))
+    cell = np.clip(wrapped(axis, np.floor(position)), 0, axis.cells - 1)
+    return spacings_at(axis, False, cell.astype(np.int64))
+
+
+def _describe_stray(axis: Axis, on_faces: bool, values: NDArray[Any]) -> str:
+    strays = values[np.isnan(_point_indices(axis, on_faces, values))]
+    if not strays.size:
+        return ""
+    point = "a face" if on_faces else "midway between two faces"
+    return f", of which {strays[0]:.9g} is not {point}"
 
 
 def _describe(coordinates: NDArray[Any]) -> str:

@@ -6,6 +6,7 @@ Each takes fields, symbols, numbers or text, and writes the call as a model file
 from __future__ import annotations
 
 import inspect
+import numbers
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
@@ -38,7 +39,7 @@ def _of_one(name: str, meaning: str) -> Callable[[Any], Expression]:
 
 
 sum = _of_one("sum", "The sum over the grid or a set of points, each value counted once.")
-mean = _of_one("mean", "The mean over the grid or a set of points, each value counted once.")
+mean = _of_one("mean", "The mean over the grid, weighed by volume, or over a set of points.")
 integral = _of_one("integral", "The integral over the grid. Wall faces have half weight.")
 amin = _of_one("amin", "The least value on the grid, or at a set of points.")
 amax = _of_one("amax", "The greatest value on the grid, or at a set of points.")
@@ -69,9 +70,26 @@ def avg(a: Any, axis: Any, *axes: Any, order: int = 2) -> Expression:
     return _call("avg", a, axis, *axes, order=None if order == 2 else order)
 
 
-def laplacian(a: Any, order: int = 2) -> Expression:
-    """The sum of the central second derivatives."""
-    return _call("laplacian", a, order=None if order == 2 else order)
+def div(**fluxes: Any) -> Expression:
+    """`div(x=a, y=b)`: the net flux over the volume, along the axes named."""
+    return _of_components("div", fluxes)
+
+
+def curl(**components: Any) -> Expression:
+    """`curl(x=a, y=b)`: the circulation over the area, which on a plane is db/dx - da/dy."""
+    return _of_components("curl", components)
+
+
+def _of_components(function: str, components: dict[str, Any]) -> Expression:
+    texts = (f"{axis}={text_of(value)}" for axis, value in components.items())
+    return Expression(f"{function}({', '.join(texts)})")
+
+
+def laplacian(a: Any, *axes: Any, order: int = 2) -> Expression:
+    """`div` of `diff`, along the axes named or else all. A number in their place is the order."""
+    if len(axes) == 1 and isinstance(axes[0], numbers.Number):
+        return laplacian(a, order=axes[0])  # type: ignore[arg-type]
+    return _call("laplacian", a, *axes, order=None if order == 2 else order)
 
 
 def shift(a: Any, axis: Any, n: int) -> Expression:

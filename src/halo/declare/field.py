@@ -11,6 +11,7 @@ from pydantic import BeforeValidator, PlainValidator
 from ..boundary.condition import Condition
 from ..boundary.parsing import Boundary
 from ..boundary.placement import Placement, resolve_boundary
+from ..boundary.slip import FreeSlip, NoSlip
 from ..errors import InputError, under
 from ..files.data import Data, DataInFile, as_data, is_array
 from ..grid.fold import fold_sign
@@ -93,6 +94,11 @@ Defined = Annotated[
     str | Definition,
     PlainValidator(_parse_definition, json_schema_input_type=Text | Definition),
 ]
+
+
+def coast_condition(field: Field) -> Condition | None:
+    """The condition that land imposes on a field, if it has a coast."""
+    return {"free_slip": FreeSlip(), "no_slip": NoSlip(), None: None}[field.coast]
 
 
 def place(grid: Grid, field: Field) -> Placement:

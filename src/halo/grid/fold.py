@@ -60,14 +60,19 @@ class Originals(NamedTuple):
     """Which points take their values, with the fold's sign, from across it."""
 
 
-def originals(grid: Grid, location: Location, indices: Sequence[ArrayLike]) -> Originals:
-    """The points whose values these have. `indices` holds, by axis, arrays that broadcast."""
-    found = [np.asarray(along) for along in indices]
+def originals(
+    grid: Grid, location: Location, indices: Sequence[ArrayLike], xp: Any = np
+) -> Originals:
+    """The points whose values these have. `indices` holds, by axis, arrays that broadcast.
+
+    For traced indices, `xp` is jax.numpy.
+    """
+    found = [xp.asarray(along) for along in indices]
     if not (fold := fold_axes(grid)):
         return Originals(found, np.zeros((), bool))
     i, j = found[fold.x], found[fold.y]
     row = opposite_row(grid, location[fold.y], j)
     is_copy = (row < j) | ((row == j) & is_eastern(grid, location[fold.x], i))
-    found[fold.x] = np.where(is_copy, opposite_column(grid, location[fold.x], i), i)
-    found[fold.y] = np.minimum(row, j)
+    found[fold.x] = xp.where(is_copy, opposite_column(grid, location[fold.x], i), i)
+    found[fold.y] = xp.minimum(row, j)
     return Originals(found, is_copy)

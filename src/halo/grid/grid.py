@@ -141,10 +141,10 @@ def with_geometry(grid: Grid, geometry: Geometry, inputs: Mapping[str, GeometryI
 
 
 def is_uniform_box(grid: Grid) -> bool:
-    """Whether no axis is stretched, and each coordinate is itself a length."""
+    """Whether no axis is stretched or folded, and each coordinate is itself a length."""
     geometry = grid.geometry
     is_curved = geometry.sphere or geometry.scale or geometry.thickness
-    return not is_curved and not any(map(is_stretched, grid.axes))
+    return not is_curved and not any(is_stretched(axis) or axis.fold for axis in grid.axes)
 
 
 def flipped(location: Location, axis: int) -> Location:

@@ -6,7 +6,9 @@ Their ratio thus varies along y alone, however z is stretched.
 
 from __future__ import annotations
 
+import functools
 import math
+import operator
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
@@ -185,6 +187,11 @@ def _with_thickness(grid: Grid, location: Location, spanned: Sequence[int]) -> M
 def cell_volume(grid: Grid, location: Location) -> Measure:
     """The volume of each point's cell. On a wall, that includes its mirror image."""
     return _with_thickness(grid, location, range(len(grid)))
+
+
+def coordinate_volume(grid: Grid, location: Location) -> Measure:
+    """The product of a cell's spacings, which is its volume if the grid has no geometry."""
+    return functools.reduce(operator.mul, (spacing(grid, *each) for each in enumerate(location)))
 
 
 def side_area(grid: Grid, location: Location, axis: int) -> Measure:

@@ -9,6 +9,7 @@ import jax.numpy as jnp
 from jax import Array
 
 from ..exchange.executor import execute
+from ..grid.metrics import Metric
 from ..grid.profiles import Profile
 from ..kernel.graph import reads
 from ..schedule.routine import Exchange, Instruction, Routine, RunSweep
@@ -31,9 +32,8 @@ class Interpreter:
             if isinstance(each, RunSweep)
         }
         roots = [root for sweep in routine.sweeps for each in sweep.passes for root in each.roots]
-        profiles = {
-            n: graphs.value(q, {}) for n, q in reads(roots).items() if isinstance(q, Profile)
-        }
+        tables = (each for each in reads(roots).values() if isinstance(each, Profile | Metric))
+        profiles = {each.name: graphs.value(each, values) for each in tables}
         self._fixed = self._follow(routine.invariant, values | profiles | clock.readings())
 
     def __call__(self, arrays: Mapping[str, Array], clock: Clock, steps: Array | int = 1) -> Values:

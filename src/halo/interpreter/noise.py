@@ -10,7 +10,9 @@ from jax import Array
 from jax.extend.random import threefry2x32_p
 
 from ..grid.axes import wrapped
+from ..grid.fold import originals
 from ..parallel.blocks import Blocks
+from ..program.operations import DrawUniform
 
 _BITS = 23  # with half a step added, float32 holds each value exactly
 
@@ -20,13 +22,15 @@ def whole_seed(seed: Array) -> list[Array]:
     return [jnp.floor(seed + 0.501).astype(jnp.int64).astype(jnp.uint32)]
 
 
-def uniform(blocks: Blocks, seed: Array, stream: int, dtype: Any) -> Array:
+def uniform(blocks: Blocks, seed: Array, draw: DrawUniform, dtype: Any) -> Array:
     """Strictly between 0 and 1, over the block's whole storage, and alike in either precision."""
-    storage, words = blocks.storage, [seed]
-    words += [jnp.uint32(0)] * (3 - len(storage.grid))
+    storage, indices = blocks.storage, list[Any]()
     for axis, line in enumerate(storage.grid.axes):
-        indices = wrapped(line, storage.global_indices(axis))
-        words.append(blocks.profile(axis, indices.astype(np.uint32)))
+        along = wrapped(line, storage.global_indices(axis))
+        indices.append(blocks.profile(axis, along.astype(np.int32)))
+    if draw.location:
+        indices = originals(storage.grid, draw.location, indices, jnp).indices
+    words = [seed, *[jnp.uint32(0)] * (3 - len(indices)), *(i.astype(np.uint32) for i in indices)]
     # Stacked, so that vmap batches all of them or none: the hash fails on a mixture.
     bits = threefry2x32_p.bind(*jnp.stack([jnp.broadcast_to(w, storage.shape) for w in words]))
-    return ((bits[stream] >> (32 - _BITS)).astype(dtype) + 0.5) / 2**_BITS
+    return ((bits[draw.stream] >> (32 - _BITS)).astype(dtype) + 0.5) / 2**_BITS

@@ -50,7 +50,7 @@ def _results(operation: Operation, graphs: Graphs, values: Values) -> list[Array
             (seed,) = evaluate_in_double(
                 operand, blocks, values, noise.whole_seed, has_derivative=False
             )
-            return [noise.uniform(blocks, seed, operation.stream, graphs.dtype)]
+            return [noise.uniform(blocks, seed, operation, graphs.dtype)]
         case FindRecord(source=source):
             times = source.times[: len(values[source.name])]
             find = functools.partial(records.find, times, graphs.dtype)

@@ -9,9 +9,9 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 
-from ..grid.grid import Grid
 from ..kernel.graph import Node, apply
-from .stencils import nearest_offsets, shift_along, total
+from .shifts import nearest_offsets, total
+from .taps import Taps
 
 Reconstruction = Callable[[Sequence[Node]], Node]
 
@@ -23,21 +23,28 @@ _WEIGHTS: dict[int, list[float]] = {
 _EPSILON = 1e-6
 
 
-def from_upstream(
-    grid: Grid, node: Node, velocity: Node, axis: int, to_faces: bool, count: int
-) -> list[Node]:
-    """The `count` values around the nearest one upstream, in the order of the flow."""
+def upstream(taps: Taps, velocity: Node, order: int, reconstruct: Reconstruction) -> Node:
+    """The reconstruction of an odd order, or of the highest one that reads no land."""
     forwards = apply("greater_equal", velocity, 0)
-    below, above = nearest_offsets(to_faces)
-    return [
-        apply(
-            "where",
-            forwards,
-            shift_along(grid, node, axis, below + k),
-            shift_along(grid, node, axis, above - k),
+    below, above = nearest_offsets(taps.to_faces)
+
+    def of_width(half: int) -> Node:
+        """From the values around the nearest one upstream, in the order of the flow."""
+        offsets = range(-half, half + 1)
+        return reconstruct(
+            [apply("where", forwards, taps.at(below + k), taps.at(above - k)) for k in offsets]
         )
-        for k in range(-(count // 2), count // 2 + 1)
-    ]
+
+    if taps.wet_cells:
+        result = apply("where", forwards, *reversed(taps.pair()))
+        for half in range(1, order // 2 + 1):
+            fits = (taps.reads_no_land(middle - half, middle + half) for middle in (below, above))
+            result = apply("where", apply("where", forwards, *fits), of_width(half), result)
+    else:
+        result = of_width(order // 2)
+    # Upstream is the same side in a mirror only if the velocity turns round in it.
+    turns_round = taps.coasts.sign(velocity, taps.axis) == -1
+    return taps.noted(result, 1 if turns_round else None)
 
 
 def linear(values: Sequence[Node]) -> Node:
@@ -50,6 +57,8 @@ def linear(values: Sequence[Node]) -> Node:
 
 def weno(values: Sequence[Node]) -> Node:
     """Jiang and Shu's fifth-order WENO, written in the four differences of the five values."""
+    if len(values) == 3:
+        return _weno3(values)
     a, b, c, d, e = values
     p, q, r, s = b - a, c - b, d - c, e - d
     corrections = (q * 5 - p * 2, q + r * 2, r * 4 - s)
@@ -66,3 +75,13 @@ def weno(values: Sequence[Node]) -> Node:
     ]
     weighed = total(weight * each for weight, each in zip(weights, corrections, strict=True))
     return c + weighed / total(weights) * (1 / 6)
+
+
+def _weno3(values: Sequence[Node]) -> Node:
+    """Third-order WENO, for where five values would reach land."""
+    b, c, d = values
+    q, r = c - b, d - c
+    rough_q, rough_r = q * q + _EPSILON, r * r + _EPSILON
+    least = apply("minimum", rough_q, rough_r)
+    of_q, of_r = apply("power", least / rough_q, 2), apply("power", least / rough_r, 2) * 2
+    return c + (of_q * q + of_r * r) / (of_q + of_r) * 0.5

@@ -11,6 +11,7 @@ from ..grid.grid import Grid
 from ..grid.profiles import coordinate
 from ..kernel.graph import Node, Shift
 from ..syntax.parser import Term
+from .coasts import Coasts
 from .opaque import outermost, replaced
 from .operand import Operand, centres
 from .points import PointSet
@@ -20,6 +21,7 @@ EVEN_ORDERS = range(2, 17, 2)
 
 class Context(Protocol):
     grid: Grid
+    coasts: Coasts
     points: Mapping[str, PointSet]
 
     def check(self, term: Term) -> Operand: ...
@@ -34,6 +36,10 @@ class Call:
     @property
     def grid(self) -> Grid:
         return self.context.grid
+
+    @property
+    def coasts(self) -> Coasts:
+        return self.context.coasts
 
     def bind(self, *roles: str, optional: str = "") -> dict[str, Term]:
         """The arguments by name. A last name of "..." repeats the one before it."""

@@ -10,14 +10,13 @@ from dataclasses import replace
 
 from ..boundary.placement import Placement
 from ..grid.grid import Grid
-from ..grid.metrics import edge_index
+from ..grid.metrics import Metric, Wall, edge_index
 from ..grid.profiles import is_at
 from ..grid.topology import HIGH, outwards
-from ..kernel.graph import Node, Shift, apply, constant, interned
+from ..kernel.graph import Node, Read, Shift, apply, constant, interned
 from ..kernel.reach import reaches
 from .opaque import Injected, leaves, outermost, replaced
-from .points import Wall
-from .stencils import shift_along
+from .shifts import shift_along
 from .wall_values import ValuesByWall
 from .walled import ghost_weights
 
@@ -113,8 +112,8 @@ def _linear_parts(order: list[Node], source: Node) -> dict[Node, tuple[Node, Nod
 
 
 def _linear_operands(node: Node) -> list[int]:
-    """The operands of which a node is a linear function, with the same weights at every point."""
-    is_uniform = [not operand.axes for operand in node.operands]
+    """The operands of which a node is a linear function, with weights that a wall mirrors."""
+    is_uniform = [not operand.axes or _is_metric(operand) for operand in node.operands]
     if isinstance(node, Shift) or node.applies("add", "subtract", "negative"):
         return list(range(len(node.operands)))
     if node.applies("multiply", "divide") and is_uniform[1]:
@@ -124,3 +123,9 @@ def _linear_operands(node: Node) -> list[int]:
     if node.applies("where") and is_uniform[0]:
         return [1, 2]
     return []
+
+
+def _is_metric(node: Node) -> bool:
+    return all(
+        isinstance(leaf, Read) and isinstance(leaf.quantity, Metric) for leaf in leaves([node])
+    )

@@ -5,7 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 
-from ..grid.grid import Place
+from ..grid.fold import fold_axes
+from ..grid.grid import Grid, Place
 from ..kernel.graph import Node, Quantity, Read, apply, in_order, interned, read
 from .opaque import Opaque
 from .operand import Operand, fixed
@@ -32,6 +33,7 @@ class InputArray(Quantity):
     """An input as a block stores it: by time and by point, if it has those, and then by axis."""
 
     times: tuple[float, ...] = field(repr=False)
+    place: Place
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -67,10 +69,14 @@ def inputs_of(roots: Iterable[Node]) -> set[str]:
     return {source.name for node in in_order(roots) if (source := input_read_by(node))}
 
 
-def input_operand(name: str, dimensions: InputDimensions, points: int = 0) -> Operand:
+def input_operand(grid: Grid, name: str, dimensions: InputDimensions, points: int = 0) -> Operand:
     """An input as a value of the language. `points` counts those of its set, if it has one."""
-    axes = frozenset(dimensions.axes)
-    source = InputArray(name, axes, points, may_be_missing=True, times=dimensions.times)
+    axes, fold = frozenset(dimensions.axes), fold_axes(grid)
+    if fold and fold.x in axes:  # beyond the fold, a column has the values of another
+        axes |= {fold.y}
+    source = InputArray(
+        name, axes, points, may_be_missing=True, times=dimensions.times, place=dimensions.place
+    )
     node: Node
     if dimensions.times:
         time = (read(TIME),)

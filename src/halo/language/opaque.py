@@ -11,11 +11,13 @@ import operator
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
+from ..grid.axes import smallest_spacing
 from ..grid.grid import Location
+from ..grid.metrics import Wall
 from ..kernel.graph import Node, Read, constant, in_order
 from ..kernel.simplify import is_moderate
 from ..parallel.transport import Reduction
-from .points import Corners, PointSet, Wall
+from .points import Corners, PointSet
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -40,6 +42,11 @@ class Sampled(Opaque):
 
 
 @dataclass(frozen=True, eq=False, repr=False)
+class WetWeight(Sampled):
+    """How much of each point's weight is on wet points. A point with none is refused."""
+
+
+@dataclass(frozen=True, eq=False, repr=False)
 class Injected(Opaque):
     """A delta at each point of a set. Its operand is their amplitude."""
 
@@ -49,15 +56,17 @@ class Injected(Opaque):
     """The integral of each delta, before the amplitude multiplies it."""
     open_walls: tuple[Wall, ...] = ()
     """The walls beyond which weight is left to be folded. At others, it moves just inside."""
+    fold_sign: int = 1
+    """What the weight that crosses the fold of a tripolar grid is multiplied by."""
 
     @property
     def deltas(self) -> Corners:
-        indices, densities = self.points.deltas(self.location, self.open_walls)
+        indices, densities = self.points.deltas(self.location, self.open_walls, self.fold_sign)
         return Corners(indices, densities * self.integral)
 
     def factors(self, point: int) -> list[Node]:
         """A number, and a profile along each axis, whose product is one point's delta."""
-        spacings = [line.spacing for line in self.points.grid.axes]
+        spacings = [smallest_spacing(line) for line in self.points.grid.axes]
         # Profiles meet in the model's own precision, so an extreme volume goes into the number.
         per_cell = not is_moderate(math.prod(max(each, 1 / each) for each in spacings))
         number = functools.reduce(operator.truediv, spacings if per_cell else (), self.integral)
@@ -71,6 +80,8 @@ class Uniform(Opaque):
     """One of two independent fields of random numbers between 0 and 1. Its operand is the seed."""
 
     stream: int
+    location: Location | None
+    """Given only on a folded grid, where it decides which points are one and the same."""
 
 
 def outermost(roots: Iterable[Node]) -> list[Node]:

@@ -10,17 +10,16 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ..grid.axes import point_count
+from ..grid.axes import index_position, point_count, smallest_spacing, spacings_at
+from ..grid.fold import fold_axes, opposite_column, opposite_row
 from ..grid.grid import Grid, Location
-from ..grid.metrics import edge_index
+from ..grid.metrics import Wall, edge_index
 from ..grid.profiles import Profile
 from ..grid.topology import SIDE_NAMES, outwards, wall_sides
 from ..kernel.graph import Node, Offset, Quantity, read
 
 Indices = NDArray[np.int64]
 Weights = NDArray[np.float64]
-Wall = tuple[int, int]
-"""An axis and a side."""
 
 _ROUND_OFF = 1e-9  # cells
 
@@ -71,6 +70,12 @@ class PointSet:
     def __repr__(self) -> str:
         return f"PointSet({self.name!r})"
 
+    def describe(self, chosen: Indices) -> str:
+        """Where the first of some points is, and how many more there are."""
+        first = zip(self.grid, self.coordinates[:, chosen[0]], strict=True)
+        where = ", ".join(f"{axis} = {value:.12g}" for axis, value in first)
+        return f"{where} (and {len(chosen) - 1} more)" if len(chosen) > 1 else where
+
     def coordinate(self, axis: int) -> Node:
         """The points' own coordinates along an axis, as a graph."""
         name, values = f"axis {axis} of {self.name}", tuple(self.coordinates[axis].tolist())
@@ -79,13 +84,14 @@ class PointSet:
     def _neighbours(self, axis: int, on_faces: bool) -> tuple[Indices, Weights]:
         """For each point, the two indices around it and their weights."""
         line = self.grid.axes[axis]
-        position = (self.coordinates[axis] - line.extent[0]) / line.spacing
+        position = index_position(line, on_faces, self.coordinates[axis])
         if not line.periodic:
-            position = np.clip(position, 0, line.cells)
-        position = position - (0 if on_faces else 0.5)
+            first = 0 if on_faces else -0.5
+            position = np.clip(position, first, first + line.cells)
         nearest = np.rint(position)
         # Far from the origin, the coordinates themselves are rounded by more.
-        round_off = max(_ROUND_OFF, 4 * np.spacing(max(map(abs, line.extent))) / line.spacing)
+        rounding = np.spacing(max(map(abs, line.extent)))
+        round_off = max(_ROUND_OFF, 4 * rounding / smallest_spacing(line))
         position = np.where(abs(position - nearest) < round_off, nearest, position)
         # A point on a grid point reads no other.
         around = np.stack([np.floor(position), np.ceil(position)], 1)
@@ -109,7 +115,7 @@ class PointSet:
                 indices = np.where((indices - edge) * outwards(side) > 0, edge, indices)
                 if on_faces:  # half of a wall face's cell is beyond the wall
                     weights = np.where(indices == edge, weights * 2, weights)
-        return indices, weights / line.spacing
+        return indices, weights / spacings_at(line, on_faces, indices)
 
     def delta(
         self, point: int, axis: int, on_faces: bool, open_walls: Collection[Wall], per_cell: bool
@@ -122,7 +128,7 @@ class PointSet:
         if open_sides := [SIDE_NAMES[side] for along, side in open_walls if along == axis]:
             name += f", open at {' and '.join(open_sides)}"
         if per_cell:
-            name, densities = f"{name}, per cell", densities * line.spacing
+            name, densities = f"{name}, per cell", densities * smallest_spacing(line)
         profile = Delta(
             name,
             frozenset({axis}),
@@ -132,9 +138,19 @@ class PointSet:
         )
         return read(profile)
 
-    def deltas(self, location: Location, open_walls: Collection[Wall]) -> Corners:
-        """Where `inject` puts each point's delta, and with what density."""
-        return _corners([self._densities(*along, open_walls) for along in enumerate(location)])
+    def deltas(self, location: Location, open_walls: Collection[Wall], fold_sign: int) -> Corners:
+        """Where `inject` puts each point's delta, and with what density per unit of each axis."""
+        own = _corners([self._densities(*along, open_walls) for along in enumerate(location)])
+        if not (fold := fold_axes(self.grid)):
+            return own
+        # Each corner has an image across the fold, and at least one of the two is in the grid.
+        images = own.indices.copy()
+        images[fold.x] = opposite_column(self.grid, location[fold.x], images[fold.x])
+        images[fold.y] = opposite_row(self.grid, location[fold.y], images[fold.y])
+        return Corners(
+            np.concatenate([own.indices, images], axis=1),
+            np.concatenate([own.weights, own.weights * fold_sign]),
+        )
 
     def readings(self, location: Location) -> Readings:
         """Where `sample` reads for each point, and with what weight."""

@@ -43,6 +43,8 @@ class Role(enum.Enum):
     """A field's rate of change, kept by a scheme. The field's conditions do not apply to it."""
     DIAGNOSTIC = enum.auto()
     """A definition that is written to the output."""
+    MASK = enum.auto()
+    """1 where some fields are wet, and 0 on land. It is mirrored beyond a wall."""
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -15,15 +15,17 @@ from ..declare.field import Definition
 from ..errors import InputError, suggest, under
 from ..grid.grid import Grid, Location, describe_location
 from ..grid.metrics import length
-from ..grid.profiles import coordinate
+from ..grid.profiles import coordinate, is_beyond_fold
 from ..grid.topology import SIDE_NAMES
 from ..kernel.graph import Node, Shift, constant, in_order, read, reads
 from ..syntax.parser import Term, parse, shallow
 from .call import Call
-from .functions import FUNCTIONS, OPERATORS, first_derivative_remedy, has_unnamed_order
+from .coasts import Coast, Coasts
+from .functions import FUNCTIONS, OPERATORS
 from .inputs import InputDimensions, input_operand, input_read_by, on_wall
 from .opaque import Injected, Reduced, Sampled, Uniform, leaves, replaced
 from .operand import LocationError, Operand, centres, fixed, moving_average, nearest
+from .operators import first_derivative_remedy, has_unnamed_order
 from .points import PointSet
 from .quantities import TIME, Parameter, grid_array, time_step
 from .wall_values import lower_walls
@@ -44,11 +46,13 @@ class Scope:
         *,
         inputs: Mapping[str, InputDimensions] | None = None,
         points: Mapping[str, PointSet] | None = None,
+        coasts: Mapping[str, Coast] | None = None,
         start: float = 0.0,
         dt: float | None = None,
     ) -> None:
         self.grid, self._fields, self._definitions = grid, fields, definitions
         self.inputs, self.points = inputs or {}, points or {}
+        self.coasts = Coasts(grid, coasts or {})
         anywhere = {
             "t": read(TIME) + start,
             "dt": time_step(dt),
@@ -63,7 +67,7 @@ class Scope:
             self._operands[name] = fixed(location, read(grid_array(name, location)))
         for name, dimensions in self.inputs.items():
             count = self.points[dimensions.points].count if dimensions.points else 0
-            self._operands[name] = input_operand(name, dimensions, count)
+            self._operands[name] = input_operand(grid, name, dimensions, count)
         self._names = [name for name in (*self._operands, *definitions) if name.isidentifier()]
         for name in _definition_order(definitions):
             with under("define", name), shallow():
@@ -160,6 +164,8 @@ class Scope:
         node = self.lower(text, faces, f"the {SIDE_NAMES[side]} wall")
         position = constant(self.grid.axes[axis].extent[side])
         taken: dict[Node, Node] = {coordinate(self.grid, axis, faces): position}
+        if self.grid.axes[axis].fold:
+            taken[is_beyond_fold(self.grid, faces)] = constant(0)
         for other in range(len(self.grid)):
             if axis in (own := length(self.grid, other, faces)).axes:
                 taken[own] = length(self.grid, other, faces, (axis, side))

@@ -35,3 +35,8 @@ def second_derivative_weights(order: int) -> list[float]:
     """The weights at 1, 2, ... All weights sum to zero, which gives the one at 0."""
     points = [Fraction(k) for k in range(-order // 2, order // 2 + 1)]
     return [float(weight) for weight in lagrange_weights(points, 2)[order // 2 + 1 :]]
+
+
+def tail_sums(weights: Sequence[float]) -> list[float]:
+    """Each weight plus all that follow it. These turn a stencil into a difference of two fluxes."""
+    return [math.fsum(weights[first:]) for first in range(len(weights))]

@@ -4,16 +4,19 @@ from __future__ import annotations
 
 import math
 
-from ..grid.grid import Location, shape_at
-from ..grid.metrics import volume
+from ..grid.fold import fold_axes, fold_sign
+from ..grid.grid import Location, is_uniform_box, shape_at
+from ..grid.measures import cell_volume, coordinate_volume
+from ..grid.metrics import as_graph, volume
 from ..kernel.graph import Constant, Node, apply, constant, interned, shift
 from ..parallel.transport import Reduction
 from .call import Call
-from .opaque import Injected, Reduced, Sampled, Uniform
+from .opaque import Injected, Reduced, Sampled, Uniform, WetWeight
 from .operand import Operand, centres, fixed
 from .points import PointSet
 
 _EXTREME = 1e30
+_NEUTRAL = {"sum": 0.0, "min": math.inf, "max": -math.inf}
 
 
 def noise(call: Call) -> Operand:
@@ -29,9 +32,14 @@ def noise(call: Call) -> Operand:
             "A seed is a whole number from 0 to 2**32 - 1, or a parameter that holds one.",
         )
     axes = frozenset(range(len(call.grid)))
-    radius, turn = (interned(Uniform((seed,), axes, stream)) for stream in (0, 1))
-    # Box and Muller's transform, in the kernel so that it has the same bits on any split.
-    return fixed(None, apply("sqrt", apply("log", radius) * -2) * apply("cos", turn * math.tau))
+
+    def build(at: Location) -> Node:
+        location = at if fold_axes(call.grid) else None
+        radius, turn = (interned(Uniform((seed,), axes, stream, location)) for stream in (0, 1))
+        # Box and Muller's transform, in the kernel so that it has the same bits on any split.
+        return apply("sqrt", apply("log", radius) * -2) * apply("cos", turn * math.tau)
+
+    return Operand(None, build)
 
 
 def inject(call: Call) -> Operand:
@@ -41,7 +49,13 @@ def inject(call: Call) -> Operand:
     if term := bound.get("amplitude"):
         amplitude = call.at_points(term, call.context.check(term), points.name)
     amplitude, integral = _without_extreme_factor(amplitude)
-    return Operand(None, lambda at: interned(Injected((amplitude,), axes, points, at, integral)))
+
+    def build(at: Location) -> Node:
+        deltas = Injected((amplitude,), axes, points, at, integral, (), fold_sign(call.grid, at))
+        per_volume = coordinate_volume(call.grid, at) / cell_volume(call.grid, at)
+        return interned(deltas) * as_graph(call.grid, per_volume, at)
+
+    return Operand(None, build)
 
 
 def _without_extreme_factor(amplitude: Node) -> tuple[Node, float]:
@@ -58,8 +72,21 @@ def sample(call: Call) -> Operand:
     bound = call.bind("a", "points")
     operand, points = call.on_grid(bound["a"]), call.point_set(bound["points"])
     location = operand.nearest(centres(call.grid))
-    shifted = tuple(shift(operand.at(location), by) for by in points.readings(location).by_offset)
-    return fixed(None, interned(Sampled(shifted, frozenset(), points, location)), points.name)
+    node = operand.at(location)
+    if wet := call.coasts.wet(node, location):
+        of_water = _sampled(Sampled, apply("where", wet, node, 0), points, location)
+        return fixed(None, of_water / wet_weight(wet, points, location), points.name)
+    return fixed(None, _sampled(Sampled, node, points, location), points.name)
+
+
+def _sampled(kind: type[Sampled], node: Node, points: PointSet, location: Location) -> Node:
+    shifted = tuple(shift(node, by) for by in points.readings(location).by_offset)
+    return interned(kind(shifted, frozenset(), points, location))
+
+
+def wet_weight(wet: Node, points: PointSet, location: Location) -> Node:
+    """For each point of a set, the sum of its weights on wet points."""
+    return _sampled(WetWeight, apply("sign", wet), points, location)
 
 
 def reduction(call: Call) -> Operand:
@@ -69,7 +96,11 @@ def reduction(call: Call) -> Operand:
     node = operand.at(location)
     over: Location | PointSet = call.context.points[operand.points] if operand.points else location
 
+    wet = None if operand.points else call.coasts.wet(node, location)
+
     def reduced(kind: Reduction, node: Node) -> Node:
+        if wet:
+            node = apply("where", wet, node, _NEUTRAL[kind])
         return interned(Reduced((node,), frozenset(), kind, over))
 
     if name == "amin":
@@ -78,10 +109,15 @@ def reduction(call: Call) -> Operand:
         return fixed(None, reduced("max", node))
     if name == "sum":
         return fixed(None, reduced("sum", node))
-    if name == "mean":
-        count = over.count if isinstance(over, PointSet) else math.prod(shape_at(grid, location))
-        return fixed(None, reduced("sum", node) / count)
+    if name == "mean" and isinstance(over, PointSet):
+        return fixed(None, reduced("sum", node) / over.count)
+    if name == "mean" and is_uniform_box(grid) and not wet:
+        return fixed(None, reduced("sum", node) / math.prod(shape_at(grid, location)))
     if operand.points:
         raise term.error(f"the points {operand.points} have no volume", "Use sum or mean.")
     varying, uniform = volume(grid, location)
+    if wet:
+        varying = varying * wet
+    if name == "mean":
+        return fixed(None, reduced("sum", node * varying) / reduced("sum", varying))
     return fixed(None, reduced("sum", node * varying) * uniform)

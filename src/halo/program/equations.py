@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from ..boundary.placement import Placement
+from ..declare.field import coast_condition
 from ..declare.model import ModelDeclaration
 from ..errors import InputError, KeyPath, suggest, under
 from ..grid.axes import point_count
@@ -13,6 +14,7 @@ from ..grid.grid import Grid
 from ..grid.topology import HIGH, LOW, SIDE_NAMES, is_wall
 from ..kernel.graph import Node, apply, constant, read, reads, substitute
 from ..kernel.reach import reaches
+from ..language.coasts import Coast
 from ..language.folding import fold_sources
 from ..language.index_ranges import read_ranges
 from ..language.inputs import InputDimensions
@@ -23,6 +25,8 @@ from ..language.scope import Scope
 from ..language.wall_values import ValuesByWall, lower_walls
 from ..language.walled import without_walls
 from ..syntax.parser import shallow
+from .masks import mask_arrays
+from .sources import with_fold_sign, with_wet_sources
 from .tendencies import Assignments, time_at
 
 
@@ -58,6 +62,12 @@ class Equations:
         self.arrays = {name: grid_array(name, each.location) for name, each in fields.items()}
         self.dt = time_step(model.time.dt)
         self.now = time_at(self.dt)
+        self.mask_arrays = mask_arrays(model.fields, fields)
+        self.coasts = {
+            name: Coast(self.mask_arrays[name], condition)
+            for name, field in model.fields.items()
+            if (condition := coast_condition(field))
+        }
         self.scope = Scope(
             self.grid,
             {name: placement.location for name, placement in fields.items()},
@@ -65,6 +75,7 @@ class Equations:
             model.define,
             inputs=inputs,
             points=points,
+            coasts=self.coasts,
             start=model.time.start,
             dt=model.time.dt,
         )
@@ -90,7 +101,9 @@ class Equations:
         with under(*path):
             node = self.scope.lower(text, target.location, field)
             self.as_written.append(Equation(path, field, node))
-            node = fold_sources(self.grid, node, target, self.walls[field])
+            node = fold_sources(self.grid, with_fold_sign(node, target), target, self.walls[field])
+            if field in self.coasts:
+                node = with_wet_sources(self.scope.coasts, node, self.coasts[field].mask)
         return self._finished(node, target, path)
 
     def _finished(self, node: Node, target: Placement, path: KeyPath) -> Node:
@@ -124,7 +137,11 @@ class Equations:
 
     def masked_each(self, assigned: Assignments) -> Assignments:
         """Only a field has a mask: a scheme's arrays follow from masked tendencies."""
-        return {array: self.masked(array.name, node) for array, node in assigned.items()}
+        masked = {array: self.masked(array.name, node) for array, node in assigned.items()}
+        for array in (array for array in assigned if array.name in self.coasts):
+            # Its stencils read the stored mask anyway, so the expression need not be computed.
+            masked[array] = apply("where", read(self.coasts[array.name].mask), assigned[array], 0)
+        return masked
 
     def _with_walls(self, node: Node, target: Placement, what: str) -> Node:
         grid, node = self.grid, substitute(node, self.masked_walls)

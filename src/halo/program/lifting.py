@@ -11,7 +11,7 @@ from ..grid.topology import HIGH, is_end
 from ..kernel.derivatives import may_overflow
 from ..kernel.graph import Node, Quantity, Read, in_order, read, reads, rewrite, substitute
 from ..language.inputs import Record, RecordWeight
-from ..language.opaque import Injected, Opaque, Reduced, Sampled, Uniform
+from ..language.opaque import Injected, Opaque, Reduced, Sampled, Uniform, WetWeight
 from ..language.points import PointSet
 from ..language.quantities import TIME
 from .operations import (
@@ -108,11 +108,13 @@ class Lifter:
                 return TabulateInDouble(result, operand)
             case Sampled(points=points):
                 result = Temporary(name, points=points.count)
-                return Sample(result, node.operands, points, node.location)
+                return Sample(
+                    result, node.operands, points, node.location, isinstance(node, WetWeight)
+                )
             case Injected(operands=[amplitude]):
                 return Inject(Temporary(name, node.axes), amplitude, node.deltas)
             case Uniform(operands=[seed]):
-                return DrawUniform(Temporary(name, node.axes), seed, node.stream)
+                return DrawUniform(Temporary(name, node.axes), seed, node.stream, node.location)
             case Record(source=source):
                 index = self._find_record(node).index if source.times else None
                 count = source.points if node.point is None else 0

@@ -3,20 +3,28 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from dataclasses import replace
 
+from ..boundary.condition import Rule
 from ..boundary.placement import Placement, require_formulas
+from ..boundary.slip import FreeSlip
 from ..data.matching import Matched, Matcher, require_records
-from ..declare.field import place
+from ..declare.field import Field, coast_condition, place
 from ..declare.model import ModelDeclaration
 from ..declare.points import place_points
 from ..errors import InputError, suggest, under
 from ..files.data import Data
+from ..grid.geometry import is_pole
+from ..grid.grid import Grid
+from ..grid.topology import HIGH, LOW, is_wall
+from ..kernel.graph import Node, Read, apply
 from ..language.operand import centres
 from ..language.points import PointSet
-from ..language.quantities import Role, grid_array
+from ..language.quantities import GridArray, Role, grid_array
 from ..syntax.parser import parse
 from .equations import Equations
 from .initial import InitialValues, initial_input
+from .masks import mask_array
 from .program import Program
 from .schemes import scheme_named
 from .stage import Query
@@ -41,7 +49,10 @@ def lower(model: ModelDeclaration) -> Program:
 
     diagnostics = _lower_diagnostics(model, equations)
     masked_walls = {equations.arrays[n]: node for n, node in equations.masked_walls.items()}
+    masks, derived_masks = _masks_of_definitions(equations, diagnostics)
+    masks = equations.mask_arrays | masks
     arrays = [*equations.arrays.values(), *diagnostics, *(a for _, each in step for a in each)]
+    arrays += masks.values()
     program = Program(
         model,
         equations,
@@ -50,6 +61,8 @@ def lower(model: ModelDeclaration) -> Program:
         arrays={array.name: array for array in arrays},
         history=tuple(stored_slope(f, slope).name for slope in scheme.history for f in tendencies),
         initial=initial,
+        masks=masks,
+        derived_masks=assigning_stage(equations, equations.now, derived_masks),
         step=tuple(assigning_stage(equations, t, equations.masked_each(new)) for t, new in step),
         diagnostics=assigning_stage(equations, equations.now, diagnostics),
         sampling=_lower_series(model, equations),
@@ -63,9 +76,23 @@ def _place_fields(model: ModelDeclaration) -> dict[str, Placement]:
     fields = {}
     for name, field in model.fields.items():
         with under("fields", name):
-            fields[name] = place(model.grid, field)
+            fields[name] = _with_implied_conditions(model.grid, field, place(model.grid, field))
             require_formulas(fields[name])
     return fields
+
+
+def _with_implied_conditions(grid: Grid, field: Field, placement: Placement) -> Placement:
+    """A wall without a condition takes that of the field's coast, and a pole is free-slip."""
+
+    def rule(axis: int, side: int) -> Rule | None:
+        line, condition = grid.axes[axis], coast_condition(field)
+        if grid.geometry.sphere and grid.names[axis] == "y" and is_pole(line.extent[side]):
+            condition = condition or FreeSlip()
+        if placement.rules[axis][side] or not condition or not is_wall(line, side):
+            return placement.rules[axis][side]
+        return condition.formula(placement.location[axis])
+
+    return replace(placement, rules=tuple((rule(a, LOW), rule(a, HIGH)) for a in range(len(grid))))
 
 
 def _place_points(model: ModelDeclaration) -> dict[str, PointSet]:
@@ -102,6 +129,20 @@ def _lower_diagnostics(model: ModelDeclaration, equations: Equations) -> Assignm
         node, target = equations.lower_anywhere(name, f"the output {name}")
         diagnostics[grid_array(name, target.location, Role.DIAGNOSTIC)] = node
     return diagnostics
+
+
+def _masks_of_definitions(
+    equations: Equations, diagnostics: Assignments
+) -> tuple[dict[str, GridArray], Assignments]:
+    """The mask of each recorded definition that has a coast, and how to compute the new ones."""
+    masks, assigned = dict[str, GridArray](), dict[Node, GridArray]()
+    for array, node in diagnostics.items():
+        wet = equations.scope.coasts.wet(node, array.location)
+        if isinstance(wet, Read) and isinstance(wet.quantity, GridArray):
+            masks[array.name] = wet.quantity
+        elif wet:
+            masks[array.name] = assigned.setdefault(wet, mask_array(array.name, array.location))
+    return masks, {array: apply("sign", wet) for wet, array in assigned.items()}
 
 
 def _lower_series(model: ModelDeclaration, equations: Equations) -> Query:

@@ -102,6 +102,7 @@ class DrawUniform(_OneResult):
     """Makes an array of random numbers between 0 and 1. The operand is the seed."""
 
     stream: int
+    location: Location | None
 
 
 @dataclass(frozen=True, eq=False)
@@ -112,6 +113,8 @@ class Sample(Operation):
     operands: tuple[Node, ...]
     points: PointSet
     location: Location
+    is_wet_weight: bool
+    """Whether the result is each point's weight on wet points, which must not be zero."""
 
     @property
     def graphs(self) -> list[Node]:

@@ -14,6 +14,7 @@ from ..data.matching import Matched, Matcher
 from ..declare.model import ModelDeclaration
 from ..declare.settings import step_count
 from ..grid.grid import Grid
+from ..grid.metrics import Metric
 from ..kernel.graph import Constant, constant, reads, substitute
 from ..kernel.reach import Widths
 from ..language.inputs import inputs_of
@@ -35,10 +36,14 @@ class Program:
     inputs: Mapping[str, Matched]
     """The declared inputs and the fields' initial data, each matched to the grid and the clock."""
     arrays: Mapping[str, GridArray]
-    """The fields, the scheme's arrays and the recorded definitions."""
+    """The fields, the scheme's arrays, the masks and the recorded definitions."""
     history: tuple[str, ...]
     """The scheme's arrays that one step hands to the next."""
     initial: InitialValues
+    masks: Mapping[str, GridArray]
+    """The mask of each masked field, and of each recorded definition that reads a coast."""
+    derived_masks: Stage
+    """Computes the definitions' masks from those of the fields."""
     step: tuple[Stage, ...]
     diagnostics: Stage
     """Computes the recorded definitions."""
@@ -50,7 +55,12 @@ class Program:
     def initial_stages(self, given: Collection[str] = ()) -> list[Stage]:
         """The stages that compute the initial fields, other than those that are `given`."""
         now, assignments = self.equations.now, self.initial.assignments(given)
-        return [assigning_stage(self.equations, now, each) for each in assignments]
+        return [*(assigning_stage(self.equations, now, a) for a in assignments), self.derived_masks]
+
+    def mask_stages(self) -> list[Stage]:
+        """The stages that compute the masks anew, for a state that has its fields."""
+        now, assignments = self.equations.now, self.initial.mask_assignments()
+        return [*(assigning_stage(self.equations, now, a) for a in assignments), self.derived_masks]
 
     def query(self, text: str) -> Query:
         """The query for any expression in the model's names."""
@@ -77,8 +87,17 @@ class Program:
         return [array for array in own if array.name not in self.history]
 
     @cached_property
+    def stored_masks(self) -> list[str]:
+        """The names of the arrays that hold the masks."""
+        return list(dict.fromkeys(array.name for array in self.masks.values()))
+
+    @cached_property
     def steady(self) -> list[str]:
-        """The fields whose values and ghosts never change, and which are exchanged only once."""
+        """The arrays whose values and ghosts never change, and which are exchanged only once."""
+        return [*self.steady_fields, *self.stored_masks]
+
+    @cached_property
+    def steady_fields(self) -> list[str]:
         equations = self.equations
         changing = {TIME.name, *equations.changing}
         return [
@@ -92,6 +111,18 @@ class Program:
     def read_by_walls(self, fields: Collection[str]) -> set[str]:
         """The names of all that these fields' boundary values read."""
         return set(reads(v for name in fields for v in every_value(self.equations.walls[name])))
+
+    @cached_property
+    def read_by_steady_arrays(self) -> set[str]:
+        """The names of all that decides the steady fields' ghosts, or where a coast lies."""
+        coasts = (self.equations.masks[name] for name in self.equations.coasts)
+        return self.read_by_walls(self.steady_fields) | set(reads(coasts))
+
+    @cached_property
+    def metrics(self) -> list[Metric]:
+        """The tables along several axes that a run reads, which a state carries like inputs."""
+        read = reads(graph for stage in self.running_stages for graph in stage.graphs)
+        return [each for each in read.values() if isinstance(each, Metric) and len(each.axes) > 1]
 
     # How far it reads.
 

@@ -1,22 +1,50 @@
-"""How the deltas of `inject` enter a kernel."""
+"""How the deltas of `inject` enter a field's equation, and then a kernel."""
 
 from __future__ import annotations
 
 from dataclasses import replace
 
-from ..kernel.graph import Node, Read, constant, interned
+from ..boundary.placement import Placement
+from ..grid.fold import fold_axes
+from ..kernel.graph import Node, Read, apply, constant, interned
+from ..language.coasts import Coasts
 from ..language.inputs import Record
 from ..language.opaque import Injected, Reduced, Sampled, leaves, replaced
 from ..language.points import PointCoordinate
-from ..language.stencils import total
+from ..language.quantities import GridArray
+from ..language.shifts import total
+from ..language.whole_grid import wet_weight
 
 # Up to here, a product of profiles in the kernel costs less than an array of the block's size.
 _FEW_POINTS = 4
 
 
+def with_wet_sources(coasts: Coasts, root: Node, mask: GridArray) -> Node:
+    """The equation of a field with a coast, in which each source puts all its weight on water."""
+    moved: dict[Node, Node] = {}
+    for leaf in leaves([root]):
+        if isinstance(leaf, Injected):
+            wet = coasts.spread(mask, leaf.location)
+            amplitude = leaf.operands[0] / wet_weight(wet, leaf.points, leaf.location)
+            moved[leaf] = apply("where", wet, leaf.with_operands([amplitude]), 0)
+    return replaced([root], moved)[0]
+
+
+def with_fold_sign(root: Node, field: Placement) -> Node:
+    """The equation of a field, in which sources at its location cross the fold as it does."""
+    signed: dict[Node, Node] = {
+        leaf: interned(replace(leaf, fold_sign=field.fold_sign))
+        for leaf in leaves([root])
+        if isinstance(leaf, Injected) and leaf.location == field.location
+    }
+    return replaced([root], signed)[0]
+
+
 def as_profiles(node: Node) -> Node | None:
     """A few deltas as a sum of products of profiles, which needs no array. None for other nodes."""
     if not isinstance(node, Injected) or node.points.count > _FEW_POINTS:
+        return None
+    if fold_axes(node.points.grid):  # a delta and its image are no product of profiles
         return None
     (amplitude,) = node.operands
     if any(isinstance(leaf, Reduced | Sampled) for leaf in leaves([amplitude])):

@@ -17,7 +17,7 @@ from .tendencies import Assignments
 
 
 def placement_of(array: GridArray, fields: Mapping[str, Placement]) -> Placement:
-    """A scheme's arrays share their field's walls. A diagnostic has none."""
+    """A scheme's arrays share their field's walls. A diagnostic or a mask has none."""
     return fields.get(array.field) or Placement.without_conditions(array.location)
 
 
@@ -44,7 +44,7 @@ def lower_wall(
 ) -> tuple[tuple[Operation, ...], WallValues]:
     """A field's boundary values on one wall at a stage's time, after the operations they need."""
     lifter = Lifter(equations.model, time)
-    values = equations.walls[field].get(wall, MIRROR_VALUES)
+    values = equations.walls.get(field, {}).get(wall, MIRROR_VALUES)
     plain = {name: lifter.plain(node) for name, node in values.items()}
     return lifter.operations, plain
 

@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from ..kernel.graph import Node, apply, constant, read, substitute
 from ..language.quantities import STEP, GridArray, Role
-from ..language.stencils import total
+from ..language.shifts import total
 from .schemes import NOW, Scheme
 
 Assignments = dict[GridArray, Node]

@@ -39,7 +39,7 @@ class Schedule:
     settle: Routine
     """Brings the wall faces up to date, so that a state is ready to be read."""
     refresh: Routine
-    """Fills the steady fields' ghosts anew, and settles."""
+    """Computes the masks and fills the steady arrays' ghosts anew, and settles."""
     diagnose: Routine
     """Computes the recorded definitions."""
     trimmed: Mapping[str, Kernel]
@@ -72,7 +72,9 @@ def make_schedule(program: Program, split: Decomposition, backend: Backend) -> S
     _add_settling(settle, program)
 
     refresh = RoutineBuilder(program, storage)
-    refresh.add_wall_faces(program.steady)
+    for stage in program.mask_stages():
+        refresh.add_stages([stage])
+    refresh.add_wall_faces(program.steady_fields)
     refresh.add_stages([steady_stage(program)])
     _add_settling(refresh, program)
 

@@ -27,13 +27,16 @@ from ..output.reading import open_output
 from ..parallel.blocks import Blocks
 from ..parallel.decomposition import BlockRequest
 from ..parallel.transport import load_transport
+from ..program.stage import Query, Stage
 from ..schedule.schedule import make_schedule, schedule_query
 from ..schedule.split import split_model, transport_for
 from ..stepping.compiled import CompiledStepper
 from ..stepping.state import State, with_parameters
 from ..stepping.stepper import Stepper
 from .arguments import GivenParameters, as_text, checked_parameters, checked_steps, scattered_field
+from .dry_points import refuse_dry_points
 from .inputs import load_inputs
+from .metrics import load_metrics
 from .missing_data import refuse_needed_gaps
 from .traps import Traps
 
@@ -77,6 +80,8 @@ class Simulation:
         self._evaluation = functools.lru_cache(maxsize=256)(self._compile_evaluation)
         loaded = load_inputs(model, self._blocks, self._program.inputs)
         self._inputs = {name: each.array for name, each in loaded.items()}
+        self._metrics = load_metrics(self._program, self._blocks)
+        self._refuse_dry_points([*self._program.running_stages, *self._program.initial_stages()])
         refuse_needed_gaps(model, self._blocks, loaded, self._first_step)
         self._traps = Traps(model, self._blocks, self.initial_state)
         split = " x ".join(map(str, self.blocks.values()))
@@ -112,7 +117,7 @@ class Simulation:
         named = {as_text(self.model, name): whole for name, whole in (fields or {}).items()}
         given = {n: scattered_field(self._program, self._blocks, n, a) for n, a in named.items()}
         values = checked_parameters(self.model, {**self.model.parameters, **(parameters or {})})
-        return self._compiled.start(given, values, self._inputs)
+        return self._compiled.start(given, values, self._inputs | self._metrics)
 
     def advance(self, state: State, steps: int, parameters: GivenParameters = None) -> State:
         """The state `steps` steps later. It keeps any new `parameters`."""
@@ -165,23 +170,34 @@ class Simulation:
             )
 
     def _with(self, state: State, parameters: GivenParameters) -> State:
-        """The state with new parameters, which the walls of its constant fields may read."""
+        """The state with new parameters, which its coasts and constant fields' walls may read."""
         self._require_state(state)
         new, program = checked_parameters(self.model, parameters), self._program
         self._traps.warn_of_moved_masks(state.parameters, new.values)
         state = with_parameters(state, new)
-        if program.read_by_walls(program.steady).isdisjoint(new.values):
+        if program.read_by_steady_arrays.isdisjoint(new.values):
             return state
         return self._compiled.refresh(state)
 
     def _first_step(self, inputs: dict[str, Array]) -> tuple[State, State, dict[str, Array]]:
         first = self._compiled.start(
-            {}, checked_parameters(self.model, self.model.parameters), inputs
+            {}, checked_parameters(self.model, self.model.parameters), inputs | self._metrics
         )
         return first, *self._compiled.take_steps(first, 1, sampled=bool(self.model.output.series))
 
     def _compile_evaluation(self, text: str) -> Callable[[State], Array]:
-        query, schedule = self._program.query(text), self._stepper.schedule
+        query = self._program.query(text)
+        self._refuse_dry_points([query.stage])
+        return self._compile_query(query)
+
+    def _refuse_dry_points(self, stages: list[Stage]) -> None:
+        with self.model._source.blame():
+            refuse_dry_points(
+                stages, lambda query: self._compile_query(query)(self.initial_state())
+            )
+
+    def _compile_query(self, query: Query) -> Callable[[State], Array]:
+        schedule = self._stepper.schedule
         routine, storage = schedule_query(schedule, query)
         blocks, inputs = Blocks(storage, self._blocks.transport), None
         if storage is not schedule.storage:  # the stencil needs wider copies of the inputs too

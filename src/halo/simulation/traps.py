@@ -8,16 +8,16 @@ from typing import NamedTuple
 
 import numpy as np
 from jax import Array
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import NDArray
 
 from ..errors import InputError, KeyPath
-from ..grid.grid import shape_at
+from ..grid.fold import originals
 from ..jax_support.tracing import is_traced
 from ..kernel.graph import Read, in_order, reads
 from ..kernel.reach import Reach, reaches
-from ..language.functions import first_derivative_remedy, has_unnamed_order
 from ..language.opaque import Injected, Sampled, Uniform, leaves
 from ..language.operand import centres
+from ..language.operators import first_derivative_remedy, has_unnamed_order
 from ..language.points import Indices, PointSet
 from ..language.quantities import TIME
 from ..language.scope import expression_of
@@ -29,7 +29,7 @@ from ..program.schemes import scheme_named
 from ..stepping.state import State
 from ..syntax.parser import parse
 
-InitialState = Callable[[Mapping[str, ArrayLike]], State]
+InitialState = Callable[[], State]
 
 
 class Traps:
@@ -126,8 +126,7 @@ class _Contact(NamedTuple):
 
 def _contacts(program: Program) -> Iterator[_Contact]:
     equations, ndim = program.equations, len(program.grid)
-    # A field that a mask reads, such as a depth, cannot be replaced by ones to show its own mask.
-    masked = set(equations.masks) - set(reads(equations.masks.values()))
+    masked = set(equations.masks) - set(equations.coasts)
     for _, field, graph in equations.as_written:
         for leaf in leaves([graph]):
             if isinstance(leaf, Injected) and field in masked:
@@ -160,30 +159,26 @@ def _points_on_masks(
         return
     if not (contacts := list(_contacts(program))):
         return
-    # A field that starts from ones shows its mask.
-    one, grid = np.ones((), program.model.dtype), program.grid
-    shapes = {each.field: shape_at(grid, program.fields[each.field].location) for each in contacts}
-    state = initial_state({name: np.broadcast_to(one, shape) for name, shape in shapes.items()})
+    state = initial_state()
     if is_traced(state.fields):
         return
-    own = [_on_mask(program, blocks, state.fields[each.field], each) for each in contacts]
+    masks = {name: state.masks[array.name] for name, array in program.masks.items()}
+    own = [_on_mask(program, blocks, masks[each.field], each) for each in contacts]
     for contact, *verdicts in zip(contacts, *blocks.transport.allgather(own), strict=True):
         touching, points = np.flatnonzero(np.any(verdicts, axis=0)), contact.points
         if touching.size:
-            first = zip(grid, points.coordinates[:, touching[0]], strict=True)
-            where = ", ".join(f"{axis} = {value:.12g}" for axis, value in first)
-            if touching.size > 1:
-                where += f" (and {touching.size - 1} more)"
+            where = points.describe(touching)
             cause = f"the gauge at {where} mixes in zeros from masked points of {contact.field}"
             if contact.is_source:
                 cause = f"the source at {where} loses weight to masked points of {contact.field}"
-            remedy = "Move it further from where the mask is false."
+            remedy = f"Move it further from land, or give {contact.field} a `coast`."
             yield InputError(cause, remedy, path=("points", points.name))
 
 
 def _on_mask(program: Program, blocks: Blocks, mask: Array, contact: _Contact) -> NDArray[np.bool_]:
     """For each of a contact's points, whether it touches a masked point on this process."""
-    placement, indices = program.fields[contact.field], contact.indices.copy()
+    placement = program.fields[contact.field]
+    indices = np.array(originals(program.grid, placement.location, list(contact.indices)).indices)
     for axis, line in enumerate(program.grid.axes):
         if line.periodic:
             indices[axis] %= line.cells

@@ -29,9 +29,11 @@ class State:
 
     fields: Arrays
     history: Arrays
+    masks: Arrays
     parameters: Arrays
     clock: Clock
     inputs: Arrays
+    """The model's inputs, and the metrics that vary along several axes."""
     roundings: Arrays
     layout: str = field(metadata={"static": True})
     """What the arrays are and how they are stored, so that no other simulation misreads them."""

@@ -40,7 +40,8 @@ class Stepper:
         model = self._program.model
         self._graphs = Graphs(blocks, schedule.backend, np.dtype(model.dtype))
         places = {name: each.location for name, each in self._program.fields.items()}
-        arrays = (places, self._program.history, list(model.inputs), model.dtype)
+        carried = (self._program.history, self._program.stored_masks, list(model.inputs))
+        arrays = (places, carried, model.dtype)
         self.layout = repr((arrays, type(blocks.transport).__name__, blocks.storage))
 
     def start(
@@ -52,12 +53,16 @@ class Stepper:
         def on_block(state: State) -> _Result:
             zeros = jnp.zeros(self._blocks.storage.shape, self._graphs.dtype)
             fields = dict.fromkeys(program.fields, zeros) | state.fields
-            state = replace(state, fields=fields, history=dict.fromkeys(program.history, zeros))
+            history, masks = (
+                dict.fromkeys(n, zeros) for n in (program.history, program.stored_masks)
+            )
+            state = replace(state, fields=fields, history=history, masks=masks)
             return _Result(_updated(state, self._run(routine, state)))
 
         state = State(
             fields=given,
             history={},
+            masks={},
             parameters=parameters.values,
             clock=Clock(jnp.int32(0)),
             inputs=inputs,
@@ -65,7 +70,8 @@ class Stepper:
             layout=self.layout,
         )
         state = self._on_blocks(on_block, state).state
-        return replace(state, inputs=picked(inputs, program.model.inputs))
+        kept = [*program.model.inputs, *(metric.name for metric in program.metrics)]
+        return replace(state, inputs=picked(inputs, kept))
 
     def refresh(self, state: State) -> State:
         """The state with its walls filled anew, after a restart or a change of parameters."""
@@ -120,10 +126,12 @@ class Stepper:
 
         def on_block(state: State) -> _Result:
             old, new = self._blocks.storage, blocks.storage
-            fields = {name: repadded(array, old, new) for name, array in state.fields.items()}
-            values = self._values(replace(state, fields=fields))
+            arrays = {n: repadded(a, old, new) for n, a in (state.fields | state.masks).items()}
+            values = self._values(state) | arrays
             values = Interpreter(routine, graphs, values, state.clock)({}, state.clock)
-            return _Result(replace(state, fields={}), shared=_answers(query, graphs, values))
+            return _Result(
+                replace(state, fields={}, masks={}), shared=_answers(query, graphs, values)
+            )
 
         return self._on_blocks(on_block, replace(state, history={})).shared
 
@@ -131,16 +139,16 @@ class Stepper:
         """Call a function with each block's part of the state."""
 
         def mapped(own: tuple[Arrays, ...], common: tuple[Any, ...]) -> tuple[Any, Any]:
-            (fields, history, inputs), (rest, *others) = own, common
-            part = replace(rest, fields=fields, history=history, inputs=inputs)
+            (fields, history, masks, inputs), (rest, *others) = own, common
+            part = replace(rest, fields=fields, history=history, masks=masks, inputs=inputs)
             new, per_block, shared = function(part, *others)
-            return (new.fields, new.history, per_block), (new.clock, shared)
+            return (new.fields, new.history, new.masks, per_block), (new.clock, shared)
 
-        rest = replace(state, fields={}, history={}, inputs={})
-        (fields, history, per_block), (clock, common) = self._blocks.transport.map(mapped)(
-            (state.fields, state.history, state.inputs), (rest, *shared)
+        rest = replace(state, fields={}, history={}, masks={}, inputs={})
+        (fields, history, masks, per_block), (clock, common) = self._blocks.transport.map(mapped)(
+            (state.fields, state.history, state.masks, state.inputs), (rest, *shared)
         )
-        state = replace(state, fields=fields, history=history, clock=clock)
+        state = replace(state, fields=fields, history=history, masks=masks, clock=clock)
         return _Result(state, per_block, common)
 
     # On one block.
@@ -148,7 +156,7 @@ class Stepper:
     def _values(self, state: State) -> dict[str, Any]:
         """The value of each quantity that a routine starts from. The time step is exact."""
         roundings = {Parameter(name).rounding.name: each for name, each in state.roundings.items()}
-        arrays = state.fields | state.history | state.inputs
+        arrays = state.fields | state.history | state.masks | state.inputs
         return arrays | state.parameters | roundings | {TIME_STEP.name: self._program.model.time.dt}
 
     def _interpreter(self, routine: Routine, state: State) -> Interpreter:
@@ -198,11 +206,11 @@ class Stepper:
 
 def _updated(state: State, values: Mapping[str, Array]) -> State:
     """The state with those of its arrays that `values` has replaced."""
-    fields, history = (
+    fields, history, masks = (
         {name: values.get(name, old) for name, old in arrays.items()}
-        for arrays in (state.fields, state.history)
+        for arrays in (state.fields, state.history, state.masks)
     )
-    return replace(state, fields=fields, history=history)
+    return replace(state, fields=fields, history=history, masks=masks)
 
 
 def _answers(query: Query, graphs: Graphs, values: Arrays) -> Arrays:

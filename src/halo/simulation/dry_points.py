@@ -1,0 +1,33 @@
+"""Refuses a gauge or a source that has only land around it."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
+
+import numpy as np
+from jax import Array
+
+from ..errors import InputError
+from ..jax_support.tracing import is_traced
+from ..program.operations import Sample
+from ..program.stage import Answer, Query, Stage, make_stage
+
+
+def refuse_dry_points(stages: Iterable[Stage], evaluate: Callable[[Query], Array]) -> None:
+    """`evaluate` gives the one value of a query, on the initial state."""
+    weights = {
+        operation.result: (operation, stage.time)
+        for stage in stages
+        for operation in stage.operations
+        if isinstance(operation, Sample) and operation.is_wet_weight
+    }
+    for result, (operation, time) in weights.items():
+        points = operation.points
+        stage = make_stage(time, (operation,), len(points.grid))
+        weight = evaluate(Query(stage, {result.name: Answer(result, None, (points.count,))}))
+        if not is_traced(weight) and (dry := np.flatnonzero(np.asarray(weight) == 0)).size:
+            raise InputError(
+                f"the point at {points.describe(dry)} has only land around it",
+                "Move it into the water, where the mask is true.",
+                path=("points", points.name),
+            )

@@ -17,18 +17,24 @@ from ..boundary.placement import Placement
 from ..declare.names import built_in_names
 from ..errors import InputError, under
 from ..exchange.transfers import WallFill
-from ..grid.grid import Grid, shape_at
-from ..grid.profiles import Coordinate
+from ..grid.fold import fold_axes
+from ..grid.grid import Grid, Location, shape_at
+from ..grid.metrics import Metric
+from ..grid.profiles import GridProfile, is_beyond_fold
 from ..grid.topology import SIDE_NAMES
 from ..kernel.evaluation import Span, evaluate
-from ..kernel.graph import Apply, Constant, Node, Quantity, Read, in_order, reads
+from ..kernel.graph import Apply, Constant, Node, Quantity, Read, constant, in_order, reads
 from ..kernel.ties import apply_with_ties
+from ..language.opaque import replaced
 from ..language.quantities import TIME
 from ..language.scope import Scope
 from ..language.wall_values import lower_walls
 from ..parallel.blocks import Blocks
 from ..syntax.parser import parse
+from .geometry import block_metric
 from .walls import Value, precision_of, widened
+
+_OF_GRID = GridProfile | Metric
 
 
 class BoundaryValues:
@@ -49,7 +55,10 @@ class BoundaryValues:
         self._walls = {}
         for name, placement in placements.items():
             with under("fields", name):
-                self._walls[name] = lower_walls(scope, placement)
+                self._walls[name] = {
+                    wall: _within_fold(grid, placement.location, wall[0], values)
+                    for wall, values in lower_walls(scope, placement).items()
+                }
 
     def _graphs(self, fill: WallFill) -> WallValues:
         return self._walls[fill.strip.array].get((fill.strip.axis, fill.side), {})
@@ -57,7 +66,7 @@ class BoundaryValues:
     def needs(self, fill: WallFill) -> set[str]:
         """The names of the parameters that a wall's expressions read, and that of the time."""
         quantities = reads(self._graphs(fill).values())
-        return {name for name, each in quantities.items() if not isinstance(each, Coordinate)}
+        return {name for name, each in quantities.items() if not isinstance(each, _OF_GRID)}
 
     def on_wall(
         self, blocks: Blocks, fill: WallFill, array: Array, t: Value, parameters: Mapping[str, Any]
@@ -77,6 +86,8 @@ class BoundaryValues:
         @functools.cache
         def read(quantity: Quantity) -> Array:
             name = quantity.name
+            if isinstance(quantity, Metric):
+                return block_metric(blocks, quantity, precision)
             if quantity != TIME and name not in parameters:
                 raise InputError(
                     f"{self._describe(fill)} reads '{name}', which has no value",
@@ -110,6 +121,14 @@ class BoundaryValues:
         return blocks.share_of(jnp.expand_dims(value, axis - len(location)), location)
 
 
+def _within_fold(grid: Grid, location: Location, axis: int, values: WallValues) -> WallValues:
+    """A wall's values, simplified by knowing that the fold fills all ghosts beyond it."""
+    if not fold_axes(grid):
+        return values
+    beyond = is_beyond_fold(grid, (*location[:axis], True, *location[axis + 1 :]))
+    return {role: replaced([node], {beyond: constant(0)})[0] for role, node in values.items()}
+
+
 def _evaluate(
     root: Node, read: Callable[[Quantity], Array], blocks: Blocks, precision: np.dtype[Any]
 ) -> Value:
@@ -136,8 +155,8 @@ def _evaluate(
 
 
 def _is_profile(node: Node) -> bool:
-    """Whether a node depends on one coordinate, and on nothing else."""
-    return len(node.axes) == 1 and all(isinstance(q, Coordinate) for q in reads([node]).values())
+    """Whether a node depends on the position along one axis, and on nothing else."""
+    return len(node.axes) == 1 and all(isinstance(q, GridProfile) for q in reads([node]).values())
 
 
 def _profile_in_double(root: Node, blocks: Blocks, precision: np.dtype[Any]) -> Array:
@@ -148,7 +167,7 @@ def _profile_in_double(root: Node, blocks: Blocks, precision: np.dtype[Any]) -> 
         if isinstance(node, Constant):
             return node.value
         assert isinstance(node, Read)
-        assert isinstance(node.quantity, Coordinate)
+        assert isinstance(node.quantity, GridProfile)
         return node.quantity.values(blocks.storage.global_indices(axis))
 
     def operate(node: Apply, operands: list[Any]) -> Any:

@@ -34,6 +34,7 @@ from ..parallel.transport import Reduction, Transport
 from ..validation import Name, validate
 from .boundary_values import BoundaryValues
 from .connect import connect, connect_to_mesh
+from .geometry import block_coordinates, require_measurable
 from .layout import Layout, layout_of
 from .spmd import Mapper, MarkingTransport, enclosing_split
 from .walls import wall_strip
@@ -74,6 +75,7 @@ class Domain:
     ) -> None:
         with under("grid"):
             self.grid: Grid = grid if isinstance(grid, Grid) else validate(Grid, grid)
+            require_measurable(self.grid)
         with under("fields"):
             self.fields = MappingProxyType[str, Field](validate(dict[Name, Field], fields))
             if not self.fields:
@@ -81,6 +83,12 @@ class Domain:
         self._placements: dict[str, Placement] = {}
         for name, field in self.fields.items():
             with under("fields", name):
+                if field.coast:
+                    raise InputError(
+                        "a domain has no masks, so it cannot give a field a coast",
+                        "Remove it and treat land in your step, or use the field in a halo.Model.",
+                        path=("coast",),
+                    )
                 self._placements[name] = place(self.grid, field)
         with under("width"):
             widths = parse_widths(self.grid, width)
@@ -160,7 +168,8 @@ class Domain:
         """Whole NumPy arrays, on every process.
 
         A Dirichlet wall face gets its value, unless that needs a `t` or a parameter that is not
-        given. With `raw`, as for a gradient, it is returned as it is stored.
+        given, and the eastern half of a fold copies the western. With `raw`, as for a gradient,
+        both are returned as they are stored.
         """
         self._require_outside("gather")
         state = self._checked(state)
@@ -232,14 +241,13 @@ class Domain:
     def _execute(self, plan: Plan, state: dict[str, Array], *given: Any) -> dict[str, Array]:
         def fill_wall(fill: WallFill, read_layers: ReadLayers) -> Array:
             values = self._values.on_wall(self._blocks, fill, state[fill.strip.array], *given)
-            return wall_strip(self.grid, fill, values, read_layers)
+            return wall_strip(self._blocks, fill, values, read_layers)
 
         return execute(plan, self._blocks, state, fill_wall)
 
     def _coordinates(self, _: None, name: str, dtype: DTypeLike) -> dict[str, Array]:
-        along = enumerate(self._placements[name].location)
-        profiles = (self._blocks.coordinates(axis, on_faces, dtype) for axis, on_faces in along)
-        return dict(zip(self.grid, jnp.broadcast_arrays(*profiles), strict=True))
+        along = block_coordinates(self._blocks, self._placements[name].location, dtype)
+        return dict(zip(self.grid, jnp.broadcast_arrays(*along), strict=True))
 
     def _owned(self, _: None, name: str) -> Array:
         return self._blocks.owned(self._placements[name].location)

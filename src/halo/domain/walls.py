@@ -18,12 +18,13 @@ from ..exchange.executor import ReadLayers
 from ..exchange.plan import NarrowBlockError
 from ..exchange.transfers import Strip, WallFill
 from ..exchange.walls import wall_layers
-from ..grid.grid import Grid
-from ..grid.metrics import mirror_distance, steps_to_mirror
+from ..grid.metrics import Metric, mirror_distance, steps_to_mirror
 from ..grid.topology import SIDE_NAMES, outwards
 from ..jax_support.identity import rounded
 from ..kernel.evaluation import Span, evaluate
 from ..kernel.graph import Apply, Constant, Node, Quantity, Read, Shift, constant, read, reads
+from ..parallel.blocks import Blocks
+from .geometry import block_metric
 
 Value = Any  # an array, or a Python number where the condition is a constant
 
@@ -32,13 +33,14 @@ Value = Any  # an array, or a Python number where the condition is a constant
 class Wall:
     """What a user's own condition is given, once for each ghost layer that it returns.
 
-    Its arrays are one layer thick, and `coordinates` are taken on the wall.
+    Its arrays are one layer thick, and `coordinates` are taken on the wall. `distance` is a float,
+    unless the grid's scale varies along the wall.
     """
 
     axis: str
     side: str
     layer: int
-    distance: float
+    distance: Value
     mirror: Array
     coordinates: Mapping[str, Value]
     t: Value
@@ -54,7 +56,7 @@ def precision_of(dtype: Any) -> np.dtype[Any]:
 
 
 def wall_strip(
-    grid: Grid, fill: WallFill, values: Mapping[str, Value], read_layers: ReadLayers
+    blocks: Blocks, fill: WallFill, values: Mapping[str, Value], read_layers: ReadLayers
 ) -> Array:
     """The strip that `fill` writes.
 
@@ -62,17 +64,18 @@ def wall_strip(
     """
     like = jax.eval_shape(lambda: read_layers(fill.write_at, 1))
     if callable(fill.rule):
-        layers = _from_function(grid, fill, values, read_layers, like.dtype)
+        layers = _from_function(blocks, fill, values, read_layers, like.dtype)
     else:
-        layers = _from_formula(grid, fill, values, read_layers, like.dtype)
+        layers = _from_formula(blocks, fill, values, read_layers, like.dtype)
     layers = [jnp.broadcast_to(layer, like.shape) for layer in layers]
-    return jnp.concatenate(layers, fill.strip.axis - len(grid))
+    return jnp.concatenate(layers, fill.strip.axis - len(fill.strip.shape))
 
 
 def _from_formula(
-    grid: Grid, fill: WallFill, values: Mapping[str, Value], read_layers: ReadLayers, dtype: Any
+    blocks: Blocks, fill: WallFill, values: Mapping[str, Value], read_layers: ReadLayers, dtype: Any
 ) -> list[Array]:
     """Evaluates the condition's graphs for an array of any dtype."""
+    grid = blocks.storage.grid
     array = read(Quantity("the array", frozenset(range(len(grid)))))
     graphs = {
         n: constant(v) if isinstance(v, float) else read(Quantity(n)) for n, v in values.items()
@@ -91,6 +94,8 @@ def _from_formula(
         if node is array:
             return read_layers(fill.write_at + span.offset[fill.strip.axis], 1)
         assert isinstance(node, Read)
+        if isinstance(node.quantity, Metric):
+            return _metric_beside(blocks, fill.strip, node, dtype)
         return _across(fill.strip, values[node.name])
 
     def operate(node: Apply, operands: list[Value]) -> Array:
@@ -137,10 +142,10 @@ def widened(value: Value, precision: np.dtype[Any]) -> Array:
 
 
 def _from_function(
-    grid: Grid, fill: WallFill, values: Mapping[str, Value], read_layers: ReadLayers, dtype: Any
+    blocks: Blocks, fill: WallFill, values: Mapping[str, Value], read_layers: ReadLayers, dtype: Any
 ) -> list[Array]:
     assert callable(fill.rule)
-    strip, inwards = fill.strip, -outwards(fill.side)
+    grid, strip, inwards = blocks.storage.grid, fill.strip, -outwards(fill.side)
     axis, side = grid.names[strip.axis], SIDE_NAMES[fill.side]
     whose = f"the condition of {strip.array} on the {side} side of {axis}"
     coordinates = {name: _across(strip, each) for name, each in values["coordinates"].items()}
@@ -157,12 +162,12 @@ def _from_function(
         mirror = read_layers(
             fill.edge + inwards * (steps_to_mirror(layer, fill.on_faces) - layer), 1
         )
-        distance = mirror_distance(grid, strip.axis, fill.side, fill.placement.location, layer)
+        graph = mirror_distance(grid, strip.axis, fill.side, fill.placement.location, layer)
+        distance = _metric_beside(blocks, strip, graph, dtype)
         assert callable(fill.rule)
-        assert isinstance(distance, Constant)
         t, parameters = values["t"], values["parameters"]
         new = fill.rule(
-            Wall(axis, side, layer, distance.value, mirror, coordinates, t, parameters, inside)
+            Wall(axis, side, layer, distance, mirror, coordinates, t, parameters, inside)
         )
         try:
             return jnp.broadcast_to(_cast(new, dtype), mirror.shape)
@@ -173,6 +178,22 @@ def _from_function(
             ) from None
 
     return [ghosts(layer) for layer in fill.layer_numbers]
+
+
+def _metric_beside(blocks: Blocks, strip: Strip, graph: Node, dtype: Any) -> Value:
+    """A graph of the metrics on a wall, beside the strip of an array of this dtype."""
+
+    def fetch(node: Node, _: Span) -> Value:
+        if isinstance(node, Constant):
+            return node.value
+        assert isinstance(node, Read)
+        assert isinstance(node.quantity, Metric)
+        return _across(strip, block_metric(blocks, node.quantity, precision_of(dtype)))
+
+    def operate(node: Apply, operands: list[Value]) -> Array:
+        return in_jax(node.primitive)(*operands)
+
+    return evaluate([(graph, Span(()))], fetch, operate)[0]
 
 
 def _across(strip: Strip, value: Value) -> Value:

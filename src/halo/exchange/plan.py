@@ -1,7 +1,8 @@
 """The exchange plan: every strip that is sent, copied, folded or derived from a wall.
 
 The axes are taken in the grid's order. A strip spans the ghosts of the axes before its own,
-which carries the corners along with no diagonal message.
+which carries the corners along with no diagonal message. A fold waits for the walls of every
+other axis, because their ghosts must cross it and take its sign.
 """
 
 from __future__ import annotations
@@ -16,6 +17,7 @@ from ..boundary.condition import Keep
 from ..boundary.placement import Placement
 from ..errors import InputError
 from ..grid.fold import fold_axes
+from ..grid.grid import Grid
 from ..grid.topology import HIGH, LOW, SIDE_NAMES, SIDES, wall_sides
 from ..kernel.reach import Widths
 from ..parallel.decomposition import Table
@@ -73,19 +75,23 @@ class Plan:
 
 def plan_exchange(storage: Storage, halos: Mapping[str, Halo]) -> Plan:
     """The plan that gives each named array its halo."""
-    phases = (
-        tuple(phase)
-        for axis in range(len(storage.grid))
-        for phase in _AlongAxis(storage, halos, axis).phases()
-    )
-    return Plan(tuple(phase for phase in phases if phase))
+    fold, phases = fold_axes(storage.grid), list[list[Transfer]]()
+    for axis in range(len(storage.grid)):
+        phases += _AlongAxis(storage, halos, axis).phases()
+        if fold and axis == _last_with_walls(storage.grid) != fold.y:
+            phases += _AlongAxis(storage, halos, fold.y, after=axis).late_fold()
+    return Plan(tuple(tuple(phase) for phase in phases if phase))
+
+
+def _last_with_walls(grid: Grid) -> int:
+    return max(axis for axis, line in enumerate(grid.axes) if wall_sides(line))
 
 
 def plan_wall_faces(storage: Storage, placements: Mapping[str, Placement]) -> Plan:
     """Only give their values to the Dirichlet wall faces, and to the eastern half of the fold."""
-    phases: list[tuple[Transfer, ...]] = []
-    for each in _without_ghosts(storage, placements):
-        phases += [tuple(each.wall_faces()), tuple(each.fold(ghosts=False))]
+    axes = _without_ghosts(storage, placements)
+    phases: list[tuple[Transfer, ...]] = [tuple(each.wall_faces()) for each in axes]
+    phases += [tuple(each.fold(ghosts=False)) for each in axes]
     return Plan(tuple(phase for phase in phases if phase))
 
 
@@ -102,10 +108,14 @@ def _without_ghosts(storage: Storage, placements: Mapping[str, Placement]) -> li
 
 
 class _AlongAxis:
-    """The transfers along one axis."""
+    """The transfers along one axis. They span the ghosts of the other axes up to `after`."""
 
-    def __init__(self, storage: Storage, halos: Mapping[str, Halo], axis: int) -> None:
+    def __init__(
+        self, storage: Storage, halos: Mapping[str, Halo], axis: int, after: int | None = None
+    ) -> None:
         self.storage, self.halos, self.axis = storage, halos, axis
+        self.after = axis - 1 if after is None else after
+        self.folds = storage.grid.axes[axis].fold
         self.walls = wall_sides(storage.grid.axes[axis])
         self.sizes = storage.decomposition.sizes[axis]
         self.first = storage.start[axis]
@@ -118,10 +128,20 @@ class _AlongAxis:
             yield [message for side in SIDES if (message := self._message(side))]
         elif not self.walls:
             yield list(self._wraps())
-        yield list(self.fold(ghosts=True))
+        waits = self.folds and self.axis < _last_with_walls(self.storage.grid)
+        if not waits:
+            yield list(self.fold(ghosts=True))
+        elif any(halo.widths[self.axis][LOW] >= self.sizes.sum() for halo in self.halos.values()):
+            yield list(self.fold(ghosts=False))  # the south wall mirrors the fold's own row
         fills = [fill for side in self.walls for fill in self._wall_ghosts(side)]
         yield [fill for fill in fills if fill.mirror_at >= self.first]
         yield [fill for fill in fills if fill.mirror_at < self.first]
+        if not waits:
+            yield list(self._slack())
+
+    def late_fold(self) -> Iterator[list[Transfer]]:
+        """What `phases` leaves out if the fold must wait for the walls of a later axis."""
+        yield list(self.fold(ghosts=True))
         yield list(self._slack())
 
     def _strip(self, name: str, layers: int, corners: bool = False) -> Strip:
@@ -129,7 +149,7 @@ class _AlongAxis:
         corners = corners or halo.corners
         start, shape = list(storage.start), list(storage.capacity)
         for other, widths in enumerate(halo.widths):
-            low, high = widths if other < self.axis and corners else (0, 0)
+            low, high = widths if other <= self.after and corners else (0, 0)
             # Without room in the capacity, the high wall's face is stored in the first ghost.
             in_ghost = halo.placement.pins_wall_face(other, HIGH) and not storage.wall_face[other]
             start[other] -= low
@@ -218,6 +238,8 @@ class _AlongAxis:
                 )
             strip, edge = self._strip(name, layers), self._edge(name, side)
             inside = own if alone else own + widths[1 - side]
+            if self.folds and holds_wall_face:
+                inside -= 1  # the fold's row may not be ready yet
             yield WallFill(strip, side, halo.placement, edge, ghosts=True, points_inside=inside)
 
     def _slack(self) -> Iterator[Copy]:

@@ -2,6 +2,7 @@
 
 from .case import Case
 from .conformance import check_transport
+from .grid_strategies import grids
 from .models import check_model, steps_agree
 from .properties import (
     equals_oracle,
@@ -22,7 +23,7 @@ from .sparse_properties import (
     reads_only_its_pattern,
 )
 from .sparse_strategies import SparseCase, sparse_cases, sparse_patterns
-from .strategies import cases, conditions, fields, grids, splits, widths
+from .strategies import cases, conditions, fields, splits, widths
 
 __all__ = [
     "Case",

@@ -11,6 +11,7 @@ import numpy as np
 from ..declare.field import Field
 from ..domain.domain import Domain
 from ..domain.widths import WidthRequest
+from ..grid.geometry import Geometry
 from ..grid.grid import Grid
 from ..parallel.transport import Transport
 
@@ -69,7 +70,9 @@ def _chosen(declared: Any) -> dict[str, Any]:
 
 def _source(value: Any) -> str:
     if isinstance(value, Grid) or (dataclasses.is_dataclass(value) and not callable(value)):
-        arguments = dict(value) if isinstance(value, Grid) else _chosen(value)
+        arguments: dict[str, Any] = dict(value) if isinstance(value, Grid) else _chosen(value)
+        if isinstance(value, Grid) and value.geometry != Geometry():
+            arguments["geometry"] = value.geometry
         listed = ", ".join(f"{name}={_source(each)}" for name, each in arguments.items())
         return f"halo.{type(value).__name__}({listed})"
     if isinstance(value, Mapping):

@@ -28,6 +28,9 @@ class Bench:
         self.block = (2, 3, 2)[: len(blocks)]
         ranks = np.arange(self.size)
         self.ring, self.line = (ranks + 1) % self.size, ranks - 1
+        # As across a fold, where the ranks between the two ends neither send nor receive.
+        self.ends = np.where((ranks == 0) | (ranks == ranks[-1]), ranks[::-1], -1)
+        self.one_way = np.where(ranks == ranks[-1], 0, -1)
 
     def values(self, *leading: int, seed: int = 0) -> NDArray[np.float32]:
         shape = (self.size, *leading, *self.block)
@@ -76,7 +79,7 @@ def permutes_every_dtype(bench: Bench) -> None:
     values = [(100 * bench.values(2) // 1 % 7).astype(dtype) for dtype in dtypes]
     values[-1] = values[-1] * np.complex64(1 + 2j)
     shuffle = np.random.default_rng(1).permutation(bench.size)
-    patterns = [bench.ring, bench.line, shuffle, np.full(bench.size, -1)]
+    patterns = [bench.ring, bench.line, bench.ends, bench.one_way, shuffle, np.full(bench.size, -1)]
 
     def function(arrays: Any, _: None) -> Any:
         permute = bench.transport.permute
@@ -105,7 +108,7 @@ def reduces(bench: Bench) -> None:
 
 
 class _Problem:
-    """A non-linear loop with a wall, a ring, a reduction, and shared values in and out."""
+    """A non-linear loop with a wall, a ring, a fold, a reduction, and shared values in and out."""
 
     def __init__(self, bench: Bench, wrap: Callable[..., Any] = lambda step: step) -> None:
         self.bench, self.wrap = bench, wrap
@@ -116,7 +119,7 @@ class _Problem:
         def step(x: Array, k: Any) -> tuple[Array, Array]:
             mean = total(x) / self.x.size
             moved = k[0] * permute(x, self.bench.line) + permute(x * x, self.bench.ring) / 4
-            return jnp.sin(moved) + k[1] * mean * x, mean * k[0]
+            return jnp.sin(moved - permute(x, self.bench.ends) / 3) + k[1] * mean * x, mean * k[0]
 
         x, means = lax.scan(lambda x, _: self.wrap(step)(x, k), x, length=2)
         return x, total(x * x) / self.x.size + k[0] * means.sum() + k[1] ** 2
@@ -254,4 +257,4 @@ def check_transport(
             f"{len(unmet)} of {len(DEMANDS)} demands fail\n\n" + "\n\n".join(unmet)
         )
     if examples:
-        check(transport=transport, examples=examples)
+        check(transport=transport, examples=examples, curved=True)

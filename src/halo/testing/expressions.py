@@ -34,6 +34,11 @@ def _tree(text: str) -> ast.expr:
     return ast.parse(_NAME.sub("_", " ".join(plain.split())), mode="eval").body
 
 
+def names_read(text: str) -> set[str]:
+    """The names in an expression, those of its functions included."""
+    return {node.id[1:] for node in ast.walk(_tree(text)) if isinstance(node, ast.Name)}
+
+
 def evaluate(text: str, names: Mapping[str, Any]) -> Any:
     def value(node: ast.expr) -> Any:
         match node:

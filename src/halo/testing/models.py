@@ -10,10 +10,13 @@ from typing import Any
 import numpy as np
 
 from ..boundary.condition import Keep, expressions_of
+from ..boundary.slip import FreeSlip, NoSlip
 from ..declare.field import Field
 from ..declare.names import built_in_names
 from ..errors import InputError
 from ..exchange.plan import NarrowBlockError
+from ..grid.geometry import is_pole
+from ..grid.grid import Grid
 from ..model import Model, program_of
 from ..schedule.split import transport_for
 from ..simulation.simulation import Simulation
@@ -21,6 +24,7 @@ from ..syntax.parser import parse
 from .case import Case
 from .properties import Property
 from .reference import SIDES, rule_on
+from .reference_grid import walled_sides
 from .run_walls import run_reads_oracle_ghosts
 from .runner import check
 from .strategies import block_totals
@@ -68,12 +72,14 @@ def case_for(model: Model, transport: str) -> Case:
                     definition if isinstance(definition, str) else definition.expression
                 )
                 source = f"{source[: term.span[0]]}({inlined}){source[term.span[1] :]}"
+            elif term.name in model.grid._inputs:  # the geometry keeps that name
+                source = f"{source[: term.span[0]]}{_STAND_IN}{source[term.span[1] :]}"
             elif term.name == "dt" or term.name not in built_in_names(model.grid):
                 parameters[term.name] = values.get(term.name, _STAND_IN)
         return source
 
     def condition(field: Field, axis: str, side: int) -> Any:
-        rule = rule_on(field, axis, side) or Keep()  # no stencil reads a side that has none
+        rule = rule_on(field, axis, side) or _implied(model.grid, field, axis, side)
         texts = {role: standing_alone(text) for role, text in expressions_of(rule).items()}
         return replace(rule, **texts)
 
@@ -81,10 +87,11 @@ def case_for(model: Model, transport: str) -> Case:
         name: Field(
             at=field.at,
             boundary={
-                axis: {word: condition(field, axis, side) for side, word in enumerate(SIDES)}
+                axis: {SIDES[side]: condition(field, axis, side) for side in walled_sides(line)}
                 for axis, line in model.grid.items()
                 if not line.periodic
             },
+            scalar=field.scalar,
         )
         for name, field in model.fields.items()
     }
@@ -99,6 +106,15 @@ def case_for(model: Model, transport: str) -> Case:
     )
 
 
+def _implied(grid: Grid, field: Field, axis: str, side: int) -> Any:
+    """The condition on a wall for which a model's field declares none."""
+    if grid.geometry.sphere and axis == "y" and is_pole(grid[axis].extent[side]):
+        return FreeSlip()
+    if field.coast:
+        return FreeSlip() if field.coast == FreeSlip.keyword else NoSlip()
+    return Keep()  # no stencil reads these ghosts
+
+
 def steps_agree(model: Model) -> Property:
     """A property of the model on a case's grid and split.
 
@@ -107,9 +123,12 @@ def steps_agree(model: Model) -> Property:
 
     def agree(case: Case) -> None:
         try:
-            single, split, start = _whole_and_split(replace(model, grid=case.grid), case)
+            resized = replace(model, grid=Grid(**case.grid))
+            single, split, start = _whole_and_split(resized, case)
+            grid = resized.grid
         except InputError:  # its data, or its halo for several steps, fits only its own grid
             single, split, start = _whole_and_split(model, case)
+            grid = model.grid if model.grid._inputs else case.grid
 
         # Roughened, since a misplaced ghost would not show in a uniform field.
         noise = np.random.default_rng(case.seed).uniform
@@ -128,7 +147,7 @@ def steps_agree(model: Model) -> Property:
         assert isinstance(case.transport, str)
         own = case_for(model, case.transport)
         run_reads_oracle_ghosts(
-            model, replace(own, grid=case.grid, blocks=case.blocks, t=case.t, seed=case.seed)
+            model, replace(own, grid=grid, blocks=case.blocks, t=case.t, seed=case.seed)
         )
 
     agree.__name__ = "steps_agree(model)"

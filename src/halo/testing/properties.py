@@ -19,8 +19,10 @@ from ..boundary.dirichlet import Dirichlet
 from ..boundary.neumann import Neumann
 from ..boundary.robin import Robin
 from ..declare.field import Field
+from ..grid.grid import Grid
 from . import reference
 from .case import Case
+from .reference_grid import walled_sides
 from .trial import Trial, quick_jit, round_off
 
 Property = Callable[[Case], None]
@@ -41,7 +43,7 @@ def equals_oracle(case: Case) -> None:
 
 
 def leaves_owned_untouched(case: Case) -> None:
-    """Of a block's own points, only Dirichlet wall faces change."""
+    """Of a block's own points, only Dirichlet wall faces and the eastern half of a fold change."""
     trial = trial_of(case)
     for name, points in trial.each_field():
         trial.compare(name, trial.after[name], trial.before[name], points.owned & ~points.pinned)
@@ -76,7 +78,11 @@ def is_independent_of_split(case: Case) -> None:
 
 
 def is_exact_for_linear_fields(case: Case) -> None:
-    """A linear field carries on through walls whose conditions, of the same kinds, it meets."""
+    """A linear field carries on through walls whose conditions, of the same kinds, it meets.
+
+    It is linear in the coordinates, so the geometry is left out. A fold turns it back.
+    """
+    case = replace(case, grid=Grid(**case.grid))
     generator = np.random.default_rng(case.seed)
     slopes = {
         axis: 0.0 if line.periodic else float(generator.uniform(0.5, 1) / np.ptp(line.extent))
@@ -103,7 +109,7 @@ def _met_by_plane(case: Case, field: Field, slopes: dict[str, float]) -> Field:
     plane = " + ".join(["1", *(f"{slope!r} * {axis}" for axis, slope in slopes.items())])
     boundary: dict[str, dict[str, Any]] = {}
     for axis, slope in slopes.items():
-        for side, word in enumerate(reference.SIDES):
+        for side in walled_sides(case.grid[axis]):
             rule, outwards = reference.rule_on(field, axis, side), slope if side else -slope
             if isinstance(rule, Dirichlet):
                 rule = Dirichlet(plane)
@@ -114,8 +120,8 @@ def _met_by_plane(case: Case, field: Field, slopes: dict[str, float]) -> Field:
             elif not isinstance(rule, Keep | None):
                 rule = Neumann(repr(outwards))
             if rule is not None:
-                boundary.setdefault(axis, {})[word] = rule
-    return Field(at=field.at, boundary=boundary)
+                boundary.setdefault(axis, {})[reference.SIDES[side]] = rule
+    return Field(at=field.at, boundary=boundary, scalar=True)
 
 
 def _widest_float() -> str:

@@ -18,8 +18,10 @@ from ..boundary.neumann import Neumann
 from ..boundary.robin import Robin
 from ..boundary.slip import FreeSlip, NoSlip
 from ..declare.field import Field
+from ..errors import InputError
 from ..grid.grid import Grid
 from .expressions import evaluate
+from .reference_grid import across_fold, folds, position, scale, spacing, walled_sides
 
 SIDES = ("low", "high")
 _FACES = {"h": (), "center": (), "u": ("x",), "v": ("y",), "w": ("z",), "q": ("x", "y")}
@@ -60,10 +62,14 @@ def width_pairs(grid: Grid, width: Any) -> dict[str, tuple[int, int]]:
 
 
 def coordinates(grid: Grid, field: Field, axis: str, index: NDArray[Any]) -> NDArray[Any]:
+    """The coordinates of a field's points. Beyond a fold, y falls again."""
     line = grid[axis]
-    index = index % line.cells if line.periodic else index
-    low, high = line.extent
-    return low + (index + (0 if on_faces(field, axis) else 0.5)) * ((high - low) / line.cells)
+    found = position(line, on_faces(field, axis), index)
+    return np.minimum(found, 2 * line.extent[1] - found) if line.fold else found
+
+
+def face_axes(grid: Grid, field: Field) -> set[str]:
+    return {axis for axis in grid if on_faces(field, axis)}
 
 
 def oracle(
@@ -87,7 +93,7 @@ def oracle(
 def filled(
     grid: Grid, field: Field, padded: NDArray[Any], ghosts: Pairs, t: Any, parameters: Any
 ) -> NDArray[Any]:
-    """A copy of a padded array, with its ghosts and Dirichlet wall faces set."""
+    """A copy of a padded array, with its ghosts, Dirichlet wall faces and copies on a fold set."""
     result = padded.copy()
     for number, axis in enumerate(grid):
         # Views with this axis first, so that [i] is a layer.
@@ -97,19 +103,37 @@ def filled(
             layers[:] = layers[first + (np.arange(len(layers)) - first) % points]
             continue
         walls = [
-            _OracleWall(grid, field, axis, side, layers, ghosts, t, parameters) for side in (0, 1)
+            _OracleWall(grid, field, axis, side, layers, ghosts, t, parameters)
+            for side in walled_sides(grid[axis])
         ]
         for wall in walls:
             wall.set_face()
             if isinstance(wall.rule, Keep):
                 beyond = slice(first + points, None) if wall.side else slice(first)
                 layers[beyond] = given[beyond]
+        if grid[axis].fold:  # in a very short grid, the south wall mirrors the fold's row
+            _fold(grid, field, result, ghosts)
         # Layer by layer: in a very short grid, a ghost mirrors a ghost of the other wall.
         for layer in range(1, max(ghosts[axis]) + 1):
             for wall in walls:
                 if layer <= ghosts[axis][wall.side] and not isinstance(wall.rule, Keep | None):
                     wall.set_ghosts(layer)
+    if folds(grid):  # the formula holds in the ghosts of the other axes too
+        _fold(grid, field, result, ghosts)
     return result
+
+
+def _fold(grid: Grid, field: Field, padded: NDArray[Any], ghosts: Pairs) -> None:
+    """Fill the points on and beyond the fold, in place."""
+    planes = np.moveaxis(padded, [grid.names.index(axis) - len(grid) for axis in "xy"], [0, 1])
+    west, south, faces = ghosts["x"][0], ghosts["y"][0], face_axes(grid, field)
+    i, j = np.indices(planes.shape[:2])
+    is_copy, from_i, from_j = across_fold(grid, faces, i - west, j - south)
+    if from_j[is_copy].min(initial=0) < 0:
+        raise InputError("the ghosts reach further than the fold has rows", "Use a smaller width.")
+    copies = planes[west + from_i[is_copy], south + from_j[is_copy]]
+    is_component = faces in ({"x"}, {"y"}) and not field.scalar
+    planes[is_copy] = -copies if is_component and padded.dtype != bool else copies
 
 
 class _OracleWall:
@@ -132,20 +156,27 @@ class _OracleWall:
         self.outwards = 1 if side else -1
         self.edge = ghosts[axis][0] + side * (point_count(grid, field, axis) - 1)
         self.dimension = grid.names.index(axis) - len(grid)
-        spacings = {f"d{n}": (a.extent[1] - a.extent[0]) / a.cells for n, a in grid.items()}
-        self.spacing = spacings[f"d{axis}"]
+        self.line = grid[axis]
 
         # A comparison such as x > 0.3 must see the same rounding of x as the model does.
         real = np.float64 if layers.dtype.name in ("float64", "complex128") else np.float32
         self.coordinates: dict[str, Any] = {axis: grid[axis].extent[side]}
         self.along: list[NDArray[Any]] = []
+        on_wall: dict[str, Any] = {axis: side * grid[axis].cells}
         others = [other for other in grid if other != axis]
         for number, other in enumerate(others):
             points, (low, high) = point_count(grid, field, other), ghosts[other]
             index = np.arange(-low, points + high).reshape(-1, *[1] * (len(others) - 1 - number))
+            on_wall[other] = index
             self.coordinates[other] = coordinates(grid, field, other, index).astype(real)
             self.along.append(index % points if grid[other].periodic else index.clip(0, points - 1))
-        self.constants = {"pi": np.pi, **spacings, **self.coordinates}
+        faces = face_axes(grid, field) | {axis}
+        self.scale = scale(grid, axis, faces, on_wall, halved=grid)
+        lengths = {
+            f"d{n}": spacing(line, n in faces, on_wall[n]) * scale(grid, n, faces, on_wall, [n])
+            for n, line in grid.items()
+        }
+        self.constants = {"pi": np.pi, **lengths, **self.coordinates}
 
     def __getitem__(self, name: str) -> Any:
         """The value on this wall of a name that a condition reads."""
@@ -176,13 +207,20 @@ class _OracleWall:
             self.layers.dtype
         )
 
+    def _distance(self, points: int) -> Any:
+        """Twice the length from the wall to the layer this many points inwards."""
+        last = self.line.cells - (not self.on_faces)
+        inside = position(self.line, self.on_faces, last - points if self.side else points)
+        distance = 2 * abs(inside - self.line.extent[self.side]) * self.scale
+        return distance if np.ptp(distance) else distance.flat[0].item()
+
     def set_face(self) -> None:
         if self.on_faces and isinstance(self.rule, Dirichlet):
             self._store(0, self._value(self.rule.value))
 
     def set_ghosts(self, layer: int) -> None:
         mirrored = layer if self.on_faces else layer - 1
-        rule, m, d = self.rule, self._inside(mirrored), (layer + mirrored) * self.spacing
+        rule, m, d = self.rule, self._inside(mirrored), self._distance(mirrored)
         whole = np.rint if self.layers.dtype.kind in "iu" else np.asarray
         if isinstance(rule, Dirichlet):
             g = self._value(rule.value)
@@ -199,7 +237,7 @@ class _OracleWall:
             ghost = self._from_function(layer, mirrored, d)
         self._store(layer, ghost)
 
-    def _from_function(self, layer: int, mirrored: int, distance: float) -> NDArray[Any]:
+    def _from_function(self, layer: int, mirrored: int, distance: Any) -> NDArray[Any]:
         def thick(values: Any) -> Any:
             missing = max(0, len(self.along) - np.ndim(values))
             return np.expand_dims(
@@ -213,7 +251,7 @@ class _OracleWall:
             axis=self.axis,
             side=SIDES[self.side],
             layer=layer,
-            distance=distance,
+            distance=thick(distance) if np.ndim(distance) else distance,
             mirror=inside(mirrored),
             coordinates={axis: thick(values) for axis, values in self.coordinates.items()},
             t=self.t,

@@ -18,6 +18,7 @@ from ..model import Model
 from ..simulation.simulation import Simulation
 from .case import Case
 from .reference import SIDES, oracle, point_count, rule_on, width_pairs
+from .reference_grid import walled_sides
 from .trial import first_difference
 
 Offset = tuple[int, ...]
@@ -28,7 +29,8 @@ def run_reads_oracle_ghosts(model: Model, case: Case) -> None:
     assert isinstance(case.transport, str)
     grid, widths = case.grid, width_pairs(case.grid, case.width)
     reads = [(name, offset) for name in case.fields for offset in _towards_corners(case, name)]
-    probes = dict(zip(_names_other_than([*case.fields, *case.parameters]), reads, strict=False))
+    taken = [*case.fields, *case.parameters, *grid._inputs]
+    probes = dict(zip(_names_other_than(taken), reads, strict=False))
     simulation = Simulation(
         _probe_model(model, case, probes), transport=case.transport, blocks=case.blocks
     )
@@ -46,11 +48,16 @@ def run_reads_oracle_ghosts(model: Model, case: Case) -> None:
         )
         starts = [widths[axis][0] + by for axis, by in zip(grid, offset, strict=True)]
         wanted = padded[tuple(map(slice, starts, np.add(starts, whole.shape)))]
+        wanted = oracle(grid, _probe_of(case.fields[name]), wanted, 0)  # it has a fold of its own
         if index := first_difference(copies[probe], wanted, least_scale=1):
             raise AssertionError(
                 f"a step reads {name}{np.add(index, offset).tolist()} as {copies[probe][index]}, "
                 f"and it should be {wanted[index]}"
             )
+
+
+def _probe_of(field: Field) -> Field:
+    return Field(at=field.at, scalar=field.scalar)
 
 
 def _names_other_than(taken: Collection[str]) -> Iterator[str]:
@@ -59,7 +66,8 @@ def _names_other_than(taken: Collection[str]) -> Iterator[str]:
 
 def _conditions(case: Case, name: str, axis: str) -> dict[str, object]:
     """The field's conditions along an axis, by side. A model has no use for `Keep`."""
-    rules = {word: rule_on(case.fields[name], axis, side) for side, word in enumerate(SIDES)}
+    sides = walled_sides(case.grid[axis])
+    rules = {SIDES[side]: rule_on(case.fields[name], axis, side) for side in sides}
     return {word: rule for word, rule in rules.items() if not isinstance(rule, Keep | None)}
 
 
@@ -67,7 +75,8 @@ def _towards_corners(case: Case, name: str) -> list[Offset]:
     """The longest shift towards each corner that reads only ghosts which have a value."""
     along_axes = []
     for axis, (low, high) in width_pairs(case.grid, case.width).items():
-        filled = SIDES if case.grid[axis].periodic else _conditions(case, name, axis)
+        walls = {SIDES[side] for side in walled_sides(case.grid[axis])}
+        filled = set(SIDES) - walls | set(_conditions(case, name, axis))
         along_axes.append({-low if "low" in filled else 0, high if "high" in filled else 0})
     return sorted(itertools.product(*along_axes))
 
@@ -77,18 +86,19 @@ def _probe_model(model: Model, case: Case, probes: dict[str, tuple[str, Offset]]
     fields = {}
     for name, field in case.fields.items():
         boundary = {axis: rules for axis in case.grid if (rules := _conditions(case, name, axis))}
-        fields[name] = Field(at=field.at, boundary=boundary)
+        fields[name] = Field(at=field.at, boundary=boundary, scalar=field.scalar)
     # A run fills a constant field's ghosts in another way, so the same fields must change here.
     changing = {name for item in (model.tendencies, *model.updates) for name in item}
     updates = {name: f"-{name}" for name in fields if name in changing}
     for probe, (name, offset) in probes.items():
-        fields[probe], updates[probe] = Field(at=fields[name].at), name
+        fields[probe], updates[probe] = _probe_of(fields[name]), name
         for axis, by in zip(case.grid, offset, strict=True):
             updates[probe] = f"shift({updates[probe]}, {axis}, {by})"
     return Model(
         case.grid,
         dtype=model.dtype,
         fields=fields,
+        inputs={name: model.inputs[name] for name in case.grid._inputs},
         parameters={name: value for name, value in case.parameters.items() if name != "dt"},
         updates=(updates,),
         time=Time(dt=model.time.dt, steps=1, start=case.t),

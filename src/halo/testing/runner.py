@@ -53,6 +53,7 @@ def check(
     properties: Sequence[Property] = PROPERTIES,
     dtypes: Collection[str] | None = None,
     min_blocks: int = 1,
+    curved: bool = False,
     shrinks: int = 100,
     on_case: Callable[[Case], None] | None = None,
 ) -> int:
@@ -65,7 +66,7 @@ def check(
         remedy = "Pass a halo.Domain or a Case. For a model, call check_model."
         raise InputError(f"cannot check a {type(like).__name__}", remedy)
     transport = transport or ("serial" if like is None else as_case(like).transport)
-    strategy = cases(like, transport=transport, dtypes=dtypes, min_blocks=min_blocks)
+    strategy = cases(like, transport=transport, dtypes=dtypes, min_blocks=min_blocks, curved=curved)
     return search(
         strategy,
         transport,

@@ -1,4 +1,4 @@
-"""Hypothesis strategies for grids, conditions, fields, widths, splits and whole cases.
+"""Hypothesis strategies for conditions, fields, widths, splits and whole cases.
 
 Each shrinks towards the simplest: one axis, one field, a width of one, no slack.
 """
@@ -25,26 +25,17 @@ from ..declare.field import Field
 from ..domain.domain import Domain
 from ..errors import InputError
 from ..grid.axes import Axis
-from ..grid.grid import Grid
+from ..grid.grid import Grid, is_uniform_box
 from ..parallel.transport import Transport, load_transport, resolve_transport
 from .case import Case
+from .grid_strategies import grids, redrawn, refined
 from .reference import SIDES, width_pairs
+from .reference_grid import folds, walled_sides
 
 _DTYPES = ("float32", "int32", "bool", "bfloat16", "complex64", "uint8", "float16")
 _WIDE_DTYPES = ("float64", "int64", "complex128")
 _MOST_BLOCKS = 12
 _MOST_ALONG_AN_AXIS = 4
-
-
-@st.composite
-def grids(draw: st.DrawFn, max_cells: int = 9) -> Grid:
-    """One to three axes, each bounded or periodic. Coordinates are exact in binary."""
-    axes = {}
-    for name in draw(st.sampled_from(["x", "yx", "xy", "yx", "zyx"])):
-        cells, start = draw(st.integers(1, max_cells)), draw(st.sampled_from([0, -3, 2]))
-        end = start + cells * draw(st.sampled_from([1, 0.5, 2]))
-        axes[name] = Axis(cells, (start, end), periodic=draw(st.sampled_from([False, False, True])))
-    return Grid(**axes)
 
 
 def own_condition(wall: Any) -> Any:
@@ -63,6 +54,8 @@ def conditions(grid: Grid, dtype: str = "float32") -> st.SearchStrategy[Any]:
             f"sin({' + '.join(grid)} - t)",
             f"where({grid.names[0]} > 1, k, d{grid.names[-1]})",
         ]
+        if not is_uniform_box(grid):
+            texts.append(" - ".join(f"d{axis} * {n + 1}" for n, axis in enumerate(grid)))
     values = st.sampled_from(texts)
     kinds: list[Any] = [st.builds(Neumann, values), st.builds(Dirichlet, values)]
     kinds.append(st.sampled_from([FreeSlip(), NoSlip(), Keep()]))
@@ -80,11 +73,12 @@ def fields(draw: st.DrawFn, grid: Grid, dtype: str = "float32") -> Field:
     """A field at any location, with a condition on every wall."""
     at = tuple(axis for axis in grid if draw(st.booleans()))
     boundary = {
-        axis: {side: draw(conditions(grid, dtype)) for side in SIDES}
+        axis: {SIDES[side]: draw(conditions(grid, dtype)) for side in walled_sides(line)}
         for axis, line in grid.items()
         if not line.periodic
     }
-    return Field(at=at or "h", boundary=boundary)
+    scalar = folds(grid) and draw(st.sampled_from([False, False, True]))
+    return Field(at=at or "h", boundary=boundary, scalar=scalar)
 
 
 @st.composite
@@ -92,7 +86,7 @@ def widths(draw: st.DrawFn, grid: Grid, max_width: int = 3) -> dict[str, tuple[i
     """A width for each side of each axis, that the grid has room for."""
     drawn = {}
     for axis, line in grid.items():
-        most = max_width if line.periodic else min(max_width, line.cells)
+        most = max_width if line.periodic else min(max_width, line.cells - line.fold)
         sides = st.sampled_from([*range(1, most + 1), 0])
         low = draw(sides)
         drawn[axis] = (low, draw(sides) if draw(st.booleans()) else low)
@@ -153,12 +147,16 @@ def cases(
     transport: str | type[Transport] | None = None,
     dtypes: Collection[str] | None = None,
     min_blocks: int = 1,
+    curved: bool = False,
 ) -> Case:
     """Draw cases of many sizes and splits, with the fields of `like`, or else with any fields.
 
     Without `dtypes`, drawn fields have any type, a Case keeps its own, and a Domain has float32.
+    Without `like`, `curved` is passed to `grids`.
     """
-    case = draw(_any_fields(dtypes) if like is None else _some_fields(as_case(like), dtypes))
+    case = draw(
+        _any_fields(dtypes, curved) if like is None else _some_fields(as_case(like), dtypes)
+    )
     case = replace(case, transport=transport or case.transport)
     totals = block_totals(case.transport)
     if min_blocks > totals[-1]:
@@ -172,7 +170,13 @@ def cases(
     else:
         most = [max(_MOST_ALONG_AN_AXIS, totals[0])] * len(case.grid)
         blocks = draw(_counts(case.grid, most, totals))
-        grid = draw(_resized(case, blocks, keep_extent=like is not None))
+        cells = draw(_cells(case, blocks))
+        if like is None:
+            # Rounding to an integer what a scale has made inexact is a coin toss.
+            has_integers = any(jnp.issubdtype(each, jnp.integer) for each in case.dtypes.values())
+            grid = draw(redrawn(case.grid, cells, keep_geometry=not has_integers))
+        else:
+            grid = refined(case.grid, cells)
     return replace(
         case,
         grid=grid,
@@ -184,20 +188,23 @@ def cases(
 
 
 @st.composite
-def _resized(draw: st.DrawFn, case: Case, blocks: Mapping[str, int], keep_extent: bool) -> Grid:
-    pairs, axes = width_pairs(case.grid, case.width), {}
+def _cells(draw: st.DrawFn, case: Case, blocks: Mapping[str, int]) -> dict[str, int]:
+    """For each axis, enough cells for these blocks, and perhaps a few more."""
+    pairs, cells = width_pairs(case.grid, case.width), {}
     for axis, line in case.grid.items():
         count = blocks[axis]
         least = 1 if line.periodic and count == 1 else count * _narrowest(line, pairs[axis])
-        cells, start = least + draw(st.integers(0, count + 3)), line.extent[0]
-        extent = line.extent if keep_extent else (start, start + cells * line.spacing)
-        axes[axis] = Axis(cells, extent, line.periodic)
-    return Grid(**axes)
+        if line.fold:  # the ghosts beyond it, and the room for its own row, mirror cells
+            least = max(least, pairs[axis][1] + 1)
+        cells[axis] = least + draw(st.integers(0, count + 3))
+    if folds(case.grid):
+        cells["x"] += cells["x"] % 2
+    return cells
 
 
 @st.composite
-def _any_fields(draw: st.DrawFn, dtypes: Collection[str] | None) -> Case:
-    grid = draw(grids())
+def _any_fields(draw: st.DrawFn, dtypes: Collection[str] | None, curved: bool) -> Case:
+    grid = draw(grids(curved=curved))
     possible = _DTYPES + _WIDE_DTYPES if jax.config.read("jax_enable_x64") else _DTYPES
     kinds = tuple(dtypes or possible)
     kind = st.just(kinds[0]) | st.sampled_from(kinds)

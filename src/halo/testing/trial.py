@@ -18,6 +18,7 @@ from ..boundary.dirichlet import Dirichlet
 from ..errors import InputError
 from . import reference
 from .case import Case
+from .reference_grid import across_fold, folds, walled_sides
 
 Stack = NDArray[Any]
 """One array for each block, in order of rank."""
@@ -59,11 +60,12 @@ class Line:
 
     def __init__(self, case: Case, axis: str) -> None:
         self.axis, self.periodic = axis, case.grid[axis].periodic
-        self.cells = case.grid[axis].cells
+        self.cells, self.walls = case.grid[axis].cells, walled_sides(case.grid[axis])
         self.low, self.high = reference.width_pairs(case.grid, case.width)[axis]
+        can_use_ghost = self.high and 1 in self.walls
         self.room = not self.periodic and any(
             reference.on_faces(field, axis)
-            and not (isinstance(reference.rule_on(field, axis, 1), Dirichlet) and self.high)
+            and not (can_use_ghost and isinstance(reference.rule_on(field, axis, 1), Dirichlet))
             for field in case.fields.values()
         )
         self.parts = np.array_split(np.arange(self.cells), case.blocks.get(axis, 1))
@@ -89,22 +91,22 @@ class Points:
         }
         blocks = itertools.product(*(range(len(line.parts)) for line in lines))
         counts = np.stack([self._counts(case, name, lines, block) for block in blocks], axis=1)
-        ghost, slack, beyond, kept, pinned = counts
+        ghost, slack, beyond, kept, pinned, folded = counts
         self.owned, self.kept = ghost == 0, kept > 0
-        self.pinned, self.derived = self.owned & (pinned > 0), beyond + pinned > 0
+        self.pinned, self.derived = self.owned & (pinned + folded > 0), beyond + pinned > 0
         self.specified = (slack == 0) & (case.corners | (ghost <= 1))
         self.slack = slack > 0
 
     @staticmethod
     def _counts(case: Case, name: str, lines: list[Line], block: tuple[int, ...]) -> NDArray[Any]:
-        field, counts = case.fields[name], np.zeros((5, *(line.stored for line in lines)), int)
+        field, counts = case.fields[name], np.zeros((6, *(line.stored for line in lines)), int)
         for number, (line, n) in enumerate(zip(lines, block, strict=True)):
             index, part, last = line.index(n), line.parts[n], n == len(line.parts) - 1
             points = reference.point_count(case.grid, field, line.axis)
             ghost = (index < part[0]) | (index >= (points if last else part[-1] + 1))
             slack = index > part[-1] + line.high + (line.room if last else 0)
             beyond, kept, pinned = np.zeros((3, line.stored), bool)
-            for side in () if line.periodic else (0, 1):
+            for side in line.walls:
                 rule = reference.rule_on(field, line.axis, side)
                 outside = index >= points if side else index < 0
                 beyond |= outside
@@ -112,8 +114,14 @@ class Points:
                 slack |= outside & (rule is None)
                 if isinstance(rule, Dirichlet) and reference.on_faces(field, line.axis):
                     pinned |= index == side * (points - 1)
+                    if case.grid[line.axis].fold:  # its image beyond the fold
+                        pinned |= index == 2 * line.cells
             along = np.stack([ghost, slack, beyond, kept, pinned])
-            counts += np.expand_dims(along, [1 + k for k in range(len(lines)) if k != number])
+            counts[:5] += np.expand_dims(along, [1 + k for k in range(len(lines)) if k != number])
+        if folds(case.grid):
+            indices = dict(zip(case.grid, np.ix_(*map(Line.index, lines, block)), strict=True))
+            faces = reference.face_axes(case.grid, field)
+            counts[5] = across_fold(case.grid, faces, indices["x"], indices["y"])[0]
         return counts
 
 

@@ -40,6 +40,8 @@ class Matched:
     """The role of each of the data's dimensions, or None if only one index of it is used."""
     indices: tuple[Indices, ...]
     """For each of the data's dimensions, where each point or record of the model is along it."""
+    is_scalar: bool
+    """Whether the data keeps its sign across a fold, even at u or v."""
 
     def read(self, along: Sequence[Indices], records: int, dtype: Any) -> NDArray[Any]:
         """Reads the first `records` records, at the indices `along` each axis of the grid.
@@ -95,8 +97,9 @@ class Matcher:
                 elif role is not None:
                     name, options = self.grid.names[role], self._allowed_places(dim, role, location)
                     place[role], indices[n] = fit_axis(source, n, name, self.grid[name], options)
+            is_scalar = data.scalar or _is_longitude_or_latitude(source)
         dimensions = InputDimensions(tuple(place), points, tuple(times.tolist()))
-        return Matched(data, path, dimensions, shape, tuple(roles), tuple(indices))
+        return Matched(data, path, dimensions, shape, tuple(roles), tuple(indices), is_scalar)
 
     def _allowed_places(self, dim: str, axis: int, location: Location | None) -> list[bool]:
         """Where the data may lie along an axis: False for the centres, and True for the faces."""
@@ -244,6 +247,11 @@ def require_records(time: Time, first: float, last: float, until: float) -> None
         f"the data's records {lack}, and it is needed {needed}",
         "Extend the data, or keep the run within it.",
     )
+
+
+def _is_longitude_or_latitude(source: Opened) -> bool:
+    units = getattr(source.values, "attrs", {}).get("units")
+    return str(units) in ("degrees_east", "degrees_north")
 
 
 def _is_output(source: Opened, times: Any) -> bool:

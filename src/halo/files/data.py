@@ -49,7 +49,7 @@ class Data(Unnamed, Declaration):
     def _same_as(self, other: Operators) -> bool:
         if not isinstance(other, Data):
             return False
-        mine, theirs = ((each._path, each.variable, each.dims) for each in (self, other))
+        mine, theirs = ((d._path, d.variable, d.dims, d.scalar) for d in (self, other))
         return mine == theirs and self.array is other.array
 
 

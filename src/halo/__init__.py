@@ -16,6 +16,7 @@ from .files.data import Data
 from .grid.axes import Axis
 from .grid.geometry import Geometry
 from .grid.grid import Grid
+from .grid.tripolar import tripolar
 from .model import Model
 from .modelfile.loading import load
 from .modelfile.saving import save
@@ -57,6 +58,7 @@ __all__ = [
     "ops",
     "save",
     "testing",
+    "tripolar",
     "xgcm_grid",
 ]
 

@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 import halo
 from halo.declare.field import place
 from halo.exchange.plan import Halo, plan_exchange
-from halo.exchange.transfers import Copy, Message
+from halo.exchange.transfers import Copy, Fold, Message
 from halo.parallel.decomposition import decompose
 from halo.parallel.storage import Storage
 from halo.testing.trial import quick_jit
@@ -88,6 +88,55 @@ def test_an_unsplit_axis_sends_nothing():
     operations = [each for phase in planned(channel(10, 1), 1).phases for each in phase]
     assert any(isinstance(each, Copy) for each in operations)
     assert not any(isinstance(each, Message) for each in operations)
+
+
+def tripolar(nx):
+    return halo.Grid(y=halo.Axis(4, (0, 1), fold=True), x=halo.Axis(nx, (0, 1), periodic=True))
+
+
+def test_only_the_blocks_beside_a_fold_send_across_it():
+    plan = planned(tripolar(8), {"y": 2, "x": 4})
+    (fold,) = (each for each in plan.transfers if isinstance(each, Fold))
+    # The first u of a block lies opposite the first u of another, and not the rest of its u.
+    assert [[each.strip.array for each in message.parcels] for message in fold.messages] == [
+        ["u"],
+        ["h", "u", "v"],
+    ]
+    assert [message.sources.tolist() for message in fold.messages] == [
+        [-1, -1, -1, -1, -1, 7, -1, 5],
+        [-1, -1, -1, -1, 7, 6, 5, 4],
+    ]
+
+
+@pytest.mark.parametrize(
+    ("names", "blocks", "values"),
+    [
+        ("huv", 1, []),
+        ("h", 4, [6]),
+        ("huv", 4, [2 * 1, 2 * (6 + 5 + 6)]),  # with v there are two rows: the fold's and a ghost
+        ("h", 5, [1, 4]),
+    ],
+)
+def test_the_messages_and_bytes_that_cross_a_fold(names, blocks, values):
+    fields = {name: FIELDS[name] for name in names}
+    domain = halo.Domain(
+        tripolar(24), fields, {"y": 1}, transport="shard_map", blocks={"x": blocks}
+    )
+    rows, columns = domain.layout("h").block_shape
+    state = dict.fromkeys(names, jax.ShapeDtypeStruct((rows, columns * blocks), np.float32))
+    program = str(jax.make_jaxpr(domain.exchange)(state))
+    assert program.count("= ppermute") == len(values)
+    assert sorted(map(int, re.findall(r"f32\[(\d+)\] = ppermute", program))) == values
+
+
+@settings(max_examples=30)
+@given(st.integers(2, 40), st.integers(0, 60))
+def test_a_block_sends_at_most_once_in_each_message_across_a_fold(count, spare):
+    plan = planned(tripolar(2 * (count + spare)), {"x": count})
+    (fold,) = (each for each in plan.transfers if isinstance(each, Fold))
+    for message in fold.messages:
+        senders = message.sources[message.sources >= 0].tolist()
+        assert len(senders) == len(set(senders))
 
 
 def operations_in(jaxpr):

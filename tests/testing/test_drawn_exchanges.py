@@ -1,7 +1,8 @@
 """Thousands of drawn exchanges. HALO_DRAWN_EXCHANGES sets how many, in batches of 250.
 
 Four properties share a case's compiled exchange, and are tried on every case. The other four each
-compile a program of their own, and are tried on one case in twenty.
+compile a program of their own, and are tried on one case in twenty. Every other batch has folds,
+stretched axes and geometries.
 """
 
 import functools
@@ -48,5 +49,8 @@ def test_the_properties_hold_in_a_batch_of_drawn_cases(seed):
             jax.clear_caches()  # or the compiled exchanges fill the memory
 
     properties = [*EVERY_CASE, *map(sometimes, SOME_CASES)]
-    assert testing.check(examples=BATCH, seed=seed, properties=properties, on_case=note) == BATCH
+    count = testing.check(
+        examples=BATCH, seed=seed, properties=properties, curved=bool(seed % 2), on_case=note
+    )
+    assert count == BATCH
     assert any(map(is_chosen, passed))

@@ -12,10 +12,12 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 from support import EXAMPLES
 from support.command import halo as command
+from support.folded import folds_and_transposes
 
 import halo
 from halo import testing
 from halo.boundary import ghosts
+from halo.declare import field as field_module
 from halo.kernel.graph import constant
 from halo.parallel import transport
 from halo.schedule import fills
@@ -43,14 +45,35 @@ def test_the_oracle_gives_what_was_worked_by_hand(at, condition, whole, expected
 @settings(max_examples=30)
 @given(st.data())
 def test_the_strategies_draw_only_what_a_domain_accepts(data):
-    grid = data.draw(testing.grids())
+    grid = data.draw(testing.grids(curved=data.draw(st.booleans())))
     field, width = data.draw(testing.fields(grid)), data.draw(testing.widths(grid))
     blocks = data.draw(testing.splits(grid, width))
     assert testing.Case(grid, {"a": field}, width, blocks=blocks).domain().blocks == blocks
 
 
 def test_a_seeded_share_of_the_long_run():
-    assert testing.check(examples=10, seed=1, properties=PROPERTIES[:4]) == 10
+    assert testing.check(examples=6, seed=1, properties=PROPERTIES[:4]) == 6
+
+
+def test_a_seeded_share_of_the_curved_grids():
+    seen = []
+    testing.check(examples=6, curved=True, properties=PROPERTIES[:4], on_case=seen.append)
+    axes = [line for case in seen for line in case.grid.values()]
+    assert any(line.fold for line in axes)
+    assert any(line.faces and not line.periodic for line in axes)
+
+
+@settings(max_examples=30)
+@given(testing.cases())
+def test_unless_asked_the_strategies_draw_uniform_boxes(case):
+    assert all(line.spacing > 0 and not line.fold for line in case.grid.values())
+    assert case.grid.geometry == halo.Geometry()
+
+
+@settings(max_examples=30)
+@given(testing.cases(curved=True))
+def test_a_case_prints_as_the_python_that_makes_it(case):
+    assert vars(eval(repr(case))) == vars(case)
 
 
 MODEL = """
@@ -145,6 +168,41 @@ def test_steps_agree_reads_every_layer_of_ghosts_on_the_model_s_back_end(monkeyp
         testing.steps_agree(dataclasses.replace(model))(case)
 
 
+TRIPOLAR = """
+grid:
+  y: {cells: 6, faces: s + s**2, fold: true}
+  x: {cells: 10, extent: [0, 360], periodic: true}
+geometry: {scale: {y: width}}
+inputs: {width: {file: width.npy, dims: [y, x]}}
+fields:
+  u: {at: u, boundary: {y: {neumann: x / 100 + dy}}}
+  v: {at: v, boundary: {y: no_slip}}
+updates: [{u: "shift(u, y, 1) + shift(u, y, -1)", v: "shift(shift(v, x, 1), y, 1)"}]
+time: {dt: 1, steps: 1}
+run: {backend: xla}
+"""
+
+
+@pytest.fixture
+def tripolar_file():
+    np.save("width.npy", np.random.default_rng(0).uniform(1, 2, (6, 10)))
+    Path("tripolar.yaml").write_text(TRIPOLAR)
+    return "tripolar.yaml"
+
+
+def test_halo_check_passes_a_folded_model_whose_scale_is_an_input(tripolar_file):
+    result = command("check", tripolar_file, "--transport", "serial", "--examples", 1)
+    assert result.status == 0, result.stderr
+    assert result.stdout == "tripolar: all properties hold in 2 cases on serial\n"
+
+
+def test_steps_agree_catches_a_fold_whose_sign_is_wrong_on_any_split(tripolar_file, monkeypatch):
+    monkeypatch.setattr(field_module, "fold_sign", lambda *_: 1)
+    model = halo.load(tripolar_file)
+    with pytest.raises(AssertionError, match=r"a step reads u\[6, 0\]"):
+        testing.steps_agree(model)(testing.Case(model.grid, model.fields, blocks={"x": 3}))
+
+
 def test_the_toy_package_adds_a_transport_that_conforms(monkeypatch, tmp_path):
     # What an installer would write for it.
     package = EXAMPLES / "toy_transport"
@@ -158,3 +216,4 @@ def test_the_toy_package_adds_a_transport_that_conforms(monkeypatch, tmp_path):
     monkeypatch.setattr(transport, "_registered", transport._registered.__wrapped__)
 
     testing.check_transport("toy", {"x": 3}, examples=1)
+    folds_and_transposes("toy", {"y": 2, "x": 3})

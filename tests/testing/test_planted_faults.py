@@ -7,13 +7,17 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 from halo_transports.serial import SerialTransport
+from support import folded
 
 import halo
 from halo import testing
 from halo.boundary import ghosts
+from halo.declare import field as field_module
 from halo.domain import domain as domain_module
+from halo.exchange import fold as fold_module
 from halo.exchange.plan import Plan
 from halo.exchange.transfers import Copy
+from halo.kernel.graph import constant
 from halo.parallel.blocks import Blocks
 from halo.testing.properties import PROPERTIES
 
@@ -149,6 +153,55 @@ def test_a_counterexample_is_shrunk_and_can_be_pasted():
     # With two blocks, one neighbour is on both sides, and swapping them does no harm.
     case = names["case"]
     assert (case.blocks, case.grid["x"].cells, list(case.fields)) == ({"x": 3}, 3, ["h"])
+
+
+def rows_off_by_one(strip):
+    return lambda own, read_at, *rest: strip(own, read_at - 1, *rest)
+
+
+def mean_spacing(_):
+    """The distance that the wall would have if its axis were not stretched."""
+    return lambda grid, axis, *_: constant(np.ptp(grid.axes[axis].extent) / grid.axes[axis].cells)
+
+
+FAULTS_OF_CURVED_GRIDS = {
+    "the fold's sign": (field_module, "fold_sign", lambda _: lambda *_: 1),
+    "columns off by one": (
+        fold_module,
+        "opposite_column",
+        lambda opposite: lambda grid, _, columns: opposite(grid, False, columns),
+    ),
+    "rows off by one": (fold_module, "FoldedStrip", rows_off_by_one),
+    "a stretched wall's distance": (ghosts, "mirror_distance", mean_spacing),
+}
+
+
+@pytest.mark.parametrize("fault", FAULTS_OF_CURVED_GRIDS)
+def test_a_fault_in_a_fold_or_a_stretched_wall_is_found_and_can_be_pasted(fault, monkeypatch):
+    like = testing.Case(folded.GRID, {"u": folded.FIELDS["u"]}, parameters={"k": 2.0})
+    with monkeypatch.context() as planted:
+        patched(*FAULTS_OF_CURVED_GRIDS[fault])(planted)
+        with pytest.raises(AssertionError, match="equals_oracle fails") as caught:
+            testing.check(like, shrinks=2, properties=[testing.equals_oracle])
+        pasted = str(caught.value).split("To repeat it:")[1]
+        with pytest.raises(AssertionError, match="should be"):
+            exec(pasted, {})
+    exec(pasted, {})
+
+
+class IdleRanksKeepTheirBuffers(SerialTransport):
+    """Right for any shift, but a rank that neither sends nor receives gets no zeros."""
+
+    def permute(self, buffer, sources):
+        ranks = np.arange(len(sources))
+        is_idle = (sources < 0) & ~np.isin(ranks, sources) & (sources >= 0).any()
+        return super().permute(buffer, np.where(is_idle, ranks, sources))
+
+
+def test_the_conformance_suite_tries_patterns_that_leave_ranks_out():
+    bench = testing.conformance.Bench(IdleRanksKeepTheirBuffers, {"x": 3})
+    with pytest.raises(AssertionError, match=r"from \[ 2 -1  0\]"):
+        testing.conformance.permutes_every_dtype(bench)
 
 
 def test_the_conformance_suite_names_what_a_transport_gets_wrong(monkeypatch):

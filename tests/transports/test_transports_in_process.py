@@ -5,6 +5,7 @@ import functools
 import numpy as np
 import pytest
 from support import small_channel
+from support.folded import folds_and_transposes
 from support.known_answers import KNOWN_ANSWERS
 
 from halo import testing
@@ -26,6 +27,10 @@ def derivatives_on_whole_arrays():
 def test_every_transformation_passes_through_walls_and_reductions(transport):
     found = small_channel.transformed(small_channel.split_loss(transport, {"y": 2, "x": 2}))
     np.testing.assert_allclose(found, derivatives_on_whole_arrays(), rtol=1e-10, atol=1e-12)
+
+
+def test_it_carries_a_fold_between_uneven_blocks(transport):
+    folds_and_transposes(transport, {"y": 2, "x": 3})
 
 
 def test_it_conforms_and_passes_drawn_cases(transport):

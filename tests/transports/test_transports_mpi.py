@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 from support import small_channel
+from support.folded import folds_and_transposes
 from support.known_answers import KNOWN_ANSWERS
 from support.ranks import QUICK_COMPILES, on_ranks
 
@@ -36,6 +37,7 @@ def on_this_rank():
     results["cases"] = testing.check(
         transport="mpi4jax", examples=2, seed=1, properties=[testing.equals_oracle]
     )
+    folds_and_transposes("mpi4jax", {"y": 2, "x": 2})  # the southern ranks have no part in it
     # Most ranks first: one that skipped ahead would spin on a core that the others need.
     for function, blocks in sorted(KNOWN_ANSWERS.values(), key=lambda pair: -pair[1]):
         if rank < blocks:
@@ -44,6 +46,7 @@ def on_this_rank():
     everyone.allgather(None)
     if rank < 3:
         testing.check_transport(mpi.among(3), {"x": 3}, examples=0)
+        folds_and_transposes(mpi.among(3), {"x": 3})
     if rank < 2:
         results["cases"] += testing.check(transport=mpi.among(2), examples=1, seed=2)
         results["derivatives"] = small_channel.transformed(

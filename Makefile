@@ -39,6 +39,7 @@ bench: $(READY) .tools/devito/.ready
 	$(BIN)/python benchmarks/compare.py --devito .tools/devito/bin/python --json .tools/ratios.json
 	$(BIN)/python benchmarks/chart.py .tools/ratios.json .tools/performance.png
 	$(BIN)/python benchmarks/scaling.py
+	$(BIN)/python benchmarks/geometry.py
 	$(BIN)/python benchmarks/startup.py
 	$(BIN)/python benchmarks/estimate.py
 	$(BIN)/python benchmarks/sparse_product.py

@@ -7,6 +7,7 @@ import pytest
 from support.geometries import c_grid, evaluator, simulation
 
 import halo
+from halo.grid.axes import every_face
 
 
 def axis(cells, low, high, **others):
@@ -45,7 +46,7 @@ GEOMETRIES = {
 
 
 def exact_operators(scales, f):
-    """The operators by their textbook formulas, with differences over a tiny step."""
+    """Each call's location, and its textbook formula with differences over a tiny step."""
 
     def along_x(g):
         return lambda x, y: (g(x + 1e-4, y) - g(x - 1e-4, y)) / 2e-4
@@ -74,16 +75,23 @@ def exact_operators(scales, f):
         return circulation / times(one, 0, 1)(x, y)
 
     return {
-        "diff(h, x)": slope_x,
-        "diff(h, y)": slope_y,
-        "diff(v, y)": slope_y,
-        "avg(h, x, y)": f,
-        "div(x=u, y=v)": div(f, f),
-        "div(x=h, y=q)": div(f, f),
-        "curl(x=u, y=v)": curl,
-        "laplacian(h)": div(slope_x, slope_y),
-        "laplacian(q, y, x)": div(slope_x, slope_y),
+        "diff(h, x)": ("u", slope_x),
+        "diff(h, y)": ("v", slope_y),
+        "diff(v, y)": ("h", slope_y),
+        "avg(h, x, y)": ("q", f),
+        "div(x=u, y=v)": ("h", div(f, f)),
+        "div(x=h, y=q)": ("u", div(f, f)),
+        "curl(x=u, y=v)": ("q", curl),
+        "laplacian(h)": ("h", div(slope_x, slope_y)),
+        "laplacian(q, y, x)": ("q", div(slope_x, slope_y)),
     }
+
+
+def coordinates(grid, at):
+    x, y = (every_face(grid[name]) for name in "xy")
+    x = x[:-1] if at in "uq" else (x[:-1] + x[1:]) / 2
+    y = y if at in "vq" else (y[:-1] + y[1:]) / 2
+    return x, y[:, None]
 
 
 @pytest.mark.parametrize("name", GEOMETRIES)
@@ -101,9 +109,10 @@ def test_operators_are_of_second_order(name):
             grid(cells), c_grid("y", h=text, u=text, v=text, q=text), geometry=geometry
         )
         inside = slice(cells // 4, 3 * cells // 4)
-        for call, function in exact.items():
-            x, y = (value(f"where(1, {along}, {call})")[inside] for along in "xy")
-            errors[call, cells] = np.sqrt(np.mean((value(call)[inside] - function(x, y)) ** 2))
+        for call, (at, function) in exact.items():
+            x, y = coordinates(halo.Grid(**grid(cells)), at)
+            error = (value(call) - function(x, y))[inside]
+            errors[call, cells] = np.sqrt(np.mean(error**2))
     for call in exact:
         assert np.log2(errors[call, 32] / errors[call, 64]) == pytest.approx(2, abs=0.15), call
 

@@ -185,6 +185,31 @@ def test_a_source_beside_the_fold_is_the_transpose_of_a_gauge(at):
     assert value(f"integral({at} * inject(p, x))") == pytest.approx(read, rel=1e-12)
 
 
+def test_elliptic_coordinates_fold_between_their_foci_where_their_scale_vanishes():
+    def errors(cells):
+        grid = {
+            "y": axis(cells, -1, 0, fold=True),
+            "x": axis(4 * cells, 0, 2 * np.pi, periodic=True),
+        }
+        cosh, sinh = "((exp(y) + exp(-y))/2)", "((exp(y) - exp(-y))/2)"
+        scale = dict.fromkeys("xy", f"sqrt({sinh}**2 + sin(x)**2)")
+        define = {"east": f"{cosh} * cos(x)", "north": f"{sinh} * sin(x)"}
+        fields = c_grid("y", h="sin(east + 2*north)")
+        value = evaluator(grid, fields, geometry={"scale": scale}, define=define)
+        assert np.isfinite(value("curl(x=diff(h, x), y=diff(h, y)) + laplacian(q)")).all()
+        area = value("integral(1 + h*0)") - np.pi * np.cosh(1) * np.sinh(1)
+        between_the_foci = value("laplacian(h) + 5*h")[-1, cells // 2 : 3 * cells // 2]
+        return abs(area), abs(between_the_foci).mean()
+
+    np.testing.assert_allclose(np.log2(np.divide(errors(16), errors(32))), 2, atol=0.15)
+
+
+@pytest.mark.parametrize("geometry", [{"sphere": 1e200}, {"scale": {"x": "1e-200 * (1 + y)"}}])
+def test_a_scale_beyond_the_range_of_numbers_is_refused(geometry):
+    with pytest.raises(halo.InputError, match=r"geometry.*must lie between 1e-30 and 1e\+30"):
+        simulation(ring(4), {"c": {}}, geometry=geometry)
+
+
 def test_a_metric_is_stored_only_along_the_axes_where_it_varies():
     def stored(geometry):
         grid = {

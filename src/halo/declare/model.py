@@ -71,6 +71,7 @@ class ModelDeclaration(Declaration):
 
     if TYPE_CHECKING:
         _names: Names = dataclasses.field(init=False)
+        _geometry_within: KeyPath = dataclasses.field(init=False)
         _source: SourceFile = dataclasses.field(init=False)
 
     def __post_init__(self) -> None:
@@ -107,6 +108,8 @@ class ModelDeclaration(Declaration):
         """The geometry may be stated here or in the grid, and then both have it."""
         with under("geometry"):
             stated = {self._names.fill(each) for each in (self.geometry, self.grid.geometry)}
+        is_in_grid = self.geometry == Geometry()
+        object.__setattr__(self, "_geometry_within", ("grid",) if is_in_grid else ())
         geometry, *others = stated - {Geometry()} or stated
         if others:
             cause = "the grid has a different geometry of its own"

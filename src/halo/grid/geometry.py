@@ -6,11 +6,12 @@ import dataclasses
 import math
 from collections.abc import Mapping
 
-from ..errors import InputError, KeyPath, suggest
+from ..errors import InputError, KeyPath, suggest, under
 from ..validation import Declaration, Name, Number, Text, declaration
 from .axes import Axis, is_stretched
 
 _ROUND_OFF = 1e-9  # degrees
+_LARGEST_SCALE = 1e30
 
 
 @declaration
@@ -33,6 +34,9 @@ class Geometry(Declaration):
         if self.sphere is not None and self.sphere <= 0:
             cause = f"the radius is {self.sphere:g}"
             raise InputError(cause, "Make it positive.", path=("sphere",))
+        if self.sphere:
+            with under("sphere"):
+                require_moderate(self.sphere)
         if self.sphere and self.scale:
             cause = "a sphere settles the scale of each axis"
             raise InputError(cause, "Keep one of sphere and scale.", path=("scale",))
@@ -42,6 +46,16 @@ class Geometry(Declaration):
 
     def __hash__(self) -> int:
         return hash((self.sphere, frozenset(expressions_in(self).items())))
+
+
+def require_moderate(scale: float) -> None:
+    """Refuse a radius or a scale that float32 cannot hold, or whose products float64 cannot."""
+    if not 1 / _LARGEST_SCALE <= scale <= _LARGEST_SCALE:
+        raise InputError(
+            f"this reaches {scale:.3g}, and must lie between {1 / _LARGEST_SCALE:g} and "
+            f"{_LARGEST_SCALE:g}",
+            "Use units that bring it nearer to 1.",
+        )
 
 
 def expressions_in(geometry: Geometry) -> dict[KeyPath, str]:

@@ -14,9 +14,9 @@ from ..errors import InputError, under
 from ..syntax.pointwise import compute, names_in
 from .axes import coordinates_at, mirrored, point_count
 from .fold import fold_axes, originals
-from .geometry import expressions_in
+from .geometry import expressions_in, require_moderate
 from .grid import Grid, Location, flipped
-from .topology import HIGH, wall_sides
+from .topology import HIGH, SIDES, is_end
 
 Values = NDArray[np.float64]
 """Values at the points of one location, with length 1 along the axes where they do not vary."""
@@ -87,30 +87,30 @@ def _averaged(grid: Grid, values: Values, own: Location, target: Location) -> Va
     return values
 
 
-def _layer(axis: int, index: int) -> tuple[Any, ...]:
-    return (*[slice(None)] * axis, index)
+def _end_layers(grid: Grid, axis: int) -> list[tuple[Any, ...]]:
+    """The indices of an array's outermost layer, at each wall or fold of an axis."""
+    sides = (side for side in SIDES if is_end(grid.axes[axis], side))
+    return [(*[slice(None)] * axis, -1 if side == HIGH else 0) for side in sides]
 
 
 @functools.lru_cache(maxsize=32)
 def scale_values(grid: Grid, text: str, location: Location, across: frozenset[int]) -> Values:
-    """A scale or a thickness. It may vanish on a wall, as a radius does on the axis.
+    """A scale or a thickness. It may vanish on a wall, as a radius does on its axis, or on a fold.
 
-    The half cell beside such a wall still has a size, so for a measure that reaches `across` the
-    wall, the value there is that in the middle of the half cell.
+    The half cell beside such a side still has a size, so for a measure that reaches `across` the
+    side, the value there is that in the middle of the half cell.
     """
     if across:
         axis = min(across)
         values = scale_values(grid, text, location, across - {axis}).copy()
         centred = scale_values(grid, text, flipped(location, axis), across - {axis})
-        for side in wall_sides(grid.axes[axis]):
-            edge = _layer(axis, -1 if side == HIGH else 0)
+        for edge in _end_layers(grid, axis):
             values[edge] = np.where(values[edge] == 0, centred[edge] / 2, values[edge])
         return values
     values = values_of(grid, text, location).copy()
     for axis in (axis for axis in axes_of(grid, text) if location[axis]):
         centred = values_of(grid, text, flipped(location, axis))
-        for side in wall_sides(grid.axes[axis]):  # the cosine of 90 degrees is rounded to 6e-17
-            edge = _layer(axis, -1 if side == HIGH else 0)
+        for edge in _end_layers(grid, axis):  # the cosine of 90 degrees is rounded to 6e-17
             is_zero = abs(values[edge]) <= _AS_GOOD_AS_ZERO * abs(centred[edge])
             values[edge] = np.where(is_zero, 0, values[edge])
     return values
@@ -141,5 +141,7 @@ def _require_positive(grid: Grid, text: str, location: Location) -> None:
         )
         raise InputError(
             f"this is {values[index]:.3g}{f' at {where}' if where else ''}, and must be positive",
-            "Make it positive and finite everywhere, on land too. Only on a wall may it be zero.",
+            "Make it positive and finite, on land too. It may be zero only on a wall or a fold.",
         )
+    require_moderate(values.min())
+    require_moderate(values.max())

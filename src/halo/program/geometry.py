@@ -17,9 +17,9 @@ from ..syntax.pointwise import names_in
 def measured_grid(model: ModelDeclaration) -> Grid:
     """The model's grid, with a geometry that has been checked at every point."""
     grid, inputs = model.grid, dict[str, GeometryInput]()
-    matcher = Matcher(grid, {}, model.time)
+    matcher, within = Matcher(grid, {}, model.time), model._geometry_within
     for path, text in expressions_in(grid.geometry).items():
-        with under("geometry", *path):
+        with under(*within, "geometry", *path):
             names = [name for name in names_in(text) if name in model.inputs and name not in inputs]
         for name in names:
             matched = matcher.match(model.inputs[name], ("inputs", name))
@@ -27,11 +27,12 @@ def measured_grid(model: ModelDeclaration) -> Grid:
                 raise InputError(
                     f"the geometry is fixed, and {name} varies in time",
                     f"Give {name} without the dimension of time.",
-                    path=("geometry", *path),
+                    path=(*within, "geometry", *path),
                 )
             place = matched.dimensions.place
             along = [np.arange(count) for count in map(point_count, grid.axes, map(bool, place))]
             inputs[name] = GeometryInput(matched.read(along, 0, np.float64), place)
     grid = with_geometry(grid, grid.geometry, inputs)
-    require_valid_scales(grid)
+    with under(*within):
+        require_valid_scales(grid)
     return grid

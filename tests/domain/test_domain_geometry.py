@@ -103,6 +103,12 @@ def test_a_wall_s_ghosts_cross_the_fold_with_its_sign_in_any_order_of_the_axes()
     assert first[-1, -1, 1:-1].tolist() == [-1, -4, -3, -2]
 
 
+def test_a_fold_refuses_to_mirror_rows_that_its_blocks_do_not_hold():
+    fields = {"h": halo.Field(), "v": halo.Field(at="v")}
+    with pytest.raises(halo.InputError, match=r"mirrors 3 rows of h, .* hold only 2"):
+        halo.Domain(FOLDED, fields, width=2, transport="serial")
+
+
 def test_a_south_wall_mirrors_the_fold_s_row_in_a_grid_as_short_as_its_halo():
     grid = halo.Grid(y=Y, x=X, z=halo.Axis(1, (0, 1)))
     field = halo.Field(at="v", boundary={"y": halo.Neumann(0)})
@@ -138,6 +144,19 @@ def test_a_wall_on_a_sphere_reads_its_own_lengths():
     grid = halo.Grid(y=y, x=x, geometry=halo.Geometry(sphere=2))
     found = padded(grid, halo.Field(boundary={"y": halo.Dirichlet("dx")}), np.zeros((2, 2)))
     assert_allclose(found[[0, -1], 0], [2 * np.pi, 0])
+
+
+def test_at_a_pole_the_middle_of_the_half_cell_gives_a_meridian_s_distance():
+    x, y = halo.Axis(1, (0, 180)), halo.Axis(1, (-90, 90))
+    grid = halo.Grid(y=y, x=x, geometry=halo.Geometry(sphere=2))
+    field = halo.Field(at="v", boundary={"x": halo.Neumann(1)})
+    assert_allclose(padded(grid, field, np.zeros((2, 1)), {"x": 1})[:, 0], np.pi)
+
+
+def test_a_scale_may_vanish_on_the_fold():
+    grid = halo.Grid(z=halo.Axis(1, (0, 1)), y=Y, x=X, geometry={"scale": {"z": "2 - y"}})
+    field = halo.Field(at="q", boundary={"z": halo.Neumann(1)})
+    assert padded(grid, field, np.zeros((1, 3, 4)), {"z": 1})[0, :, 0].tolist() == [2, 1, 0.25]
 
 
 def test_a_model_s_grid_brings_the_inputs_that_its_scale_reads():

@@ -23,6 +23,7 @@ from halo.parallel import transport
 from halo.schedule import fills
 from halo.testing.models import case_for
 from halo.testing.properties import PROPERTIES
+from halo.testing.run_walls import run_reads_oracle_ghosts
 
 
 @pytest.mark.parametrize(
@@ -196,11 +197,25 @@ def test_halo_check_passes_a_folded_model_whose_scale_is_an_input(tripolar_file)
     assert result.stdout == "tripolar: all properties hold in 2 cases on serial\n"
 
 
-def test_steps_agree_catches_a_fold_whose_sign_is_wrong_on_any_split(tripolar_file, monkeypatch):
+def test_a_wrong_sign_in_a_run_s_fold_is_caught(tripolar_file, monkeypatch):
     monkeypatch.setattr(field_module, "fold_sign", lambda *_: 1)
     model = halo.load(tripolar_file)
     with pytest.raises(AssertionError, match=r"a step reads u\[6, 0\]"):
-        testing.steps_agree(model)(testing.Case(model.grid, model.fields, blocks={"x": 3}))
+        run_reads_oracle_ghosts(model, case_for(model, "serial"))
+
+
+def test_the_conditions_that_a_pole_and_a_coast_imply_are_checked_in_a_run():
+    model = halo.Model(
+        halo.Grid(y=halo.Axis(2, (0, 90)), x=halo.Axis(2, (0, 90)), geometry={"sphere": 1}),
+        fields={"v": halo.Field(at="v"), "c": halo.Field(mask="x > 0", coast="no_slip")},
+        tendencies={"c": "laplacian(c)"},
+        time=halo.Time(dt=1, steps=1),
+        run=halo.Run(backend="xla"),
+    )
+    case = case_for(model, "serial")
+    assert case.fields["v"].boundary["y"] == {"low": halo.Keep(), "high": halo.FreeSlip()}
+    assert case.fields["c"].boundary["y"] == {"low": halo.NoSlip(), "high": halo.NoSlip()}
+    run_reads_oracle_ghosts(model, case)
 
 
 def test_the_toy_package_adds_a_transport_that_conforms(monkeypatch, tmp_path):

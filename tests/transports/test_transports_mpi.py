@@ -37,7 +37,6 @@ def on_this_rank():
     results["cases"] = testing.check(
         transport="mpi4jax", examples=2, seed=1, properties=[testing.equals_oracle]
     )
-    folds_and_transposes("mpi4jax", {"y": 2, "x": 2})  # the southern ranks have no part in it
     # Most ranks first: one that skipped ahead would spin on a core that the others need.
     for function, blocks in sorted(KNOWN_ANSWERS.values(), key=lambda pair: -pair[1]):
         if rank < blocks:

@@ -192,8 +192,8 @@ class _AlongAxis:
             inside = int(self.sizes[-1]) + int(on_faces) + (low if len(self.sizes) > 1 else 0)
             if layers > inside:
                 raise NarrowBlockError(
-                    f"the {layers} ghost layers of {name} beyond the fold "
-                    f"mirror points beyond a block of size {self.sizes[-1]}",
+                    f"the fold mirrors {layers} rows of {name}, "
+                    f"and the blocks beside it hold only {inside}",
                     "Use fewer blocks along y, or more cells.",
                 )
             if layers:

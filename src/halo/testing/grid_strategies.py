@@ -9,6 +9,7 @@ import numpy as np
 from hypothesis import assume
 from hypothesis import strategies as st
 
+from ..domain.geometry import require_measurable
 from ..errors import InputError
 from ..grid.axes import Axis, every_face, is_stretched
 from ..grid.geometry import Geometry
@@ -85,6 +86,7 @@ def redrawn(draw: st.DrawFn, like: Grid, cells: Mapping[str, int], keep_geometry
 
 def refined(like: Grid, cells: Mapping[str, int]) -> Grid:
     """A user's grid with these numbers of cells, in the same extents and stretched alike."""
+    require_measurable(like)
     axes = {}
     for name, line in like.items():
         if is_stretched(line):

@@ -108,10 +108,10 @@ def case_for(model: Model, transport: str) -> Case:
 
 def _implied(grid: Grid, field: Field, axis: str, side: int) -> Any:
     """The condition on a wall for which a model's field declares none."""
-    if grid.geometry.sphere and axis == "y" and is_pole(grid[axis].extent[side]):
-        return FreeSlip()
     if field.coast:
         return FreeSlip() if field.coast == FreeSlip.keyword else NoSlip()
+    if grid.geometry.sphere and axis == "y" and is_pole(grid[axis].extent[side]):
+        return FreeSlip()
     return Keep()  # no stencil reads these ghosts
 
 

@@ -92,17 +92,21 @@ def scale(
 ) -> Any:
     """The length of one unit of an axis.
 
-    Where it vanishes on a wall of an axis in `halved`, it is half that at the centre beside it.
+    Where it vanishes at an end of an axis in `halved`, it is half that at the centre beside it.
     """
-    index = _image(grid, faces, index)
-    value = _declared_scale(grid, axis, faces, index)
-    for other in (other for other in faces if not grid[other].periodic):
-        beside = {**index, other: np.minimum(index[other], grid[other].cells - 1)}
-        centred = scale(grid, axis, set(faces) - {other}, beside, halved)
-        on_wall = np.isin(index[other], np.multiply(walled_sides(grid[other]), grid[other].cells))
-        vanishes = on_wall & (abs(value) <= 1e-9 * abs(centred))
-        value = np.where(vanishes, centred / 2 if other in halved else 0, value)
-    return value
+
+    def at(faces: Collection[str], index: Indices, bounded: list[str]) -> Any:
+        if not bounded:
+            return _declared_scale(grid, axis, faces, index)
+        other, *rest = bounded
+        line, value = grid[other], at(faces, index, rest)
+        beside = {**index, other: np.minimum(index[other], line.cells - 1)}
+        centred = at(set(faces) - {other}, beside, rest)
+        vanishes = (index[other] % line.cells == 0) & (abs(value) <= 1e-9 * abs(centred))
+        return np.where(vanishes, centred / 2 if other in halved else 0, value)
+
+    bounded = [name for name, line in grid.items() if name in faces and not line.periodic]
+    return at(faces, _image(grid, faces, index), bounded)
 
 
 def _declared_scale(grid: Grid, axis: str, faces: Collection[str], index: Indices) -> Any:

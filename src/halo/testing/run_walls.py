@@ -12,6 +12,7 @@ from dataclasses import replace
 import numpy as np
 
 from ..boundary.condition import Keep
+from ..boundary.neumann import Neumann
 from ..declare.field import Field
 from ..declare.settings import Time
 from ..model import Model
@@ -48,7 +49,7 @@ def run_reads_oracle_ghosts(model: Model, case: Case) -> None:
         )
         starts = [widths[axis][0] + by for axis, by in zip(grid, offset, strict=True)]
         wanted = padded[tuple(map(slice, starts, np.add(starts, whole.shape)))]
-        wanted = oracle(grid, _probe_of(case.fields[name]), wanted, 0)  # it has a fold of its own
+        wanted = oracle(grid, _probe_of(case, name), wanted, 0)  # it has a fold of its own
         if index := first_difference(copies[probe], wanted, least_scale=1):
             raise AssertionError(
                 f"a step reads {name}{np.add(index, offset).tolist()} as {copies[probe][index]}, "
@@ -56,8 +57,11 @@ def run_reads_oracle_ghosts(model: Model, case: Case) -> None:
             )
 
 
-def _probe_of(field: Field) -> Field:
-    return Field(at=field.at, scalar=field.scalar)
+def _probe_of(case: Case, name: str) -> Field:
+    """A field beside this one. It needs conditions only because a pole would pin its faces."""
+    field = case.fields[name]
+    boundary = {axis: Neumann() for axis, line in case.grid.items() if not line.periodic}
+    return Field(at=field.at, boundary=boundary, scalar=field.scalar)
 
 
 def _names_other_than(taken: Collection[str]) -> Iterator[str]:
@@ -91,7 +95,7 @@ def _probe_model(model: Model, case: Case, probes: dict[str, tuple[str, Offset]]
     changing = {name for item in (model.tendencies, *model.updates) for name in item}
     updates = {name: f"-{name}" for name in fields if name in changing}
     for probe, (name, offset) in probes.items():
-        fields[probe], updates[probe] = _probe_of(fields[name]), name
+        fields[probe], updates[probe] = _probe_of(case, name), name
         for axis, by in zip(case.grid, offset, strict=True):
             updates[probe] = f"shift({updates[probe]}, {axis}, {by})"
     return Model(

@@ -166,7 +166,7 @@ def cases(
     if any(jnp.ndim(jnp.asarray(value)) for value in case.parameters.values()):
         blocks = draw(splits(case.grid, case.width, totals[-1]))
         assume(math.prod(blocks.values()) in totals)
-        grid = case.grid
+        grid = refined(case.grid, {axis: line.cells for axis, line in case.grid.items()})
     else:
         most = [max(_MOST_ALONG_AN_AXIS, totals[0])] * len(case.grid)
         blocks = draw(_counts(case.grid, most, totals))

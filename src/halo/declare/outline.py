@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from ..grid.axes import Axis, every_face, is_stretched
 from .model import ModelDeclaration
 
 Outline = dict[str, str]
@@ -21,7 +22,10 @@ def outline(model: ModelDeclaration) -> Outline:
 
     Defaults are left out, so that a key added by a later version changes no stored outline.
     """
-    return dict(_entries(model, ()))
+    entries = dict(_entries(model, ()))
+    for name, each in model.grid._inputs.items():
+        entries[f"geometry.inputs.{name}"] = _digested(each.values)
+    return entries
 
 
 def _entries(value: Any, path: tuple[str, ...]) -> Iterator[tuple[str, str]]:
@@ -34,6 +38,12 @@ def _entries(value: Any, path: tuple[str, ...]) -> Iterator[tuple[str, str]]:
             yield key, f"[{', '.join(map(str, value))}]"
         else:
             yield from _entries(dict(enumerate(value)), path)
+    elif isinstance(value, Axis) and is_stretched(value):
+        # An expression counts by its text, since another machine may round it differently.
+        faces = value.faces if isinstance(value.faces, str) else every_face(value)
+        stated = {"faces": faces, "cells": value.cells, "units": value.units}
+        flags = {"periodic": value.periodic or None, "fold": value.fold or None}
+        yield from _entries(stated | flags, path)
     elif dataclasses.is_dataclass(value):
         if "boundary" in path:  # its kind is not among its attributes
             yield key, type(value).__name__
@@ -41,10 +51,14 @@ def _entries(value: Any, path: tuple[str, ...]) -> Iterator[tuple[str, str]]:
             if field.init and not _is_default(each := getattr(value, field.name), field):
                 yield from _entries(each, (*path, field.name))
     elif hasattr(value, "__array__") and np.ndim(value):
-        digest = hashlib.sha256(np.ascontiguousarray(value).data).hexdigest()[:12]
-        yield key, f"an array of shape {np.shape(value)} and digest {digest}"
+        yield key, _digested(value)
     elif value is not None:
         yield key, " ".join(str(value).split())
+
+
+def _digested(array: Any) -> str:
+    digest = hashlib.sha256(np.ascontiguousarray(array).data).hexdigest()[:12]
+    return f"an array of shape {np.shape(array)} and digest {digest}"
 
 
 def _is_default(value: Any, field: dataclasses.Field[Any]) -> bool:

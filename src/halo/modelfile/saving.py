@@ -16,9 +16,10 @@ from ..boundary.condition import Condition
 from ..boundary.parsing import as_written
 from ..declare.model import ModelDeclaration
 from ..errors import InputError
-from ..files.data import Data
+from ..files.data import Data, model_folder
 from ..files.decoding import CODING
 from ..files.opening import decoder_of, without_stale_range
+from ..grid.axes import Axis, every_face, is_stretched
 from ..model import Model
 from ..validation import validate
 from .yaml_reader import CURLY_QUOTES, decode, needs_escapes, read_scalar, read_yaml
@@ -26,6 +27,7 @@ from .yaml_reader import CURLY_QUOTES, decode, needs_escapes, read_scalar, read_
 _ORDER = [
     "dtype",
     "grid",
+    "geometry",
     "parameters",
     "fields",
     "inputs",
@@ -77,10 +79,13 @@ def save(model: Model, path: str | os.PathLike[str], *, overwrite: bool = False)
 
 def _require_readable(content: bytes, path: Path) -> None:
     """Refuse to save what `load` would refuse, such as a model beyond the limits of a file."""
+    outside = model_folder.set(str(path.parent))  # an axis reads its faces at once
     try:
         validate(ModelDeclaration, read_yaml(decode(content, path.name), path.name)[0])
     except InputError as error:
         raise InputError(f"cannot save {path}: {error.cause}", error.remedy) from None
+    finally:
+        model_folder.reset(outside)
 
 
 def _relative(file: str, folder: Path) -> str:
@@ -126,8 +131,15 @@ def _dump(model: Model, locate: Locate) -> str:
                 return plain(as_written(value), keys)
             case Data():
                 variable = value.variable if value.file else None
-                data = {"file": locate(value, keys), "variable": variable, "dims": value.dims}
+                data: dict[str, Any] = {
+                    "file": locate(value, keys),
+                    "variable": variable,
+                    "dims": value.dims,
+                }
+                data["scalar"] = value.scalar or None
                 return {key: plain(each, ()) for key, each in data.items() if each is not None}
+            case Axis() if is_stretched(value):
+                return plain(_stated(value), keys)
             case Mapping():
                 return {key: plain(each, (*keys, key)) for key, each in value.items()}
             case tuple() | list():
@@ -152,6 +164,17 @@ def _chosen(declared: Any) -> dict[str, Any]:
         if getattr(declared, field.name) != default:
             chosen[field.name] = getattr(declared, field.name)
     return chosen
+
+
+def _stated(axis: Axis) -> dict[str, Any]:
+    """A stretched axis without what follows from its faces. An array of faces becomes a list."""
+    stated = _chosen(axis)
+    del stated["extent"]
+    if not isinstance(axis.faces, str):
+        del stated["cells"]
+    if isinstance(axis.faces, Data) and axis.faces.file is None:
+        stated["faces"] = every_face(axis).tolist()
+    return stated
 
 
 class _Dumper(yaml.SafeDumper):

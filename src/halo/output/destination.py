@@ -54,6 +54,7 @@ def refuse_own_source(model: Model, output: Path) -> None:
     sources: dict[tuple[str, ...], object]
     sources = {("inputs", name): data for name, data in model.inputs.items()}
     sources |= {("fields", name, "initial"): each.initial for name, each in model.fields.items()}
+    sources |= {("grid", name, "faces"): axis.faces for name, axis in model.grid.items()}
     for keys, data in sources.items():
         if isinstance(data, Data) and data.file and _draws_on(Path(data._path), output):
             raise InputError(

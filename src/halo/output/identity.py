@@ -21,6 +21,8 @@ def identity_of(model: Model) -> Outline:
     for key, value in outline(model).items():
         if key.startswith(("grid.", "fields.")) and not key.endswith((".units", ".file")):
             identity[key] = value
+        if key.startswith("geometry.") or (key.startswith("inputs.") and key.endswith(".scalar")):
+            identity[key] = value
     for name, placement in program.recorded.items():
         identity[f"output.fields.{name}"] = f"at {describe_location(grid, placement.location)}"
     for name, placement in program.fields.items():
@@ -52,7 +54,11 @@ def require_resumable(model: Model, manifest: Manifest, path: Path) -> None:
 def require_same_grid(model: Model, earlier: Outline, path: Path) -> None:
     """A run with no checkpoint yet starts afresh, but not over another model's records."""
     now, earlier = (
-        {key: value for key, value in each.items() if key.startswith("grid") or key == "fields"}
+        {
+            key: value
+            for key, value in each.items()
+            if key.startswith(("grid", "geometry")) or key == "fields"
+        }
         for each in (identity_of(model), earlier)
     )
     _require_alike(now, earlier, path)

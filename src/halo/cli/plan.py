@@ -27,7 +27,7 @@ def plan(
     settings: Settings = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON, not tables.")] = False,
 ) -> None:
-    """Show the blocks, halo widths, messages and bytes of a step. Needs no devices."""
+    """Show the blocks, spacings, halo widths and messages of a step. Needs no devices."""
     model = load_model(model_file, settings)
     split = split_model(model, parse_blocks(blocks), cores)
     chosen = planned_backend(backend or model.run.backend)
@@ -42,10 +42,11 @@ def _print_tables(summary: dict[str, Any]) -> None:
     console = Console(markup=False, highlight=False)
     axes = list(summary["blocks"])
 
-    blocks = _table("axis", "blocks", "cells per block", "stored")
+    blocks = _table("axis", "blocks", "cells per block", "stored", "smallest spacing")
     for axis, stored in zip(axes, summary["block_shape"], strict=True):
         cells = " to ".join(map(str, sorted(set(summary["block_cells"][axis]))))
-        blocks.add_row(axis, str(summary["blocks"][axis]), cells, str(stored))
+        spacing = f"{summary['smallest_spacing'][axis]:.6g}"
+        blocks.add_row(axis, str(summary["blocks"][axis]), cells, str(stored), spacing)
 
     widths = _table("field", *(f"width in {axis} (low, high)" for axis in axes), "corners")
     for name, along in summary["widths"].items():
@@ -72,7 +73,7 @@ def _print_traffic(console: Console, heading: str, traffic: dict[str, Any]) -> N
         messages.add_row(
             str(each["exchange"]),
             each["axis"],
-            f"{each['fills']} ghosts",
+            "across the fold" if each["fills"] == "fold" else f"{each['fills']} ghosts",
             ", ".join(each["fields"]),
             str(each["layers"]),
             f"{each['bytes']:,}",

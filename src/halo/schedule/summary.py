@@ -2,11 +2,17 @@
 
 from __future__ import annotations
 
+import itertools
+import math
 from typing import Any
 
 import numpy as np
 
 from ..exchange.plan import Halo
+from ..exchange.transfers import FoldParcel
+from ..grid.grid import Grid
+from ..grid.measures import Measure, size
+from ..grid.metrics import at_every_point
 from ..grid.topology import SIDE_NAMES
 from ..kernel.reach import widest
 from ..language.quantities import GridArray, Role
@@ -34,6 +40,7 @@ def summarise(schedule: Schedule) -> dict[str, Any]:
             name: [int(sizes.min()), int(sizes.max())]
             for name, sizes in zip(grid, split.sizes, strict=True)
         },
+        "smallest_spacing": {name: _smallest_length(grid, axis) for axis, name in enumerate(grid)},
         "block_shape": list(schedule.storage.shape),
         "widths": {n: dict(zip(grid, map(list, each), strict=True)) for n, each in widths.items()},
         "corners": [name for name, each in halos.items() if any(halo.corners for halo in each)],
@@ -44,6 +51,19 @@ def summarise(schedule: Schedule) -> dict[str, Any]:
         "steps_per_exchange": in_a_run.steps,
         "deep_exchange": _traffic(schedule, in_a_run) if in_a_run.steps > 1 else None,
     }
+
+
+def _smallest_length(grid: Grid, axis: int) -> float:
+    """The least `dx` or the like at any location, but for the zeros on a pole."""
+    smallest = math.inf
+    for location in itertools.product((False, True), repeat=len(grid)):
+        length = size(grid, location, [axis])
+        parts: list[Measure] = [own := length.part_along(grid, axis), length / own]
+        if own.axes(grid) & parts[1].axes(grid):  # if not, no table of their product is needed
+            parts = [length]
+        tables = (at_every_point(grid, part, location) for part in parts)
+        smallest = min(smallest, math.prod(float(each[each > 0].min()) for each in tables))
+    return smallest
 
 
 def _traffic(schedule: Schedule, routine: Routine) -> dict[str, Any]:
@@ -57,11 +77,12 @@ def _traffic(schedule: Schedule, routine: Routine) -> dict[str, Any]:
             sent[senders] += 1
             sent_bytes[senders] += message.elements * itemsize
             strips = [parcel.strip for parcel in message.parcels]
+            is_fold = isinstance(message.parcels[0], FoldParcel)
             listed.append(
                 {
                     "exchange": exchange.number,
                     "axis": program.grid.names[message.axis],
-                    "fills": SIDE_NAMES[message.side],
+                    "fills": "fold" if is_fold else SIDE_NAMES[message.side],
                     "fields": [*dict.fromkeys(_label(program.arrays[s.array]) for s in strips)],
                     "layers": max(strip.layers for strip in strips),
                     "bytes": message.elements * itemsize,

@@ -115,7 +115,7 @@ class _Run:
         if verdict.signal:
             self._progress.say("stopped before the first step. Nothing was changed.")
             return verdict.signal
-        writer.begin(is_changed=bool(changes))
+        writer.begin(bool(changes), runner.state.masks)
         writer.write_series(runner.step, series)
         if changes:
             self._progress.say(f"the model has changed since the checkpoint: {'; '.join(changes)}")

@@ -10,15 +10,26 @@ from typing import Any
 
 import numpy as np
 
-from .conventions import DATASET, MODEL_ATTRIBUTE, Attributes, Contents, Variable
+from .conventions import (
+    DATASET,
+    MASK_ATTRIBUTE,
+    MODEL_ATTRIBUTE,
+    RADIANS_ATTRIBUTE,
+    RADIUS_ATTRIBUTE,
+    Attributes,
+    Contents,
+    Variable,
+)
 from .shares import region_from, slabs
 
+_COORDINATES = "coordinates"
 # Without a note of the attributes that halo wrote, those with these names count as halo's.
 _DATASET_NAMES = ("Conventions", "title")
 _VARIABLE_NAMES = (
-    *("long_name", "units", "comment", "coordinates", "grid", "location", "axis", "cell_width"),
+    *("long_name", "units", "comment", "grid", "location", "axis", "cell_width"),
     *("c_grid_axis_shift", "cf_role", "topology_dimension"),
     *("node_dimensions", "face_dimensions", "volume_dimensions"),
+    *(MASK_ATTRIBUTE, RADIUS_ATTRIBUTE, RADIANS_ATTRIBUTE),
 )
 
 
@@ -39,10 +50,19 @@ class Additions:
     def added_to(self, contents: Contents) -> Contents:
         """The contents with the user's attributes. The user's variables are not among them."""
         variables = {
-            name: replace(each, attributes=each.attributes | self.attributes.get(name, {}))
+            name: replace(each, attributes=_joined(each.attributes, self.attributes.get(name, {})))
             for name, each in contents.variables.items()
         }
-        return Contents(contents.attributes | self.attributes.get(DATASET, {}), variables)
+        return Contents(_joined(contents.attributes, self.attributes.get(DATASET, {})), variables)
+
+
+def _joined(halos: Attributes, users: Attributes) -> Attributes:
+    """The user's values win, but a list of coordinates keeps the names of both."""
+    joined = halos | users
+    if _COORDINATES in halos:
+        names = f"{halos[_COORDINATES]} {joined[_COORDINATES]}".split()
+        joined[_COORDINATES] = " ".join(dict.fromkeys(names))
+    return joined
 
 
 def describe_attribute(owner: str, key: str) -> str:
@@ -70,14 +90,18 @@ def find_additions(
     coming = new.attributes_by_owner()
 
     def is_users(owner: str, key: str, value: Any) -> bool:
-        if owner == DATASET and key.startswith("halo_"):
+        if key.startswith("halo_") and owner == DATASET:
             return False
+        if key == _COORDINATES:
+            return not set(str(value).split()) <= set(own)
         if owner == DATASET and key == "source":
             return not re.fullmatch(r"halo \d\S*", str(value))  # of whichever version
         if written is None and resume:
             return key not in coming.get(owner, {})
         if written is None:
-            return key not in (_DATASET_NAMES if owner == DATASET else _VARIABLE_NAMES)
+            is_coming = key in coming.get(owner, {}) and str(coming[owner][key]) == str(value)
+            is_usual = key in (_DATASET_NAMES if owner == DATASET else _VARIABLE_NAMES)
+            return not (is_coming or is_usual)
         before = written.get(owner, {}).get(key)
         # A new value that the model gives replaces the user's edit of the old one.
         is_restated = key in coming.get(owner, {}) and str(coming[owner][key]) != before

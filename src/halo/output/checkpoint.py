@@ -34,7 +34,7 @@ CHECKPOINT_FORMAT_VERSION = 1
 
 @dataclass(frozen=True)
 class Manifest:
-    """What a checkpoint holds, and what it counts on. Older ones lack `written` and `data`."""
+    """What a checkpoint holds, and what it counts on. Older ones end at `pieces` or at `data`."""
 
     step: int
     time: float
@@ -48,6 +48,8 @@ class Manifest:
     """The output's variables as the run wrote them, so that it knows them again."""
     data: dict[str, Checked] = field(default_factory=dict)
     """The inputs and the initial data that the run read, by their keys in the model."""
+    masks: dict[str, int] = field(default_factory=dict)
+    """The checksum of each recorded variable's mask, as it is in the output."""
 
 
 def shares_of(

@@ -15,7 +15,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from ..declare.model import TOPOLOGY
 from ..declare.settings import step_count
-from ..grid.axes import coordinates_at, point_count
+from ..grid.axes import coordinates_at, is_stretched, point_count
 from ..grid.grid import Grid, Location, shape_at
 from ..model import Model, program_of
 from ..modelfile.saving import model_text
@@ -26,6 +26,14 @@ FORMAT_ATTRIBUTE = "halo_format_version"
 MODEL_ATTRIBUTE = "halo_model"
 PERIODIC_ATTRIBUTE = "halo_periodic_axes"
 VARIABLES_ATTRIBUTE = "halo_variables"
+FOLD_ATTRIBUTE = "halo_folded_axis"
+CELLS_ATTRIBUTE = "halo_cell_variables"
+"""Lists the bounds, measures, places and masks."""
+MEASURES_ATTRIBUTE = "halo_measures"
+"""As JSON: for each location's dimensions and each measure, the variables whose product it is."""
+MASK_ATTRIBUTE = "halo_mask"
+RADIUS_ATTRIBUTE, RADIANS_ATTRIBUTE = "halo_radius_axis", "halo_radians_per_unit"
+AREA, VOLUME = "area", "volume"
 TIME, SERIES_TIME = "time", "series_time"
 DATASET = ""
 """Stands in place of a variable's name for the attributes of the whole dataset."""
@@ -42,7 +50,12 @@ class Variable:
     dtype: np.dtype[Any]
     attributes: Attributes
     read: Callable[[Region], NDArray[Any]] | None = None
-    """None for the records and the series, which the run has yet to compute."""
+    """None for the records, the series and the masks, which the run has yet to compute."""
+
+    @property
+    def has_gaps(self) -> bool:
+        """Whether the run fills it in bit by bit, so that it reads as NaN at first."""
+        return self.read is None and self.dimensions[0] in (TIME, SERIES_TIME)
 
 
 @dataclass(frozen=True)
@@ -59,6 +72,11 @@ class Contents:
             for name, each in self.variables.items()
             if each.read is None and each.dimensions[0] == dimension
         }
+
+    def masks(self) -> dict[str, str]:
+        """For each recorded variable that has a mask, the name of the mask's variable."""
+        owners = self.attributes_by_owner().items()
+        return {name: each[MASK_ATTRIBUTE] for name, each in owners if MASK_ATTRIBUTE in each}
 
     def lengths(self, records: int, samples: int) -> dict[str, int]:
         """The length of each variable that grows, when there are so many records and samples."""
@@ -126,7 +144,7 @@ def _point_variables(model: Model, points: str) -> dict[str, Variable]:
             points,
             len(values),
             np.asarray(values, np.float64).take,
-            {"long_name": f"{axis} of {points}", **_units(model.grid[axis].units)},
+            {"long_name": f"{axis} of {points}", **_axis_units(model.grid, axis)},
         )
         for axis, values in program_of(model).points[points].items()
     }
@@ -140,7 +158,12 @@ def _dimension(axis: str, on_faces: bool) -> str:
     return f"{axis}_f" if on_faces else axis
 
 
-def _letters(grid: Grid) -> dict[str, str]:
+def length_along(axis: str) -> str:
+    """The name of a measure, as `AREA` and `VOLUME` are."""
+    return f"length_{axis}"
+
+
+def axis_letters(grid: Grid) -> dict[str, str]:
     """X, Y or Z for each axis, in that order: its own letter, or a free one, last axis first."""
     own = {name: name.upper() for name in grid if name in ("x", "y", "z")}
     free = (letter for letter in "XYZ" if letter not in own.values())
@@ -148,9 +171,21 @@ def _letters(grid: Grid) -> dict[str, str]:
     return dict(sorted(letters.items(), key=lambda item: item[1]))
 
 
-def _units(units: str | None) -> Attributes:
+def units_attribute(units: str | None) -> Attributes:
     """xarray takes all values with "since" in their units for dates. A capital S stops that."""
     return {} if units is None else {"units": units.replace("since", "Since")}
+
+
+def degrees_of(angle: str) -> Attributes:
+    """What makes a variable CF's "longitude" or its "latitude"."""
+    units = "degrees_east" if angle == "longitude" else "degrees_north"
+    return {"standard_name": angle, "units": units}
+
+
+def _axis_units(grid: Grid, name: str) -> Attributes:
+    if grid.geometry.sphere and name in ("x", "y"):
+        return degrees_of("longitude" if name == "x" else "latitude")
+    return units_attribute(grid[name].units)
 
 
 def _time_units(model: Model) -> Attributes:
@@ -167,12 +202,12 @@ def _time_units(model: Model) -> Attributes:
             warnings.simplefilter("ignore")
             xarray.decode_cf(xarray.Dataset({TIME: (TIME, ends, attributes)}))
             return attributes
-    return _units(units)
+    return units_attribute(units)
 
 
 def _dataset_attributes(model: Model) -> Attributes:
     # SGRID calls the axes X, Y, Z in turn. For a grid such as (z, x), xgcm must read COMODO.
-    in_turn = "XYZ".startswith("".join(_letters(model.grid).values()))
+    in_turn = "XYZ".startswith("".join(axis_letters(model.grid).values()))
     return {
         "Conventions": "CF-1.11, SGRID-0.3" if in_turn else "CF-1.11",
         "title": model.name,
@@ -185,14 +220,14 @@ def _dataset_attributes(model: Model) -> Attributes:
 
 def _grid_variables(model: Model) -> dict[str, Variable]:
     variables = {}
-    for name, letter in _letters(model.grid).items():
+    for name, letter in axis_letters(model.grid).items():
         axis = model.grid[name]
         for on_faces in (False, True):
             attributes = {
                 "axis": letter,
                 "long_name": f"{name} at cell {'faces' if on_faces else 'centres'}",
-                "cell_width": axis.spacing,
-                **_units(axis.units),
+                **({} if is_stretched(axis) else {"cell_width": axis.spacing}),
+                **_axis_units(model.grid, name),
                 **({"c_grid_axis_shift": -0.5} if on_faces else {}),
             }
             dimension, size = _dimension(name, on_faces), point_count(axis, on_faces)
@@ -204,7 +239,7 @@ def _grid_variables(model: Model) -> dict[str, Variable]:
 
 
 def _topology(grid: Grid) -> Attributes:
-    names = list(_letters(grid))
+    names = list(axis_letters(grid))
     cells = (f"{n}: {n}_f (padding: {'high' if grid[n].periodic else 'none'})" for n in names)
     return {
         "cf_role": "grid_topology",
@@ -216,8 +251,8 @@ def _topology(grid: Grid) -> Attributes:
 
 def _field_attributes(model: Model, name: str, location: Location) -> Attributes:
     units = model.fields[name].units if name in model.fields else None
-    where = _sgrid_location([location[model.grid.names.index(n)] for n in _letters(model.grid)])
-    return {"long_name": name, "grid": TOPOLOGY, "location": where, **_units(units)}
+    where = _sgrid_location([location[model.grid.names.index(n)] for n in axis_letters(model.grid)])
+    return {"long_name": name, "grid": TOPOLOGY, "location": where, **units_attribute(units)}
 
 
 def _sgrid_location(faces: list[bool]) -> str:

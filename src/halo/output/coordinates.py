@@ -15,12 +15,13 @@ from ..errors import InputError
 from ..model import Model
 from ..modelfile.yaml_reader import read_yaml
 from .checkpoint import Manifest
-from .conventions import MODEL_ATTRIBUTE, SERIES_TIME, TIME, Contents, times_at
+from .conventions import MEASURES_ATTRIBUTE, MODEL_ATTRIBUTE, SERIES_TIME, TIME, Contents, times_at
 from .shares import region_from, slabs
 
 CADENCE_NOTE = "cadence"
 """Notes the `Cadence` of the latest run, or None while that run is rewriting the times."""
 _NETCDF_FILL = 9.969209968386869e36
+_ROUND_OFF = 1e-11
 _REMEDY = "Undo that, or start again at another path."
 
 
@@ -49,8 +50,12 @@ def require_own_coordinates(
         old = stored.variables.get(name)
         if name in unchecked or not (coming.shape and coming.read and old and old.read):
             continue
+        is_computed = MEASURES_ATTRIBUTE in new.attributes and name != SERIES_TIME
         for part in slabs(region_from(min(old.shape, coming.shape))):
-            if not np.array_equal(old.read(part), coming.read(part)):
+            found, wanted = old.read(part), coming.read(part)
+            # Another machine may round the functions in the faces or the geometry differently.
+            slack = _ROUND_OFF * np.nanmax(abs(wanted)) if is_computed else 0
+            if not np.allclose(found, wanted, 0, slack, equal_nan=True):
                 cause = f"its coordinate {name} has been changed, and this run would change it back"
                 raise InputError(f"cannot resume {path}: {cause}", _REMEDY)
 

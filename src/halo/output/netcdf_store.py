@@ -24,6 +24,7 @@ from ..files.completeness import check_netcdf
 from ..parallel.storage import Storage
 from .additions import Additions, first_misfit
 from .conventions import (
+    CELLS_ATTRIBUTE,
     FORMAT_ATTRIBUTE,
     SERIES_TIME,
     TIME,
@@ -82,6 +83,7 @@ class NetcdfStore:
         faces = stored.attributes_by_owner().get(TOPOLOGY, {}).get("node_dimensions", "").split()
         axes = [name.removesuffix("_f") for name in faces]
         own = {TIME, SERIES_TIME, TOPOLOGY, *computed, *faces, *axes}
+        own.update(stored.attributes.get(CELLS_ATTRIBUTE, "").split())
         for name, each in stored.variables.items():
             if name in computed and each.dimensions[:1] == (SERIES_TIME,):
                 own |= {f"{points}_{axis}" for points in each.dimensions[1:] for axis in axes}
@@ -111,7 +113,7 @@ class NetcdfStore:
         """Make room for `new`, and keep so many values along `TIME` and along `SERIES_TIME`."""
         old_attributes = stored.attributes_by_owner()
         is_as_stored = all(
-            str(old_attributes[owner].get(key)) == str(value)
+            str(old_attributes.get(owner, {}).get(key)) == str(value)
             for owner, attributes in new.attributes_by_owner().items()
             for key, value in attributes.items()
         )
@@ -133,7 +135,7 @@ class NetcdfStore:
                         shape = (times,) if name == TIME else each.shape
                         _copy(each, file[name], shape)
                     elif name in stored.variables:
-                        length = records if _is_record(each) else kept[SERIES_TIME]
+                        length = (kept | {TIME: records}).get(each.dimensions[0], each.shape[0])
                         _copy(stored.variables[name], file[name], (length, *each.shape[1:]))
             self._folder.add_revision({}, replaces_all=True)
 
@@ -183,6 +185,12 @@ class NetcdfStore:
             for name, _, region, values in shares:
                 for part in slabs(region):
                     file[name][(record, *part)] = values[within(part, region)]
+
+    def write_masks(self, shares: Iterable[Share]) -> None:
+        with self._writing() as file:
+            for name, _, region, values in shares:
+                for part in slabs(region):
+                    file[name][part] = values[within(part, region)]
 
     def flush(self) -> None:
         flush_to_disk(self._path)
@@ -279,7 +287,7 @@ def _define(path: Path, contents: Contents, records: int) -> None:
             file.createDimension(name, None if name == TIME else size)
         for name, each in others.items():
             attributes = dict(each.attributes)
-            fill = attributes.pop(_FILL, None if each.read else np.nan)
+            fill = attributes.pop(_FILL, np.nan if each.has_gaps else None)
             made = file.createVariable(name, each.dtype, each.dimensions, fill_value=fill)
             made.setncatts(attributes)
     os.truncate(path, claimed)  # the library writes a header in whole pages

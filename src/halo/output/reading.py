@@ -8,7 +8,14 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from ..errors import InputError
-from .conventions import FORMAT_ATTRIBUTE, FORMAT_VERSION, PERIODIC_ATTRIBUTE, TIME
+from .conventions import (
+    FOLD_ATTRIBUTE,
+    FORMAT_ATTRIBUTE,
+    FORMAT_VERSION,
+    MEASURES_ATTRIBUTE,
+    PERIODIC_ATTRIBUTE,
+    TIME,
+)
 
 if TYPE_CHECKING:
     import xarray
@@ -52,7 +59,7 @@ def open_output(path: str | os.PathLike[str]) -> xarray.Dataset:
 
 
 def xgcm_grid(output: xarray.Dataset | str | os.PathLike[str]) -> Any:
-    """An `xgcm.Grid` for a run's output, which knows the periodic axes and the cells' widths."""
+    """An `xgcm.Grid` for a run's output, which knows its periodic axes, fold and metrics."""
     try:
         import xgcm
     except ImportError:
@@ -67,18 +74,28 @@ def xgcm_grid(output: xarray.Dataset | str | os.PathLike[str]) -> Any:
             "this dataset lacks halo's attributes", "Pass the output's path, or the whole dataset."
         )
     periodic = dataset.attrs[PERIODIC_ATTRIBUTE].split()
-    coords, padding, metrics, widths = {}, {}, {}, {}
+    coords: dict[str, dict[str, str]] = {}
+    padding: dict[str, Any] = {}
     for name, centres in dataset.coords.items():
         if f"{name}_f" not in dataset.dims or name not in dataset.dims:
             continue
         letter, faces = centres.axis, f"{name}_f"
-        coords[letter] = {"center": name, "left" if name in periodic else "outer": faces}
+        coords[letter] = {"center": str(name), "left" if name in periodic else "outer": faces}
         padding[letter] = "periodic" if name in periodic else "extend"
-        metrics[letter,] = [f"d{name}", f"d{faces}"]
-        for dimension in (name, faces):
-            width = [centres.cell_width] * dataset.sizes[dimension]
-            if dimension == faces and name not in periodic:  # half of it lies beyond the wall
-                width[0] = width[-1] = centres.cell_width / 2
+        if name == dataset.attrs.get(FOLD_ATTRIBUTE) and "x" in dataset.dims:
+            padding[letter] = {"fold": "corner", "south": "extend"}
+    if MEASURES_ATTRIBUTE in dataset.attrs:
+        from .measured_grid import MeasuredGrid
+
+        return MeasuredGrid(dataset, coords, padding=padding, autoparse_metadata=False)
+
+    metrics, widths = {}, {}
+    for letter, dimensions in coords.items():
+        metrics[letter,] = [f"d{dimension}" for dimension in dimensions.values()]
+        for position, dimension in dimensions.items():
+            width = [dataset[dimensions["center"]].cell_width] * dataset.sizes[dimension]
+            if position == "outer":  # half of it lies beyond the wall
+                width[0] = width[-1] = width[0] / 2
             widths[f"d{dimension}"] = (dimension, width)
     return xgcm.Grid(
         dataset.assign_coords(widths),

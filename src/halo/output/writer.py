@@ -23,12 +23,14 @@ from ..model import Model, program_of
 from ..parallel.blocks import Blocks
 from ..parallel.collective import on_first, together
 from .additions import Additions, find_additions, note_attributes
+from .cells import with_cells
 from .checkpoint import Checkpoints, Manifest, shares_of
 from .checksums import Checked, add_up, checksum
 from .conventions import SERIES_TIME, TIME, Contents, contents_of, times_at
 from .coordinates import CADENCE_NOTE, Cadence, require_own_coordinates, require_own_times
 from .destination import refuse_own_source
 from .identity import identity_of, require_resumable, require_same_grid
+from .masks import checksums_of_shares, require_same_masks, stored_checksums
 from .run_folder import RunFolder, is_netcdf
 from .shares import Region, Share, region_from
 from .verification import stored_times, verify_output
@@ -58,13 +60,17 @@ class OutputWriter:
         """The steps that are still to be recorded."""
         self.records, self._recorded_step = 0, -1
         self._times = times_at(model, self.due)
-        self._contents = contents_of(model, self._times)
+        self._users_names: set[str] = set()
+        self._contents = self._coming()
+        self._mask_checksums: dict[str, int] = {}
         self._checksums: dict[str, int] = {}
         """Of what this process has written. The first adds what it found from earlier runs."""
 
     def claim(self, overwrite: bool, resume: bool) -> None:
         """Lock the output, find the checkpoint to go on from, or refuse. This changes nothing."""
         self.manifest = manifest = self._inspecting(lambda: self._lock(overwrite, resume))
+        self._users_names = self._inspecting(self._find_users_names)
+        self._contents = self._coming()
         if manifest:
             transport = self._blocks.transport
             earlier = verify_output(
@@ -73,13 +79,25 @@ class OutputWriter:
             self._checksums = earlier if self._process == 0 else {}
             self.records = manifest.records
             self.due, self._times = self._inspecting(lambda: self._plan_records(manifest))
-            self._contents = contents_of(self._model, self._times)
+            self._contents = self._coming()
 
         def look_for_obstacles() -> None:
             with self._surveyed():
                 pass
 
         self._inspecting(look_for_obstacles)
+
+    def _coming(self) -> Contents:
+        """What this run will have written at its end."""
+        contents = contents_of(self._model, self._times)
+        return with_cells(contents, program_of(self._model), self._users_names)
+
+    def _find_users_names(self) -> set[str]:
+        """Those of the variables and dimensions that a user has added."""
+        with self._store.stored() as stored:
+            own = self._store.own_variables(stored)
+            halos = {d for name, v in stored.variables.items() if name in own for d in v.dimensions}
+            return {*stored.variables, *stored.sizes()} - own - halos
 
     def release(self) -> None:
         self._store.close()
@@ -131,14 +149,50 @@ class OutputWriter:
             self._store.require_room(self._contents, stored, added, resume)
             yield stored, added
 
-    def begin(self, is_changed: bool) -> None:
-        """Make room for the records. `is_changed` if the model is not that of the checkpoint."""
+    def begin(self, is_changed: bool, masks: Mapping[str, Array]) -> None:
+        """Make room for the records, and write the state's `masks`.
+
+        `is_changed` if the model is not that of the checkpoint.
+        """
+        unwritten = self._unwritten_masks(masks)
         if self.manifest:
             # The checkpoint's own step is written again, so it must no longer count on that.
             written = self._written(self.manifest.step)
             self.manifest = self.checkpoints.commit(replace(self.manifest, written=written))
         self._on_first(lambda: self._make_room(is_changed))
         self._together(lambda: self._store.open(self._locations))
+        if unwritten is not None:
+            self._in_turns(unwritten, self._store.write_masks)
+
+    def _unwritten_masks(self, masks: Mapping[str, Array]) -> list[Share] | None:
+        """This process's shares of the masks that the output lacks. None if it lacks none."""
+        program, transport = program_of(self._model), self._blocks.transport
+        variables, earlier = self._contents.masks(), self.manifest.masks if self.manifest else {}
+        if not variables and not earlier:
+            return None
+        arrays = {name: masks[program.masks[owner].name] for owner, name in variables.items()}
+        locations = {name: self._locations[owner] for owner, name in variables.items()}
+        shares = [
+            (name, rank, region, values.astype(np.int8))
+            for name, rank, region, values in shares_of(self._blocks, arrays, locations)
+        ]
+
+        def by_owner(parts: Iterable[Mapping[str, int]]) -> dict[str, int]:
+            totals = add_up(parts)
+            return {owner: totals[name] for owner, name in variables.items() if name in totals}
+
+        def find_kept() -> set[str]:
+            with self._store.stored() as stored:
+                return {variables[o] for o in variables.keys() & earlier} & set(stored.variables)
+
+        now, kept = by_owner(transport.allgather(checksums_of_shares(shares))), set[str]()
+        if self.manifest:
+            kept = self._inspecting(find_kept)
+            read = functools.partial(stored_checksums, self._store, self._contents, kept)
+            stored = by_owner(together(transport, read, f"read {self.path}"))
+            require_same_masks(earlier, stored, now, program.fields, self.path)
+        self._mask_checksums = now | {o: earlier[o] for o, n in variables.items() if n in kept}
+        return None if kept == set(arrays) else [each for each in shares if each[0] not in kept]
 
     def _make_room(self, is_changed: bool) -> None:
         notes = {"identity": self._identity, CADENCE_NOTE: self._cadence}
@@ -161,21 +215,26 @@ class OutputWriter:
     def write_record(self, arrays: Mapping[str, Array]) -> None:
         """Write the record that is due next."""
         shares = list(shares_of(self._blocks, arrays, self._locations))
-        turns, row = self._store.turns(), slice(self.records, self.records + 1)
-
-        def write(turn: int) -> None:
-            mine = [each for each in shares if turns == 1 or self._store.turn_of(each[1]) == turn]
-            if mine or turn == self._process == 0:
-                self._store.write_record(self.records, self._times[self.records], mine)
-
-        for turn in range(turns):
-            self._together(functools.partial(write, turn))
+        row, time = slice(self.records, self.records + 1), self._times[self.records]
+        self._in_turns(shares, functools.partial(self._store.write_record, self.records, time))
         for name, _, region, values in shares:
             self._count(name, (row, *region), values[None])
         if self._process == 0:
             self._count(TIME, (row,), self._times[row])
         self.records += 1
         self._recorded_step, self.due = int(self.due[0]), self.due[1:]
+
+    def _in_turns(self, shares: list[Share], write: Callable[[list[Share]], None]) -> None:
+        """Write each share when the store allows. The first process has a turn even with none."""
+        turns = self._store.turns()
+
+        def take(turn: int) -> None:
+            mine = [each for each in shares if turns == 1 or self._store.turn_of(each[1]) == turn]
+            if mine or turn == self._process == 0:
+                write(mine)
+
+        for turn in range(turns):
+            self._together(functools.partial(take, turn))
 
     def write_series(self, first: int, samples: dict[str, NDArray[Any]]) -> None:
         """Write each series' samples, from those of step `first` on."""
@@ -195,7 +254,15 @@ class OutputWriter:
         time = float(times_at(self._model, step))
         before = self.records - 1 if self._recorded_step == step else self.records
         manifest = Manifest(
-            step, time, before, self._identity, self._outline, [], self._written(step + 1), data
+            step,
+            time,
+            before,
+            self._identity,
+            self._outline,
+            [],
+            self._written(step + 1),
+            data,
+            self._mask_checksums,
         )
         if self.manifest and self.manifest.step == step:
             self.manifest = self.checkpoints.commit(replace(manifest, pieces=self.manifest.pieces))

@@ -24,7 +24,7 @@ from .additions import Additions, describe_attribute, first_misfit
 from .conventions import DATASET, SERIES_TIME, TIME, Contents, Variable
 from .files import PARTIAL, flush_to_disk, read_json, write_json
 from .run_folder import NAME_IN_STORE, RunFolder
-from .shares import SLAB_POINTS, Region, Share, region_from, within
+from .shares import SLAB_POINTS, Region, Share, region_from, slabs, within
 
 # Format 2 is the one that netCDF's tools and older readers open too.
 _FORMAT: Any = 2
@@ -125,7 +125,8 @@ class ZarrStore:
         self._write_json(".zgroup", {"zarr_format": _FORMAT})
         for name, variable in new.variables.items():
             (self._path / name).mkdir(exist_ok=True)
-            self._write_json(f"{name}/.zarray", _description(variable, self._chunks_of(variable)))
+            chunks = _chunks_of(variable, _chunk_shape(self._storage))
+            self._write_json(f"{name}/.zarray", _description(variable, chunks))
         self._write_fixed(new)
         self._folder.write_notes(notes | {"arrays": list(new.variables)})
 
@@ -146,11 +147,16 @@ class ZarrStore:
             stop = min(whole_chunks * size, stored.variables[name].shape[0])
             rest = (slice(kept[SERIES_TIME], stop), *region_from(new.variables[name].shape[1:]))
             self._write(name, rest, np.full([span.stop - span.start for span in rest], np.nan))
+        notes = self._folder.read_notes()
+        self._folder.write_notes(notes | {"arrays": sorted({*notes["arrays"], *new.variables})})
+        # The processes take the same turns at a mask as at a record.
+        records = [self._array(name).chunks[1:] for name in new.computed_along(TIME)]
+        block = records[0] if records else _chunk_shape(self._storage)
         for name, variable in new.variables.items():
             # The library's own way to resize visits every chunk that could exist.
             chunks = self._array(name).chunks if name in stored.variables else None
             (self._path / name).mkdir(exist_ok=True)
-            description = _description(variable, chunks or self._chunks_of(variable))
+            description = _description(variable, chunks or _chunks_of(variable, block))
             self._write_json(f"{name}/.zarray", description)
         self._write_fixed(new)
 
@@ -158,14 +164,6 @@ class ZarrStore:
         for name, values in samples.items():
             region = (slice(first, first + len(values)), *region_from(values.shape[1:]))
             self._write(name, region, values)
-
-    def _chunks_of(self, variable: Variable) -> tuple[int, ...]:
-        if variable.read:
-            return tuple(min(max(n, _SAMPLES_PER_CHUNK), SLAB_POINTS) for n in variable.shape)
-        if variable.dimensions[0] == TIME:
-            return (1, *_chunk_shape(self._storage))
-        samples = min(_SAMPLES_PER_CHUNK, SLAB_POINTS // math.prod(variable.shape[1:]))
-        return (max(1, samples), *variable.shape[1:])
 
     def _write_fixed(self, new: Contents) -> None:
         """Write all that is known before the run: the attributes and the coordinates."""
@@ -228,6 +226,10 @@ class ZarrStore:
         for name, _, region, values in shares:
             self._write(name, (slice(record, record + 1), *region), values[None])
 
+    def write_masks(self, shares: Iterable[Share]) -> None:
+        for name, _, region, values in shares:
+            self._write(name, region, values)
+
     def flush(self) -> None:
         """Make what this process has written outlast a power cut. No other host can do that."""
         folders = {os.path.dirname(file) for file in self._unflushed}
@@ -263,6 +265,20 @@ class ZarrStore:
         return self._arrays[name]
 
 
+def _chunks_of(variable: Variable, block: tuple[int, ...]) -> tuple[int, ...]:
+    """`block` is the shape of a chunk of one record."""
+    if variable.read and len(variable.shape) > 1:
+        return tuple(span.stop for span in next(slabs(region_from(variable.shape))))
+    if variable.read:
+        return tuple(min(max(n, _SAMPLES_PER_CHUNK), SLAB_POINTS) for n in variable.shape)
+    if variable.dimensions[0] == TIME:
+        return (1, *block)
+    if variable.dimensions[0] != SERIES_TIME:  # a mask
+        return block
+    samples = min(_SAMPLES_PER_CHUNK, SLAB_POINTS // math.prod(variable.shape[1:]))
+    return (max(1, samples), *variable.shape[1:])
+
+
 def _description(variable: Variable, chunks: Sequence[int]) -> dict[str, Any]:
     """The contents of an array's .zarray file."""
     return {
@@ -274,7 +290,7 @@ def _description(variable: Variable, chunks: Sequence[int]) -> dict[str, Any]:
         "dimension_separator": ".",
         "filters": None,
         "compressor": _COMPRESSOR,
-        "fill_value": None if variable.read else "NaN",  # xarray would take a 0 for missing
+        "fill_value": "NaN" if variable.has_gaps else None,  # xarray would take a 0 for missing
     }
 
 

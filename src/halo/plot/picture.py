@@ -6,23 +6,29 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
+import matplotlib
 import numpy as np
 import xarray
 from matplotlib.axes import Axes
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
+from matplotlib.patches import StepPatch
 from PIL import Image
 
 from ..errors import InputError
-from ..output.conventions import SERIES_TIME, TIME
+from ..output.conventions import MASK_ATTRIBUTE, SERIES_TIME, TIME
 from ..output.files import written_whole
+from .selection import EDGES
+from .shapes import Mesh, disc, edges_of, on_globe, polar_pair, projected, rectangle, stride
 
 _FORMATS = ("png", "svg", "pdf", "jpg", "jpeg", "gif")
 _WIDTH_INCHES, _FRAME_MILLISECONDS, _MOST_LABELS = 8.0, 100, 12
-_MOST_POINTS_ACROSS = 2000
+_LAND = "0.6"  # grey
 
 Show = Callable[[xarray.DataArray], object]
 """Puts another record in the place of the one drawn."""
+_Order = tuple[xarray.DataArray, xarray.DataArray]
+"""The coordinates along a picture's rows and along its columns."""
 
 
 def draw(data: xarray.DataArray, model: str | None, file: Path) -> None:
@@ -51,16 +57,14 @@ def draw(data: xarray.DataArray, model: str | None, file: Path) -> None:
 def _in_kilometres(data: xarray.DataArray) -> xarray.DataArray:
     """The data with its coordinates in kilometres, if they are in metres and no axis is short."""
     axes = {name: each for name, each in data.coords.items() if each.attrs.get("units") == "m"}
-    lengths = [np.ptp(_edges(each)) for name, each in axes.items() if name in data.dims]
+    lengths = [np.ptp(edges_of(each)) for name, each in axes.items() if name in data.dims]
     if not lengths or min(lengths) < 1e4:
         return data
     for name, each in axes.items():
         if each.ndim == 0 and abs(each) < 1e4:  # such as the depth of a slice
             continue
-        attributes = each.attrs | {
-            "units": "km",
-            "cell_width": each.attrs.get("cell_width", 0) / 1e3,
-        }
+        scaled = {key: each.attrs[key] / 1e3 for key in ("cell_width", EDGES) if key in each.attrs}
+        attributes = each.attrs | scaled | {"units": "km"}
         data = data.assign_coords({name: (each.dims, each.values / 1e3, attributes)})
     return data
 
@@ -90,60 +94,121 @@ def figure_of(records: list[xarray.DataArray], model: str | None) -> tuple[Figur
 def _range(records: list[xarray.DataArray]) -> tuple[float, float]:
     low, high = np.inf, -np.inf
     for record in records:
-        values = _thinned(record).values
+        values = _shown(_thinned(record))
         values = values[np.isfinite(values)]
         low, high = values.min(initial=low), values.max(initial=high)
     return (float(low), float(high)) if low <= high else (0.0, 0.0)
 
 
 def _thinned(data: xarray.DataArray) -> xarray.DataArray:
-    """Every nth point of a large map, which has no use for more points than pixels."""
     if data.ndim < 2 or SERIES_TIME in data.dims:
         return data
-    return data[tuple(slice(None, None, -(-size // _MOST_POINTS_ACROSS)) for size in data.shape)]
+    return data[tuple(slice(None, None, stride(size)) for size in data.shape)]
+
+
+def _shown(data: xarray.DataArray) -> Any:
+    """The values, with NaN on land."""
+    land = _land(data)
+    return data.values if land is None else np.where(land, np.nan, data.values)
+
+
+def _land(data: xarray.DataArray) -> Any:
+    """Where the mask is 0, or None if there is no mask."""
+    mask = data.coords.get(data.attrs.get(MASK_ATTRIBUTE))
+    return None if mask is None else mask.variable.set_dims(dict(data.sizes)).values == 0
 
 
 def _map(axes: Axes, data: xarray.DataArray, limits: tuple[float, float]) -> Show:
     # X runs across and Z upwards, in whichever order the grid has them.
-    across, up = sorted(data.dims, key=lambda each: data[each].attrs.get("axis", ""))
+    across, up = (data[d] for d in sorted(data.dims, key=lambda d: data[d].attrs.get("axis", "")))
+    colours = _colours(limits, has_land=_land(data) is not None)
+    show: Show
+    if globe := on_globe(data, up.name, across.name):
+        mesh = projected(axes, globe, across.attrs.get("standard_name") == "longitude")
+        image, show = _patches(axes, mesh, (up, across), colours)
+        _fit(axes, np.ptp(mesh.x), np.ptp(mesh.y), is_true_to_scale=True)
+    elif polar := polar_pair(data):
+        mesh, radius, angle = disc(*polar), *polar
+        image, show = _patches(axes, mesh, polar, colours)
+        _fit(axes, np.ptp(mesh.x), np.ptp(mesh.y), is_true_to_scale=True)
+        names = (f"{_name(radius)} {part}({_name(angle)})" for part in ("cos", "sin"))
+        axes.set(
+            **{
+                key: _label(radius, name)
+                for key, name in zip(("xlabel", "ylabel"), names, strict=True)
+            }
+        )
+    else:
+        if EDGES not in up.attrs and EDGES not in across.attrs:
+            image, show = _pixels(axes, data, (up, across), colours)
+        else:
+            image, show = _patches(axes, rectangle(up, across), (up, across), colours)
+        width, height = np.ptp(edges_of(across)), np.ptp(edges_of(up))
+        has_one_unit = across.attrs.get("units") == up.attrs.get("units")
+        _fit(axes, width, height, has_one_unit and 1 / 5 < float(height / width) < 2.5)
+        axes.set(xlabel=_label(across), ylabel=_label(up))
+    show(data)
+    axes.figure.colorbar(image, label=_label(data)).formatter.set_powerlimits((-3, 4))  # type: ignore[attr-defined]
+    axes.ticklabel_format(scilimits=(-3, 4), useMathText=True)
+    return show
 
-    def values(record: xarray.DataArray) -> Any:
-        return _thinned(record.transpose(up, across)).values
 
-    (left, right), (bottom, top) = _edges(data[across]), _edges(data[up])
-    shape = (top - bottom) / (right - left)
-    is_true_to_scale = data[across].attrs.get("units") == data[up].attrs.get("units")
-    is_true_to_scale &= 1 / 5 < shape < 2.5
-    if is_true_to_scale:
-        width = _WIDTH_INCHES * min(1, 0.35 + 0.45 / shape)
-        axes.figure.set_size_inches(width, (width - 2) * shape + 1.1)  # type: ignore[union-attr]
+def _colours(limits: tuple[float, float], has_land: bool) -> dict[str, Any]:
     low, high = limits
     # A field with a fair part of its range on each side of zero gets zero in the neutral middle.
     is_signed = min(-low, high) > 0.05 * (high - low)
-    image = axes.imshow(
-        values(data),
-        origin="lower",
-        extent=(left, right, bottom, top),
-        aspect="equal" if is_true_to_scale else "auto",
-        cmap="RdBu_r" if is_signed else "viridis",
-        vmin=-max(-low, high) if is_signed else low,
-        vmax=max(-low, high) if is_signed else high,
-    )
-    axes.set(xlabel=_label(data[across]), ylabel=_label(data[up]))
-    axes.figure.colorbar(image, label=_label(data)).formatter.set_powerlimits((-3, 4))  # type: ignore[attr-defined]
-    axes.ticklabel_format(scilimits=(-3, 4), useMathText=True)
-    return lambda record: image.set_data(values(record))
+    colours = matplotlib.colormaps["RdBu_r" if is_signed else "viridis"]
+    return {
+        "cmap": colours.with_extremes(bad=_LAND) if has_land else colours,
+        "vmin": -max(-low, high) if is_signed else low,
+        "vmax": max(-low, high) if is_signed else high,
+    }
 
 
-def _edges(coordinate: xarray.DataArray) -> tuple[float, float]:
-    points = coordinate.values
-    width = coordinate.attrs.get("cell_width") or np.ptp(points) / max(1, len(points) - 1) or 1
-    return points[0] - width / 2, points[-1] + width / 2
+def _fit(axes: Axes, width: float, height: float, is_true_to_scale: bool) -> None:
+    axes.set_aspect("equal" if is_true_to_scale else "auto")
+    if is_true_to_scale:
+        shape = float(np.clip(height / width, 1 / 5, 2.5))
+        inches = _WIDTH_INCHES * min(1, 0.35 + 0.45 / shape)
+        axes.figure.set_size_inches(inches, (inches - 2) * shape + 1.1)  # type: ignore[union-attr]
+
+
+def _pixels(
+    axes: Axes, data: xarray.DataArray, order: _Order, colours: dict[str, Any]
+) -> tuple[Any, Show]:
+    """Draws equal cells."""
+
+    def values(record: xarray.DataArray) -> Any:
+        return _shown(_thinned(record.transpose(*(each.name for each in order))))
+
+    (bottom, top), (left, right) = (edges_of(each)[[0, -1]] for each in order)
+    image = axes.imshow(values(data), origin="lower", extent=(left, right, bottom, top), **colours)
+    return image, lambda record: image.set_data(values(record))
+
+
+def _patches(axes: Axes, mesh: Mesh, order: _Order, colours: dict[str, Any]) -> tuple[Any, Show]:
+    """Draws cells of any shape."""
+
+    def values(record: xarray.DataArray) -> Any:
+        record = _thinned(record.transpose(*(each.name for each in order)))
+        rows, columns = (
+            cells // stride(each.size)
+            for cells, each in zip((mesh.rows, mesh.columns), order, strict=True)
+        )
+        return _shown(record)[np.ix_(rows, columns)]
+
+    blank = np.zeros((len(mesh.rows), len(mesh.columns)))
+    image = axes.pcolormesh(mesh.x, mesh.y, blank, rasterized=True, **colours)
+    return image, lambda record: image.set_array(np.ma.masked_invalid(values(record)))
 
 
 def _lines(axes: Axes, data: xarray.DataArray, limits: tuple[float, float]) -> Show:
     along = data[data.dims[0]]
-    lines = axes.plot(along.values, data.values, linewidth=1.2)
+    lines = axes.plot(along.values, _shown(data), linewidth=1.2)
+    if (land := _land(data)) is not None:
+        edges, full_height = edges_of(along), axes.get_xaxis_transform()
+        axes.add_artist(StepPatch(land, edges, color=_LAND, transform=full_height))
+        axes.update_datalim([(edges[0], limits[0]), (edges[-1], limits[0])])
     if data.ndim == 2 and len(lines) <= _MOST_LABELS:
         places = [_place(data[:, point]) for point in range(len(lines))]
         axes.legend(lines, places, fontsize="small")
@@ -151,7 +216,7 @@ def _lines(axes: Axes, data: xarray.DataArray, limits: tuple[float, float]) -> S
     axes.set(xlabel=_label(along), ylabel=_label(data))
     axes.margins(x=0)
     axes.grid(alpha=0.3)
-    return lambda record: lines[0].set_ydata(record.values)
+    return lambda record: lines[0].set_ydata(_shown(record))
 
 
 def _name(data: xarray.DataArray) -> str:
@@ -161,14 +226,15 @@ def _name(data: xarray.DataArray) -> str:
     return name.removesuffix("_f") if "axis" in data.attrs else name
 
 
-def _label(data: xarray.DataArray) -> str:
-    units = data.attrs.get("units")
-    return _plain(f"{_name(data)} ({units})" if units else _name(data))
+def _label(data: xarray.DataArray, name: str | None = None) -> str:
+    name, units = name or _name(data), data.attrs.get("units")
+    return _plain(f"{name} ({units})" if units else name)
 
 
 def _place(data: xarray.DataArray) -> str:
     """The coordinates that a slice has fixed."""
-    fixed = [each for each in data.coords.values() if each.ndim == 0]
+    mask = data.attrs.get(MASK_ATTRIBUTE)
+    fixed = [each for name, each in data.coords.items() if each.ndim == 0 and name != mask]
     words = (f"{_name(at)} = {at.item():.12g} {at.attrs.get('units', '')}".strip() for at in fixed)
     return _plain(", ".join(words))
 

@@ -6,11 +6,20 @@ from collections.abc import Mapping
 
 import numpy as np
 import xarray
+from numpy.typing import NDArray
 
 from ..errors import InputError, printable, suggest
-from ..output.conventions import SERIES_TIME, TIME, VARIABLES_ATTRIBUTE
+from ..output.conventions import (
+    CELLS_ATTRIBUTE,
+    MASK_ATTRIBUTE,
+    SERIES_TIME,
+    TIME,
+    VARIABLES_ATTRIBUTE,
+)
 
 MOST_FRAMES = 200
+EDGES = "edges"
+"""The attribute in which a selected coordinate has the edges of its cells, or their corners."""
 
 
 def with_printable_text(dataset: xarray.Dataset) -> xarray.Dataset:
@@ -60,7 +69,34 @@ def select(
         data = data.isel({TIME: -1})
     if data.ndim == (1 if over_time else 0):
         raise InputError(f"--at leaves only one value of {name}", "Leave one axis free.")
+    return _with_cells(data, dataset)
+
+
+def _with_cells(data: xarray.DataArray, dataset: xarray.Dataset) -> xarray.DataArray:
+    """The data with only its own mask and places, and with the bounds of its coordinates."""
+    listed = data.encoding.get("coordinates", data.attrs.get("coordinates", ""))
+    others = set(dataset.attrs.get(CELLS_ATTRIBUTE, "").split()) - set(listed.split())
+    if (mask := data.attrs.get(MASK_ATTRIBUTE)) in data.coords:
+        others.discard(mask)
+    data = data.drop_vars(others, errors="ignore")
+    for name, each in data.coords.items():
+        bounds = dataset.get(each.attrs.get("bounds"))
+        if bounds is not None and each.dims == bounds.dims[:-1]:
+            data = data.assign_coords({name: each.variable.copy(deep=False)})
+            data[name].attrs[EDGES] = _edges(bounds)
     return data
+
+
+def _edges(bounds: xarray.DataArray) -> NDArray[np.float64]:
+    """From CF's bounds, which list each cell's own: the edges or corners that cells share."""
+    values = bounds.values
+    if values.ndim == 2:
+        return np.append(values[:, 0], values[-1, 1])
+    if str(bounds.dims[0]).removesuffix("_f") == "x":  # then they run along the first axis first
+        values = values[..., [0, 3, 2, 1]]
+    return np.block(
+        [[values[:, :, 0], values[:, -1:, 1]], [values[-1:, :, 3], values[-1:, -1:, 2]]]
+    )
 
 
 def _finished_records(data: xarray.DataArray) -> int:
@@ -96,7 +132,7 @@ def _nearest(data: xarray.DataArray, axis: str, value: float) -> xarray.DataArra
     if (dimension := axis if axis in data.dims else dimensions.get(axis)) is None:
         raise InputError(f"{data.name} has no axis '{axis}'", suggest(axis, dimensions))
     along = data[dimension].values
-    reach = abs(along[-1] - along[0]) / max(1, len(along) - 1)
+    reach = np.diff(along).max(initial=0)
     if len(along) > 1 and not along[0] - reach <= value <= along[-1] + reach:
         raise InputError(
             f"{axis} = {value:.12g} lies outside the output",

@@ -131,3 +131,10 @@ def test_the_plan_names_the_messages_that_cross_the_fold():
     assert {each["fills"] for each in messages if each["axis"] == "y"} == {"low", "high", "fold"}
     assert {each["senders"] for each in messages if each["fills"] == "fold"} == {2}
     assert "across the fold" in command(*options).stdout
+
+
+def test_the_plan_lists_a_coasts_mask_as_exchanged_once():
+    coast = "mask: y > 0\n    coast: free_slip\ntendencies: {c: laplacian(c)}"
+    Path("m.yaml").write_text(GOOD.replace("initial: 1", coast))
+    plan = json.loads(command("plan", "m.yaml", "--blocks", "2", "--json").stdout)
+    assert (plan["exchanged_once"], list(plan["widths"])) == (["mask of c"], ["c", "mask of c"])

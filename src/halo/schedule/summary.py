@@ -16,6 +16,7 @@ from ..grid.metrics import at_every_point
 from ..grid.topology import SIDE_NAMES
 from ..kernel.reach import widest
 from ..language.quantities import GridArray, Role
+from ..program.program import Program
 from .halos import halos_for, steady_stage
 from .routine import Routine
 from .schedule import Schedule
@@ -29,7 +30,7 @@ def summarise(schedule: Schedule) -> dict[str, Any]:
     halos: dict[str, list[Halo]] = {name: [] for name in program.fields}
     for of_stage in (*schedule.step.halos, once):
         for name, halo in of_stage.items():
-            halos[program.arrays[name].field].append(halo)
+            halos.setdefault(_owner(program, program.arrays[name]), []).append(halo)
     widths = {name: widest((h.widths for h in each), len(grid)) for name, each in halos.items()}
     step = _traffic(schedule, schedule.step)
     return {
@@ -44,7 +45,7 @@ def summarise(schedule: Schedule) -> dict[str, Any]:
         "block_shape": list(schedule.storage.shape),
         "widths": {n: dict(zip(grid, map(list, each), strict=True)) for n, each in widths.items()},
         "corners": [name for name, each in halos.items() if any(halo.corners for halo in each)],
-        "exchanged_once": list(once),
+        "exchanged_once": [_owner(program, program.arrays[name]) for name in once],
         "exchanges_per_step": len(schedule.step.halos),
         "messages": step.pop("list"),
         **{f"{key}_per_step": value for key, value in step.items()},
@@ -83,7 +84,9 @@ def _traffic(schedule: Schedule, routine: Routine) -> dict[str, Any]:
                     "exchange": exchange.number,
                     "axis": program.grid.names[message.axis],
                     "fills": "fold" if is_fold else SIDE_NAMES[message.side],
-                    "fields": [*dict.fromkeys(_label(program.arrays[s.array]) for s in strips)],
+                    "fields": [
+                        *dict.fromkeys(_label(program, program.arrays[s.array]) for s in strips)
+                    ],
                     "layers": max(strip.layers for strip in strips),
                     "bytes": message.elements * itemsize,
                     "senders": len(senders),
@@ -98,5 +101,12 @@ def _traffic(schedule: Schedule, routine: Routine) -> dict[str, Any]:
     }
 
 
-def _label(array: GridArray) -> str:
-    return "history" if array.role is Role.TENDENCY else array.field
+def _owner(program: Program, array: GridArray) -> str:
+    """The field that an array belongs to. A mask is named after the first that has it."""
+    if array.role is not Role.MASK:
+        return array.field
+    return next(f"mask of {name}" for name, mask in program.masks.items() if mask == array)
+
+
+def _label(program: Program, array: GridArray) -> str:
+    return "history" if array.role is Role.TENDENCY else _owner(program, array)

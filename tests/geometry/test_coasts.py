@@ -120,6 +120,18 @@ def test_the_jet_in_a_basin_of_masks_is_the_jet_between_walls(coast):
         np.testing.assert_allclose(inside, values, rtol=0, atol=1e-13)
 
 
+def test_a_free_slip_flow_has_no_vorticity_on_a_staircase():
+    grid = {name: {"cells": 6, "extent": [0, 6], "periodic": True} for name in "yx"}
+    fields = {
+        "u": tracer("noise(1)", "avg(sea, x) == 1", at="u"),
+        "v": tracer("noise(2)", "avg(sea, y) == 1", at="v"),
+    }
+    value = evaluator(grid, fields, define={"sea": "abs(x - 3) + abs(y - 3) > 2"})
+    touches_land, vorticity = value("avg(sea, x, y) < 1 + 0 * avg(u, y)"), value("curl(x=u, y=v)")
+    np.testing.assert_array_equal(vorticity != 0, touches_land == 0)
+    assert value("integral(1 + 0 * avg(u, x))") == 36 - 12
+
+
 def test_a_coast_follows_its_parameter_and_has_a_gradient():
     sim = simulation(
         LINE,

@@ -9,7 +9,7 @@ from __future__ import annotations
 import functools
 import hashlib
 import operator
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
@@ -132,8 +132,11 @@ class Volume(NamedTuple):
     uniform: Node
 
 
-def volume(grid: Grid, location: Location) -> Volume:
-    """The volume that belongs to each point. A face on a wall or on the fold has half a cell."""
+def volume(grid: Grid, location: Location, graph_of: Callable[[Measure], Node]) -> Volume:
+    """The volume that belongs to each point. A face on a wall or on the fold has half a cell.
+
+    `graph_of` is `as_graph` for this location, or what stands for that beside a coast.
+    """
     share: Node = constant(1)
     for axis, line in enumerate(grid.axes):
         if location[axis] and (sides := [side for side in SIDES if is_end(line, side)]):
@@ -144,7 +147,7 @@ def volume(grid: Grid, location: Location) -> Volume:
         return Volume(share, constant(whole.number))
     typical = whole.values(grid, [line.cells // 2 for line in grid.axes]).item()
     relative = replace(whole, number=whole.number / power_of_two_near(typical))
-    return Volume(share * as_graph(grid, relative, location), constant(power_of_two_near(typical)))
+    return Volume(share * graph_of(relative), constant(power_of_two_near(typical)))
 
 
 def at_every_point(grid: Grid, measure: Measure, location: Location) -> Values:

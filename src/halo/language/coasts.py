@@ -7,7 +7,7 @@ values on its own side of the coast.
 from __future__ import annotations
 
 import functools
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import NamedTuple
 
 from ..boundary.condition import Condition
@@ -20,7 +20,7 @@ from ..kernel.graph import Apply, Node, Read, Shift, apply, in_order, read, shif
 from .inputs import input_read_by
 from .opaque import Opaque
 from .quantities import GridArray, Role
-from .shifts import nearest_offsets, shift_along
+from .shifts import shift_along
 from .walled import Walled
 
 
@@ -49,19 +49,35 @@ class Coasts:
 
     def wet(self, node: Node, location: Location) -> Node | None:
         """The share of each point's cell that is water. None if no field in `node` has a coast."""
+        return self._share(node, location, [])
+
+    def has_value(self, node: Node, location: Location) -> Node | None:
+        """As `wet`, and true on the coast's own faces too, unless `node` is held at zero there.
+
+        A stencil along the coast reads those faces as it would a wall's. Where they hold zero it
+        takes them for land, so that a free-slip flow feels no drag at a corner.
+        """
+        on_faces = (axis for axis in range(len(location)) if location[axis])
+        return self._share(node, location, [a for a in on_faces if self.sign(node, a) != -1])
+
+    def _share(self, node: Node, location: Location, closed: Collection[int]) -> Node | None:
         if not self._coasts:
             return None
         masks = sorted(self._masks_of(node), key=lambda mask: mask.name)
-        shares = [self.spread(mask, location) for mask in masks]
+        shares = [self.spread(mask, location, closed) for mask in masks]
         return functools.reduce(functools.partial(apply, "maximum"), shares) if shares else None
 
-    def spread(self, mask: GridArray, location: Location) -> Node:
-        """A mask, averaged onto any location. A face on the coast gets a half."""
+    def spread(self, mask: GridArray, location: Location, closed: Collection[int] = ()) -> Node:
+        """A mask at any location. A cell is wet if either face is, and a face is half of each.
+
+        Along the `closed` axes, a mask on faces goes to the cells and back, and so gains its coast.
+        """
         share: Node = read(mask)
-        for axis, to_faces in enumerate(location):
-            if to_faces != mask.location[axis]:
-                pair = [shift_along(self.grid, share, axis, k) for k in nearest_offsets(to_faces)]
-                share = (pair[0] + pair[1]) * 0.5
+        axes = [a for a, faces in enumerate(mask.location) if faces != location[a] or a in closed]
+        for axis in (axis for axis in axes if mask.location[axis]):
+            share = apply("maximum", share, shift_along(self.grid, share, axis, 1))
+        for axis in (axis for axis in axes if location[axis]):
+            share = (shift_along(self.grid, share, axis, -1) + share) * 0.5
         return share
 
     def _masks_of(self, root: Node) -> frozenset[GridArray]:
@@ -83,7 +99,7 @@ class Coasts:
                 return as_graph(self.grid, measure, location)
             low, high = (measure.beside_water(axis, side) for side in (LOW, HIGH))
             whole = from_axis(axis + 1, measure)
-            if low == measure or not (wet := self.wet(node, flipped(location, axis))):
+            if low == measure or not (wet := self.has_value(node, flipped(location, axis))):
                 return whole
             is_wet_below = shift_along(self.grid, wet, axis, -1)
             if_wet_above = apply("where", is_wet_below, whole, from_axis(axis + 1, high))

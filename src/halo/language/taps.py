@@ -18,7 +18,7 @@ class Taps:
     def __init__(self, coasts: Coasts, node: Node, axis: int, to: Location) -> None:
         self.coasts, self.node, self.axis, self.to = coasts, node, axis, to
         self.to_faces = to[axis]
-        self.wet_cells = coasts.wet(node, flipped(to, axis) if self.to_faces else to)
+        self.wet_cells = coasts.has_value(node, flipped(to, axis) if self.to_faces else to)
         """Where the operand is wet, at the centres along the axis. None if it has no coast."""
 
     def at(self, offset: int) -> Node:

@@ -115,7 +115,7 @@ def reduction(call: Call) -> Operand:
         return fixed(None, reduced("sum", node) / math.prod(shape_at(grid, location)))
     if operand.points:
         raise term.error(f"the points {operand.points} have no volume", "Use sum or mean.")
-    varying, uniform = volume(grid, location)
+    varying, uniform = volume(grid, location, lambda m: call.coasts.metric(m, location, node))
     if wet:
         varying = varying * wet
     if name == "mean":

@@ -139,6 +139,13 @@ def test_the_distance_at_a_sector_s_side_grows_with_the_radius(condition):
     assert padded(grid, field, np.zeros((3, 2)), {"phi": 1})[:, 0].tolist() == [0.25, 1, 2]
 
 
+@pytest.mark.parametrize("whole", [[[True], [False]], [[2**52 + 1], [-3]]])
+def test_booleans_and_large_integers_are_mirrored_exactly_where_the_scale_varies(whole):
+    grid = halo.Grid(y=halo.Axis(2, (0, 60)), x=halo.Axis(1, (0, 9)), geometry={"sphere": 1})
+    found = padded(grid, halo.Field(boundary={"x": halo.Neumann(0)}), whole, {"x": 1})
+    assert found.tolist() == [row * 3 for row in whole]
+
+
 def test_a_wall_on_a_sphere_reads_its_own_lengths():
     x, y = halo.Axis(2, (0, 360), periodic=True), halo.Axis(2, (-60, 90))
     grid = halo.Grid(y=y, x=x, geometry=halo.Geometry(sphere=2))

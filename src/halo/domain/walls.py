@@ -18,6 +18,7 @@ from ..exchange.executor import ReadLayers
 from ..exchange.plan import NarrowBlockError
 from ..exchange.transfers import Strip, WallFill
 from ..exchange.walls import wall_layers
+from ..grid.grid import Grid
 from ..grid.metrics import Metric, mirror_distance, steps_to_mirror
 from ..grid.topology import SIDE_NAMES, outwards
 from ..jax_support.identity import rounded
@@ -80,9 +81,11 @@ def _from_formula(
     graphs = {
         n: constant(v) if isinstance(v, float) else read(Quantity(n)) for n, v in values.items()
     }
-    ghosts = wall_layers(grid, fill, array, graphs)
-    if dtype == np.bool_:
-        ghosts = [_for_booleans(fill, ghost, graphs) for ghost in ghosts]
+    if dtype == np.bool_:  # without the geometry, a slope of zero leaves the bare mirror image
+        layers = wall_layers(Grid(**grid), fill, array, graphs)
+        ghosts = [_for_booleans(fill, ghost, graphs) for ghost in layers]
+    else:
+        ghosts = wall_layers(grid, fill, array, graphs)
     # A ghost that is its mirror image plus or minus a number is summed in the array's own dtype,
     # and so is a whole multiple of an integer. That keeps large integers exact.
     sums = {each for each in ghosts if _is_mirror_and_number(each, array)}

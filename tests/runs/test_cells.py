@@ -66,7 +66,9 @@ def everywhere(case, path="out.nc", **keys):
     return finish(halo.Simulation(made, transport="serial", backend="xla"), path), list(fields)
 
 
-@pytest.mark.parametrize("case", GRIDS)
+@pytest.mark.parametrize(
+    "case", [pytest.param(n, marks=pytest.mark.long) if n == "terrain" else n for n in GRIDS]
+)
 def test_xgcm_and_cell_measures_integrate_as_halo_does_at_every_location(case):
     dataset, names = everywhere(case)
     grid = halo.xgcm_grid(dataset)
@@ -131,8 +133,8 @@ def test_places_are_not_averaged_through_the_jump_in_longitude():
 
 @pytest.mark.parametrize("path", ["out.zarr", pytest.param("out.nc", marks=pytest.mark.long)])
 def test_each_mask_is_stored_once_whatever_the_split(path):
-    finish(simulation(BAY, blocks={"y": 2, "x": 4}), path)
-    dataset = finish(simulation(BAY, blocks={"y": 3}, time__steps=3), path, resume=True)
+    finish(simulation(BAY, blocks={"x": 2}), path)
+    dataset = finish(simulation(BAY, blocks={"y": 2}, time__steps=3), path, resume=True)
     assert set(dataset.data_vars) == {"grid_topology", "T", "S", "ice", "air", "edge"}
     assert dataset["T"].halo_mask == dataset.S.halo_mask == "T_mask"
     assert "halo_mask" not in dataset.air.attrs

@@ -147,6 +147,50 @@ def inversion():
     right.set(title="relative misfit", xlabel="iteration")
 
 
+def mountain():
+    weighted = {"tendencies.u": "-diff(bernoulli, x) + avg(q * avg(flux_y * dx, x), y) / dx"}
+    exact = "(depth - (radius * omega * speed + speed**2 / 2) * sin(latitude)**2 / g)"
+    steady = {
+        "parameters.speed": 2 * np.pi * 6.37122e6 / (12 * 86400),
+        "parameters.depth": 29400 / 9.80616,
+        "parameters.peak": 0,
+        "time.end": 5 * 86400,
+        "output.series.error": f"sqrt(integral((h - {exact})**2) / integral({exact}**2))",
+    }
+    for rows in (16, 32, 64):
+        size = {"grid.y.cells": rows, "grid.x.cells": 2 * rows, "time.dt": 80 * (32 / rows) ** 2}
+        for name, form in (("plain", {}), ("weighted", weighted)):
+            error = float(run("mountain", size | form | steady).error.max())
+            surface = run("mountain", size | form).surface[-1]
+            print("mountain", rows, name, error, float(surface.min()), float(surface.max()))
+    plot_example("mountain", "surface")
+
+
+def ekman_layer():
+    errors = [float(run("ekman_layer", {"grid.z.cells": n}).error[-1]) for n in (8, 16, 32)]
+    equal = run("ekman_layer", {"grid.z.faces": "3000 * s"})
+    print("ekman_layer", errors, "on equal cells", float(equal.error[-1]))
+    plot_example("ekman_layer", "v")
+
+
+def cooling_can():
+    for count in (8, 16, 32):
+        result = run("cooling_can", {"grid.r.cells": count, "grid.z.cells": 3 * count})
+        print("cooling_can", count, float(result.average[-1]))
+    plot_example("cooling_can", "T", "--at", "time=600")
+
+
+def arctic_wave():
+    level = run("arctic_wave").sea_level[:, 0]
+    print("arctic_wave", float(level.max()), "m at", float(level.idxmax()), "s")
+    plot_example("arctic_wave", "eta", "--at", "time=18000")
+
+
+def plot_example(name, field, *options):
+    with tempfile.TemporaryDirectory() as folder:
+        save(run_and_plot(EXAMPLES / f"{name}.yaml", field, folder, *options), name)
+
+
 def tutorial():
     page = (HERE.parent / "tutorial.md").read_text()
     with tempfile.TemporaryDirectory() as folder:
@@ -161,11 +205,11 @@ def jet():
         picture.save(HERE / "jet.png", optimize=True)  # fewer colours would show as bands
 
 
-def run_and_plot(model, field, folder):
-    """The picture that the command draws of a field at the end of a run."""
+def run_and_plot(model, field, folder, *options):
+    """The picture that the command draws of a field, by default at the end of a run."""
     for command in (
         ["run", model, "--output", "out.zarr"],
-        ["plot", "out.zarr", "--field", field, "--output", "out.png"],
+        ["plot", "out.zarr", "--field", field, "--output", "out.png", *options],
     ):
         subprocess.run([sys.executable, "-m", "halo", *command], cwd=folder, check=True)
     return Image.open(Path(folder, "out.png"))
@@ -191,6 +235,7 @@ def save(image, name):
 if __name__ == "__main__":
     jax.config.update("jax_enable_x64", True)
     every = [kelvin_wave, munk_gyre, acoustic, yee_cavity, heat, square_wave, tsunami, inversion]
+    every += [mountain, ekman_layer, cooling_can, arctic_wave]
     for name in sys.argv[1:] or [each.__name__ for each in (*every, tutorial, jet)]:
         globals()[name]()
         if plt.get_fignums():

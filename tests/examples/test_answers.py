@@ -4,6 +4,8 @@ import runpy
 
 import numpy as np
 import pytest
+import xarray as xr
+from scipy.special import eval_legendre, jn_zeros
 from support import EXAMPLES
 
 import halo
@@ -96,3 +98,95 @@ def test_the_inversion_finds_the_anomaly():
     truth, found, misfits = example["invert"](simulation, shots=3)
     assert misfits[-1] < misfits[0] / 100
     assert np.linalg.norm(found - truth) < 0.3 * np.linalg.norm(truth - 2000)
+
+
+# The reference figures on the sphere are for this Coriolis term, which weighs fluxes by their sides.
+WEIGHTED = {"tendencies.u": "-diff(bernoulli, x) + avg(q * avg(flux_y * dx, x), y) / dx"}
+
+
+def long(*values):
+    return pytest.param(*values, marks=pytest.mark.long)
+
+
+def mountain(rows, overrides):
+    """The cells beside the poles narrow as the square of the spacing, and the step with them."""
+    sizes = {"grid.y.cells": rows, "grid.x.cells": 2 * rows, "time.dt": 80 * (32 / rows) ** 2}
+    return run("mountain", sizes | overrides)
+
+
+def error_of_steady_flow(rows, overrides):
+    """Williamson's case 2, which has no mountain: the largest relative error of h in five days."""
+    settings = {"speed": 2 * np.pi * 6.37122e6 / (12 * 86400), "depth": 29400 / 9.80616, "peak": 0}
+    exact = "(29400 - (6.37122e6 * 7.292e-5 * speed + speed**2 / 2) * sin(y * pi/180)**2) / g"
+    steady = {f"parameters.{name}": value for name, value in settings.items()} | {
+        "dtype": "float64",
+        "time.end": 5 * 86400,
+        "output.series.error": f"sqrt(integral((h - {exact})**2) / integral(({exact})**2))",
+    }
+    return mountain(rows, steady | overrides)[1]["error"].max()
+
+
+@pytest.mark.parametrize(("rows", "error"), [(16, 1.11e-3), long(32, 2.77e-4), long(64, 6.88e-5)])
+def test_a_steady_flow_round_the_globe_has_the_known_error(rows, error):
+    assert error_of_steady_flow(rows, WEIGHTED) == pytest.approx(error, rel=0.005)
+
+
+@pytest.mark.long
+def test_a_steady_flow_round_the_globe_converges_at_second_order():
+    errors = np.array([error_of_steady_flow(rows, {}) for rows in (16, 32, 64)])
+    assert (errors < [1.11e-3, 2.77e-4, 6.88e-5]).all()
+    assert np.log2(errors[:-1] / errors[1:]) == pytest.approx([2, 2], abs=0.1)
+
+
+@pytest.mark.parametrize(
+    ("rows", "overrides", "metres"),
+    [(32, {}, 25), (32, WEIGHTED, 10), long(64, {}, 15)],
+)
+def test_the_flow_over_the_mountain_nears_the_extremes_of_a_spectral_run(rows, overrides, metres):
+    fields, series = mountain(rows, overrides)
+    latitude, longitude = (np.pi / rows * (np.arange(n) + 0.5) for n in (rows, 2 * rows))
+    distance = np.hypot(longitude - 3 * np.pi / 2, latitude[:, None] - np.pi / 2 - np.pi / 6)
+    surface = fields["h"] + 2000 * np.maximum(0, 1 - distance / (np.pi / 9))
+    assert (surface.min(), surface.max()) == pytest.approx((5030.9, 5953.7), abs=metres)
+    assert np.ptp(series["volume"]) < 1e-12 * series["volume"][0]
+
+
+def test_the_ekman_layer_converges_to_the_exact_spiral():
+    errors = []
+    for count in (16, 32):
+        fields, _ = run("ekman_layer", cells("z", count))
+        faces = 3000 * np.expm1(np.linspace(0, 3, count + 1)) / np.expm1(3)
+        exact = 10 - 10 * np.exp(-(1 + 1j) * (faces[1:] + faces[:-1]) / 2 / np.sqrt(1e5))
+        errors.append(abs(fields["u"] + 1j * fields["v"] - exact).max())
+    assert errors[1] < 0.02
+    assert np.log2(errors[0] / errors[1]) == pytest.approx(2, abs=0.1)
+
+
+def test_the_can_cools_as_the_bessel_series_says():
+    zeros, odd, spread = jn_zeros(0, 20), np.pi * np.arange(1, 40, 2), 1.4e-7 * 3600
+    radial = np.sum(4 / zeros**2 * np.exp(-spread * (zeros / 0.04) ** 2))
+    exact = 80 * radial * np.sum(8 / odd**2 * np.exp(-spread * (odd / 0.12) ** 2))
+    runs = [run("cooling_can", cells("r", n) | cells("z", 3 * n))[1] for n in (8, 16)]
+    errors = [abs(series["average"][-1] / exact - 1) for series in runs]
+    assert errors[1] < 5e-3
+    assert np.log2(errors[0] / errors[1]) == pytest.approx(2, abs=0.05)
+
+
+def test_the_arctic_wave_crosses_the_pole_as_on_a_bare_sphere():
+    fields, series = run("arctic_wave")
+    # The hump as a sum of Legendre polynomials, each of which rings at its own frequency.
+    degrees, (nodes, weights) = np.arange(100), np.polynomial.legendre.leggauss(400)
+    modes = eval_legendre(degrees[:, None], nodes)
+    amplitudes = (degrees + 0.5) * (modes @ (weights * np.exp(100 * (nodes - 1))))
+    frequencies = np.sqrt(9.81 * 4000 * degrees * (degrees + 1)) / 6371e3
+    at_gauge = amplitudes * eval_legendre(degrees, np.cos(np.radians(25)))
+    exact = np.cos(np.outer(60 * np.arange(401), frequencies)) @ at_gauge
+    assert abs(series["sea_level"][:, 0] - exact).max() < 0.02 * exact.max()
+    assert np.ptp(series["volume"]) < 1e-6 * series["volume"][0]
+    assert not fields["eta"][35:, [0, 89, 90, 179]].any()  # the cells that touch the two poles
+
+
+def test_the_arctic_grid_is_what_its_script_makes():
+    axes = runpy.run_path(EXAMPLES / "arctic_wave_grid.py")["AXES"]
+    stored = xr.load_dataset(EXAMPLES / "arctic_wave_grid.nc")
+    xr.testing.assert_allclose(stored, halo.tripolar(axes, join=50)[list(stored)], rtol=1e-6)

@@ -20,9 +20,13 @@ CASES = {
     "heat": ("z", {"grid.x.cells": 9, "grid.y.cells": 9, "grid.z.cells": 9}),
     "square_wave": ("x", {"grid.x.cells": 51}),
     "tsunami": ("y", {}),
+    "mountain": ("x", {"grid.x.cells": 15, "grid.y.cells": 8}),
+    "ekman_layer": ("z", {"grid.z.cells": 15}),
+    "cooling_can": ("r", {"grid.r.cells": 7, "grid.z.cells": 8}),
+    "arctic_wave": ("y", {}),
     "inversion": ("x", {}),
 }
-REDUCED = {"volume", "error", "mass"}
+REDUCED = {"volume", "error", "mass", "average"}
 
 
 def outcome(name, transport):

@@ -13,9 +13,9 @@ inputs:
   elevation: {file: tsunami_bathymetry.nc, variable: elevation}
 
 fields:
-  eta: {units: m, mask: sea, initial: uplift * exp(-(distance / 25e3)**2)}
-  u: {at: u, units: m s-1, mask: "avg(sea, x) == 1", boundary: {x: free_slip}}
-  v: {at: v, units: m s-1, mask: "avg(sea, y) == 1", boundary: {y: free_slip}}
+  eta: {units: m, mask: sea, coast: free_slip, initial: uplift * exp(-(distance / 25e3)**2)}
+  u: {at: u, units: m s-1, mask: "avg(sea, x) == 1", coast: free_slip}
+  v: {at: v, units: m s-1, mask: "avg(sea, y) == 1", coast: free_slip}
 
 points:
   gauges:  # Barkley Sound, Neah Bay and Victoria

@@ -100,7 +100,7 @@ def test_the_inversion_finds_the_anomaly():
     assert np.linalg.norm(found - truth) < 0.3 * np.linalg.norm(truth - 2000)
 
 
-# The reference figures on the sphere are for this Coriolis term, which weighs fluxes by their sides.
+# The known errors on the sphere are for this Coriolis term, which weighs a flux by its side.
 WEIGHTED = {"tendencies.u": "-diff(bernoulli, x) + avg(q * avg(flux_y * dx, x), y) / dx"}
 
 

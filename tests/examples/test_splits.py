@@ -26,6 +26,7 @@ CASES = {
     "arctic_wave": ("y", {}),
     "inversion": ("x", {}),
 }
+LONG = ("mountain", "ekman_layer", "cooling_can")
 REDUCED = {"volume", "error", "mass", "average"}
 
 
@@ -44,13 +45,13 @@ def outcome(name, transport):
     return simulation.gather(state) | {name: np.asarray(each) for name, each in series.items()}
 
 
-def outcomes(transport):
-    return {name: outcome(name, transport) for name in CASES}
+def outcomes(transport, are_long):
+    return {name: outcome(name, transport) for name in CASES if (name in LONG) == are_long}
 
 
 @functools.cache
-def under_mpi():
-    return on_ranks(2, outcomes, "mpi4jax")
+def under_mpi(are_long):
+    return on_ranks(2, outcomes, "mpi4jax", are_long)
 
 
 def test_no_example_is_left_out():
@@ -58,11 +59,13 @@ def test_no_example_is_left_out():
     assert {path.stem for path in EXAMPLES.glob("*.yaml")} - set(CASES) == {"shallow_water"}
 
 
-@pytest.mark.parametrize("name", CASES)
+@pytest.mark.parametrize(
+    "name", [pytest.param(name, marks=pytest.mark.long if name in LONG else ()) for name in CASES]
+)
 def test_an_uneven_split_gives_the_serial_result(name):
     serial = outcome(name, "serial")
     assert any(values.any() for values in serial.values())
-    for split in (outcome(name, "shard_map"), *(rank[name] for rank in under_mpi())):
+    for split in (outcome(name, "shard_map"), *(rank[name] for rank in under_mpi(name in LONG))):
         for key, expected in serial.items():
             if key not in REDUCED:
                 np.testing.assert_array_equal(split[key], expected, key)

@@ -185,6 +185,23 @@ def test_a_source_beside_the_fold_is_the_transpose_of_a_gauge(at):
     assert value(f"integral({at} * inject(p, x))") == pytest.approx(read, rel=1e-12)
 
 
+@pytest.mark.parametrize("at", "hu")
+@pytest.mark.parametrize(("stencil", "sign"), [("avg({}, y)", 1), ("diff({}, x)", -1)])
+def test_a_stencil_on_a_source_crosses_the_fold_as_its_field_does(at, stencil, sign):
+    fields = {"c": c_grid("y", **{at: "noise(1)"})[at]}
+    fields["source"] = {"at": at, "initial": stencil.format("inject(p)")}
+    grid = FOLDED | {"y": axis(6, 0, 3, fold=True)}
+    value = evaluator(grid, fields, points={"p": {"x": [0.1, 2, 5], "y": [2.95, 3, 2.6]}})
+    read = value(f"sum(sample({stencil.format('c')}, p))")
+    assert abs(read) > 0.01
+    assert value("integral(c * source)") == pytest.approx(sign * read, rel=1e-12)
+
+
+def test_the_eastern_half_of_the_fold_copies_the_western_whatever_its_own_mask():
+    v = {"at": "v", "initial": 1, "mask": "x < 4", "boundary": {"y": {"dirichlet": 1}}}
+    np.testing.assert_array_equal(evaluator(FOLDED, {"v": v})("v")[-1], [1] * 4 + [-1] * 4)
+
+
 def test_elliptic_coordinates_fold_between_their_foci_where_their_scale_vanishes():
     def errors(cells):
         grid = {

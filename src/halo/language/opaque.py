@@ -58,6 +58,8 @@ class Injected(Opaque):
     """The walls beyond which weight is left to be folded. At others, it moves just inside."""
     fold_sign: int = 1
     """What the weight that crosses the fold of a tripolar grid is multiplied by."""
+    is_turned: bool = False
+    """Whether differences along x or y give it the opposite sign there to its whole term's."""
 
     @property
     def deltas(self) -> Corners:

@@ -5,17 +5,19 @@ from __future__ import annotations
 import functools
 import itertools
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 
 from ..errors import InputError, suggest
 from ..grid.fold import fold_axes
-from ..grid.grid import Location, describe_location, flipped
+from ..grid.grid import Grid, Location, describe_location, flipped
 from ..grid.measures import size
 from ..grid.profiles import is_beyond_fold
-from ..kernel.graph import Node, Shift, apply, in_order
+from ..kernel.graph import Node, Shift, apply, in_order, interned
 from ..syntax.parser import Term
 from . import advection, stencils
 from .call import EVEN_ORDERS, Call
 from .coasts import Coasts
+from .opaque import Injected, leaves, replaced
 from .operand import (
     LocationError,
     Operand,
@@ -60,7 +62,23 @@ def diff(call: Call) -> Operand:
         if has_unnamed_order(call.term):
             error.remedy = first_derivative_remedy(call.term)
         raise
-    return _staggered(stencils.derivative, call, call.on_grid(bound["a"]), axis, order)
+    operand = _with_sources_turned(call.grid, call.on_grid(bound["a"]), axis)
+    return _staggered(stencils.derivative, call, operand, axis, order)
+
+
+def _with_sources_turned(grid: Grid, operand: Operand, axis: int) -> Operand:
+    """The operand of a difference. Along x or y, that changes how a source crosses a fold."""
+    if axis not in (fold_axes(grid) or ()):
+        return operand
+
+    def build(location: Location) -> Node:
+        node = operand.at(location)
+        sources = (leaf for leaf in leaves([node]) if isinstance(leaf, Injected))
+        return replaced(
+            [node], {s: interned(replace(s, is_turned=not s.is_turned)) for s in sources}
+        )[0]
+
+    return Operand(operand.place, build)
 
 
 def has_unnamed_order(term: Term) -> bool:
@@ -145,7 +163,11 @@ def _of_vector(
     across: Mapping[int, int],
 ) -> Operand:
     """`across` gives, for each component, the axis along which its difference is taken."""
-    grid, operands = call.grid, {axis: call.on_grid(term) for axis, term in terms.items()}
+    grid = call.grid
+    operands = {
+        axis: _with_sources_turned(grid, call.on_grid(term), across[axis])
+        for axis, term in terms.items()
+    }
     places = {axis: flipped_place(operands[axis].place, across[axis]) for axis in terms}
     for first, second in itertools.combinations(terms, 2):
         if locations := apart(places[second], places[first]):

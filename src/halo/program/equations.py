@@ -10,6 +10,7 @@ from ..declare.field import coast_condition
 from ..declare.model import ModelDeclaration
 from ..errors import InputError, KeyPath, suggest, under
 from ..grid.axes import point_count
+from ..grid.fold import fold_axes
 from ..grid.grid import Grid
 from ..grid.topology import HIGH, LOW, SIDE_NAMES, is_wall
 from ..kernel.graph import Node, apply, constant, read, reads, substitute
@@ -93,7 +94,10 @@ class Equations:
         """How to read each masked field whose condition puts values on its wall faces."""
         self.masks = {n: self._mask(n, f.mask) for n, f in model.fields.items() if f.mask}
         for name in filter(self._has_wall_values, self.masks):
-            self.masked_walls[name] = self.masked(name, read(self.arrays[name]))
+            mask = self.masks[name]
+            if name in self.coasts or fold_axes(self.grid):  # these need the mask's own ghosts
+                mask = read(self.mask_arrays[name])
+            self.masked_walls[name] = apply("where", mask, read(self.arrays[name]), 0)
 
     def lower(self, text: str, field: str, *path: str | int) -> Node:
         """The graph of a field's tendency, update or initial value, which is at `path`."""

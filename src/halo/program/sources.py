@@ -31,12 +31,12 @@ def with_wet_sources(coasts: Coasts, root: Node, mask: GridArray) -> Node:
 
 
 def with_fold_sign(root: Node, field: Placement) -> Node:
-    """The equation of a field, in which sources at its location cross the fold as it does."""
-    signed: dict[Node, Node] = {
-        leaf: interned(replace(leaf, fold_sign=field.fold_sign))
-        for leaf in leaves([root])
-        if isinstance(leaf, Injected) and leaf.location == field.location
-    }
+    """The equation of a field, whose terms with a source cross a fold as the field does."""
+    signed: dict[Node, Node] = {}
+    for leaf in leaves([root]):
+        if isinstance(leaf, Injected):
+            sign = -field.fold_sign if leaf.is_turned else field.fold_sign
+            signed[leaf] = interned(replace(leaf, fold_sign=sign))
     return replaced([root], signed)[0]
 
 

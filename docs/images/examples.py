@@ -186,9 +186,10 @@ def arctic_wave():
     plot_example("arctic_wave", "eta", "--at", "time=18000")
 
 
-def plot_example(name, field, *options):
+def plot_example(name, field, *options, picture=None):
     with tempfile.TemporaryDirectory() as folder:
-        save(run_and_plot(EXAMPLES / f"{name}.yaml", field, folder, *options), name)
+        image = run_and_plot(EXAMPLES / f"{name}.yaml", field, folder, *options)
+        image.save(HERE / f"{picture or name}.png", optimize=True)  # 128 colours would show bands
 
 
 def tutorial():
@@ -200,9 +201,7 @@ def tutorial():
 
 
 def jet():
-    with tempfile.TemporaryDirectory() as folder:
-        picture = run_and_plot(EXAMPLES / "shallow_water.yaml", "vorticity", folder)
-        picture.save(HERE / "jet.png", optimize=True)  # fewer colours would show as bands
+    plot_example("shallow_water", "vorticity", picture="jet")
 
 
 def run_and_plot(model, field, folder, *options):

@@ -1,6 +1,7 @@
 """Random models agree with a NumPy oracle, on both back ends and across splits.
 
-The seed chooses the scheme and the way of running in rotation, and everything else at random.
+The seed chooses the scheme, the way of running and the shape of the grid in rotation, and
+everything else at random.
 """
 
 from typing import NamedTuple
@@ -9,6 +10,7 @@ import jax
 import numpy as np
 import pytest
 from support.numpy_model import NumpyModel
+from support.random_geometry import SHAPES, CurvedModel
 from support.random_model import STAGES, STEPS, RandomModel
 
 import halo
@@ -36,11 +38,19 @@ WAYS = [
     Way("advance", "native", "serial"),
     Way("advance", "xla", "serial", deep=True),
 ]
+# There are thirteen, so that each comes up with every way and every scheme.
+GRIDS = [
+    *("fold", "scaled", "box", "stretched", "box", "poles", "sphere"),
+    *("box", "box", "fold", "box", "pinched", "box"),
+]
 
 
 def draw(seed):
     way, scheme = WAYS[seed % len(WAYS)], list(STAGES)[seed % len(STAGES)]
-    return RandomModel(seed, scheme, axes=(2, 1, 3, 2, 1)[seed % 5], deep=way.deep), way
+    axes, shape = (2, 1, 3, 2, 1)[seed % 5], GRIDS[seed % len(GRIDS)]
+    if shape == "box":
+        return RandomModel(seed, scheme, axes, way.deep), way
+    return CurvedModel(seed, scheme, axes, way.deep, shape), way
 
 
 def simulation_of(drawn, way, **changes):
@@ -112,6 +122,27 @@ def test_a_random_model_agrees_with_numpy(seed):
         jax.clear_caches()  # or the compiled programs of hundreds of models fill the memory
 
 
+@pytest.mark.long
+@pytest.mark.parametrize(("seed", "shape"), list(enumerate(SHAPES)))
+def test_a_gradient_on_a_curved_grid_agrees_with_differences_in_numpy(seed, shape):
+    drawn = CurvedModel(seed, "euler", 1, False, shape)
+    oracle = NumpyModel(drawn.data)
+    start, direction = drawn.arrays.normal(size=(2, *oracle.counts(oracle.location("a"))))
+    simulation = simulation_of(drawn, Way("advance", ("xla", "native")[seed % 2], "serial"))
+
+    def cost(a):
+        state = simulation.advance(simulation.initial_state({"a": a}), STEPS)
+        return simulation.evaluate("sum(a**2) + sum(b**2)", state)
+
+    def numpy_cost(size):
+        fields = oracle.run({"a": start + size * direction})
+        return sum(np.sum(fields[name][-1] ** 2) for name in "ab")
+
+    slope = np.vdot(jax.jit(jax.grad(cost))(start), direction)
+    size = 1e-7  # a longer step may cross a kink of `min` or `abs`
+    assert slope == pytest.approx((numpy_cost(size) - numpy_cost(-size)) / (2 * size), rel=1e-6)
+
+
 def test_the_dozen_cover_every_feature():
     covered = set()
     for drawn, way in map(draw, DOZEN):
@@ -129,4 +160,9 @@ def test_the_dozen_cover_every_feature():
         *("a constant field in steady walls", "a constant field in walls that move"),
         *("an input on the grid", "an input at points", "an input on a wall"),
         *("an uneven split", "deep halos on an uneven split"),
+        *SHAPES,
+        *("a stretched wall", "a stretched period", "a source on a curved grid"),
+        *("a thickness", "a metric of coordinates", "a metric of an input"),
+        *("a vector at the fold", "a scalar on faces at the fold"),
+        *("div", "curl", "a laplacian along named axes"),
     }

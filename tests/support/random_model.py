@@ -23,6 +23,8 @@ class RandomModel:
     With `deep`, the model takes several steps on one exchange.
     """
 
+    has_wide_stencils = True
+
     def __init__(self, seed, scheme, axes, deep):
         self.random, self.arrays = random.Random(seed), np.random.default_rng(seed)
         self.scheme, self.names = scheme, AXES[-axes:]
@@ -30,7 +32,7 @@ class RandomModel:
         self.reach = 2 if deep and STAGES[scheme] * axes > 3 else 4  # to keep the grid small
         counts = self.random.sample((3, 2, 1), axes) if axes > 1 else [3]
         self.blocks = dict(zip(self.names, counts, strict=True))
-        self.grid = {name: self.axis(name) for name in self.names}
+        self.grid = self.axes()
         self.located = {name: self.location() for name in "cdab"}
         self.has_inputs = self.chance(0.5)
         self.data = self.model()
@@ -51,6 +53,9 @@ class RandomModel:
         low = self.number()
         extent = [low, low + cells * self.random.uniform(0.8, 1.3)]
         return {"cells": cells, "extent": extent, "periodic": self.chance(0.3)}
+
+    def axes(self):
+        return {name: self.axis(name) for name in self.names}
 
     def location(self):
         return frozenset(name for name in self.names if self.chance(0.5))
@@ -123,12 +128,28 @@ class RandomModel:
             ]
         return self.random.choice(sources)
 
+    def coordinate_and_spacing(self, axis):
+        return axis, f"d{axis}"
+
+    def width(self, reach):
+        return self.random.randint(1, max(1, reach - 1)) if self.has_wide_stencils else 1
+
+    def has_equal_cells(self, axis):
+        return True
+
+    def laplacian(self, operand, width):
+        return f"laplacian({operand}, order={2 * width})"
+
+    def vector_stencils(self, at, depth, reach):
+        return []
+
     def expression(self, at, depth, reach):
         """Reads fields up to `reach` points away, which is 1 at least."""
         if depth == 0:
             return self.leaf(at)
         choice, axis = self.random.choice, self.random.choice(self.names)
-        width = self.random.randint(1, max(1, reach - 1))
+        (coordinate, spacing), width = self.coordinate_and_spacing(axis), self.width(reach)
+        order = 2 * width if self.has_equal_cells(axis) else 2
 
         def here(spent=0):
             return self.expression(at, depth - 1, reach - spent)
@@ -146,18 +167,19 @@ class RandomModel:
             lambda: f"{choice(['min', 'max'])}({here()}, {here()})",
             lambda: f"{choice(['sqrt', 'log'])}(1 + {here()}**2)",
             lambda: f"where({here()} {choice(['<', '>='])} 0.0137, {here()}, {self.number()})",
-            lambda: f"({here()} * exp(-k**2 * {axis} / 99) + t * d{axis})",
+            lambda: f"({here()} * exp(-k**2 * {coordinate} / 99) + t * {spacing})",
             lambda: f"({here()} + {self.source(at)})",
         ]
         stencils = [
-            lambda: f"diff({across(width)}, {axis}, order={2 * width})",
-            lambda: f"avg({across(width)}, {axis}, order={2 * width})",
-            lambda: f"(laplacian({here(width)}, order={2 * width}) / 4)",
+            lambda: f"diff({across(width)}, {axis}, order={order})",
+            lambda: f"avg({across(width)}, {axis}, order={order})",
+            lambda: f"({self.laplacian(here(width), width)} / 4)",
             lambda: f"shift({here(width)}, {axis}, {choice((-1, 1)) * width})",
             lambda: f"upwind({across(width)}, {velocity()}, {axis}, order={2 * width - 1})",
         ]
-        if reach > 3:
+        if reach > 3 and self.has_wide_stencils:
             stencils.append(lambda: f"weno({across(3)}, {velocity()}, {axis})")
+        stencils += self.vector_stencils(at, depth, reach)
         return choice(pointwise + 2 * stencils if reach > 1 else pointwise)()
 
     def field(self, name):
@@ -177,16 +199,21 @@ class RandomModel:
         text += f" + {self.expression(at, depth, self.reach)}"
         return f"{text} + {self.source(at)}" if self.chance(0.4) else text
 
-    def equations(self):
-        new = {"a": self.right_hand_side("a", "b"), "b": self.right_hand_side("b", "a")}
-        if self.steps_per_exchange == 1 and self.chance(0.3):
+    def add_far_terms(self, new):
+        """Samples and reductions, which read other blocks."""
+        if self.chance(0.3):
             new["b"] += " + inject(few, sample(a, few))"
-        if self.steps_per_exchange == 1 and self.chance(0.4):
+        if self.chance(0.4):
             first, second = self.random.sample(REDUCTIONS, 2)
             inner = self.expression(self.location(), 1, self.reach)
             # Undivided, a sum would make the model chaotic, and so magnify round-off.
             cells = math.prod(axis["cells"] for axis in self.grid.values())
             new["a"] += f" + sin({first}({inner} * tanh({second}(c) / {cells} + 1)) / {cells})"
+
+    def equations(self):
+        new = {"a": self.right_hand_side("a", "b"), "b": self.right_hand_side("b", "a")}
+        if self.steps_per_exchange == 1:
+            self.add_far_terms(new)
         # Bounded, since values that blow up would magnify round-off.
         new = {name: f"2 * tanh(({text}) / 3)" for name, text in new.items()}
         if self.scheme != "updates":

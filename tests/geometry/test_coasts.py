@@ -132,6 +132,20 @@ def test_a_free_slip_flow_has_no_vorticity_on_a_staircase():
     assert value("integral(1 + 0 * avg(u, x))") == 36 - 12
 
 
+def test_a_mask_sees_the_land_of_a_field_with_a_coast():
+    fields = {
+        "depth": tracer("5 * (x < 3)", "depth > 0"),
+        "u": tracer(1, "avg(depth > 0, x) == 1", at="u"),
+    }
+    np.testing.assert_array_equal(evaluator(LINE, fields)("u"), [0, 1, 1, 0, 0])
+
+
+def test_a_dipole_beside_a_coast_adds_nothing():
+    fields = {"c": tracer("diff(inject(p), x)", "x < 3")}
+    c = evaluator(LINE, fields, points={"p": {"x": 2.8}})("c")
+    np.testing.assert_allclose(c, [0, 1, -1, 0], atol=1e-14)
+
+
 def test_a_coast_follows_its_parameter_and_has_a_gradient():
     sim = simulation(
         LINE,

@@ -151,6 +151,19 @@ def test_a_sphere_has_its_exact_area_at_every_location_and_no_nan_at_the_poles()
     np.testing.assert_allclose(value("dy + 0*h"), 3 * np.pi / 6)
 
 
+def test_a_pole_holds_only_v_at_zero():
+    fields = {"q": {"at": "q"}, "v": {"at": "v"}, "depth": {"at": "v", "scalar": True}}
+    fields = {name: field | {"initial": "y"} for name, field in fields.items()}
+    value = evaluator(sphere(4), fields, geometry={"sphere": 1})
+    assert [value(name)[-1, 0] for name in fields] == [90, 0, 90]
+
+
+@pytest.mark.parametrize(("latitude", "cause"), [("x", "beyond the pole"), ("1/0", "no finite")])
+def test_a_latitude_that_is_not_on_the_earth_is_refused(latitude, cause):
+    with pytest.raises(halo.InputError, match=f"geometry.latitude: .*{cause}"):
+        simulation(sphere(4), {"c": {}}, geometry={"longitude": "y", "latitude": latitude})
+
+
 def test_the_axis_of_a_cylinder_has_the_laplacian_of_its_half_cell():
     fields = {"c": {"at": ["r"], "initial": "r**2", "boundary": {"r": {"neumann": "2*r"}}}}
     value = evaluator({"r": axis(5, 0, 1)}, fields, geometry={"thickness": "2*pi*r"})

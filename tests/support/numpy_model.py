@@ -26,12 +26,14 @@ class NumpyModel(NumpyStencils):
         return tuple(name in self.model["fields"][field]["at"] for name in self.names)
 
     def boundary(self, field):
-        """The field's conditions, with free slip at each pole that has none."""
+        """The field's conditions, with zero for v and a mirror for the rest at a bare pole."""
         boundary = self.model["fields"][field]["boundary"]
         if "sphere" not in self.geometry:
             return boundary
-        free_slip = {"dirichlet" if self.location(field)[-2] else "neumann": 0}
-        poles = {word: free_slip for side, word in SIDES if abs(self.edges[-2][-side]) == 90}
+        declared = self.model["fields"][field]
+        is_v = list(declared["at"]) == ["y"] and not declared.get("scalar")
+        implied = {"dirichlet" if is_v else "neumann": 0}
+        poles = {word: implied for side, word in SIDES if abs(self.edges[-2][-side]) == 90}
         return boundary | {"y": poles | boundary.get("y", {})}
 
     def full(self, a, faces):

@@ -165,17 +165,7 @@ class CurvedModel(RandomModel):
         return {"grid": grid} | ({"geometry": self.geometry} if self.geometry else {})
 
     def model(self):
-        data = super().model() | self.declared_grid() | {"inputs": self.inputs()}
-        return self.with_dirichlet_definition(data)
-
-    def with_dirichlet_definition(self, data):
-        """halo does not yet shift a definition's Neumann or Robin distance along its wall."""
-        scaled = [*self.geometry.get("scale", {}), *(["x"] if "sphere" in self.geometry else [])]
-        for axis, sides in data["define"]["f"]["boundary"].items():
-            for side, condition in sides.items():
-                if axis in scaled and len(self.names) > 1 and "dirichlet" not in condition:
-                    sides[side] = {"dirichlet": 0.3}
-        return data
+        return super().model() | self.declared_grid() | {"inputs": self.inputs()}
 
     def features(self):
         equations = str(self.data.get("tendencies") or self.data["updates"])

@@ -22,7 +22,7 @@ from halo.kernel.graph import constant
 from halo.parallel import transport
 from halo.schedule import fills
 from halo.testing.models import case_for
-from halo.testing.properties import PROPERTIES
+from halo.testing.properties import PROPERTIES, is_exact_for_linear_fields
 from halo.testing.run_walls import run_reads_oracle_ghosts
 
 
@@ -195,6 +195,14 @@ def test_halo_check_passes_a_folded_model_whose_scale_is_an_input(tripolar_file)
     result = command("check", tripolar_file, "--transport", "serial", "--examples", 1)
     assert result.status == 0, result.stderr
     assert result.stdout == "tripolar: all properties hold in 2 cases on serial\n"
+
+
+def test_linear_fields_cross_a_fold_whose_coordinates_are_rounded():
+    grid = halo.Grid(y=halo.Axis(12, (-70, 90), fold=True), x=halo.Axis(4, (0, 360), periodic=True))
+    fields = {"c": halo.Field(boundary={"y": "free_slip"})}
+    time = halo.Time(dt=1, steps=1)
+    model = halo.Model(grid, fields, time, dtype="float64", tendencies={"c": "laplacian(c)"})
+    is_exact_for_linear_fields(case_for(model, "serial"))
 
 
 def test_a_wrong_sign_in_a_run_s_fold_is_caught(tripolar_file, monkeypatch):

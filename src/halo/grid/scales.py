@@ -14,7 +14,7 @@ from ..errors import InputError, under
 from ..syntax.pointwise import compute, names_in
 from .axes import coordinates_at, mirrored, point_count
 from .fold import fold_axes, originals
-from .geometry import expressions_in, require_moderate
+from .geometry import expressions_in, is_pole, require_moderate
 from .grid import Grid, Location, flipped
 from .topology import HIGH, SIDES, is_end
 
@@ -121,12 +121,22 @@ def require_valid_scales(grid: Grid) -> None:
     for path, text in expressions_in(grid.geometry).items():
         with under("geometry", *path):
             if path[0] in ("longitude", "latitude"):
-                values_of(grid, text, (False,) * len(grid))
+                _require_on_earth(str(path[0]), values_of(grid, text, (False,) * len(grid)))
                 continue
             axes = axes_of(grid, text)
             choices = ((False, True) if axis in axes else (False,) for axis in range(len(grid)))
             for location in itertools.product(*choices):
                 _require_positive(grid, text, location)
+
+
+def _require_on_earth(key: str, degrees: Values) -> None:
+    if not np.isfinite(degrees).all():
+        raise InputError(f"some cells have no finite {key}", "Give one to each, on land too.")
+    if key == "latitude" and (farthest := abs(degrees).max()) > 90 and not is_pole(farthest):
+        raise InputError(
+            f"the latitude reaches {farthest:.12g}, which is beyond the pole",
+            "Keep it from -90 to 90. Perhaps the longitude and the latitude are swapped.",
+        )
 
 
 def _require_positive(grid: Grid, text: str, location: Location) -> None:

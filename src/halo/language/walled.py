@@ -101,7 +101,8 @@ def without_walls(grid: Grid, root: Node, last: Sequence[int]) -> Node:
         first_layer = 0 if closure.pins_wall_face else 1
         for layer in range(first_layer, (furthest - node.edge) * direction + 1):
             is_here = is_at(axis, node.edge + layer * direction - offset[axis])
-            result = apply("where", is_here, closure.ghost(grid, values, layer, neighbour), result)
+            ghost = closure.ghost(grid, values, layer, neighbour, offset)
+            result = apply("where", is_here, ghost, result)
         return result
 
     return at(root, (0,) * len(grid))

@@ -73,13 +73,13 @@ def _parts(grid: Grid, measure: Measure) -> list[Measure]:
 
 
 def _length_units(grid: Grid) -> list[str | None]:
-    """For each axis. A model states none for a scale, so it takes those of the other axes."""
-    geometry = grid.geometry
-    scaled = ("x", "y") if geometry.sphere else tuple(geometry.scale)
-    others = _shared([axis.units for name, axis in grid.items() if name not in scaled])
-    if geometry.sphere and math.isclose(geometry.sphere, _EARTH_METRES, rel_tol=0.01):
-        others = "m"
-    return [others if name in scaled else axis.units for name, axis in grid.items()]
+    """For each axis. A model states none for a scale, unless that is itself a coordinate."""
+    geometry, units = grid.geometry, {name: axis.units for name, axis in grid.items()}
+    lengths = units | {name: units.get(text.strip()) for name, text in geometry.scale.items()}
+    if geometry.sphere:
+        is_earth = math.isclose(geometry.sphere, _EARTH_METRES, rel_tol=0.01)
+        lengths |= dict.fromkeys("xy", "m" if is_earth else None)
+    return list(lengths.values())
 
 
 def _shared(units: Sequence[str | None]) -> str | None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Mapping
 from typing import NamedTuple
 
@@ -69,17 +70,18 @@ class Equations:
             for name, field in model.fields.items()
             if (condition := coast_condition(field))
         }
-        self.scope = Scope(
+        self._make_scope = functools.partial(
+            Scope,
             self.grid,
             {name: placement.location for name, placement in fields.items()},
             model.parameters,
             model.define,
             inputs=inputs,
             points=points,
-            coasts=self.coasts,
             start=model.time.start,
             dt=model.time.dt,
         )
+        self.scope = self._make_scope(coasts=self.coasts)
         self.as_written: list[Equation] = []
         """The equations that have been lowered so far."""
         self.walls: dict[str, ValuesByWall] = {}
@@ -186,6 +188,9 @@ class Equations:
             target = Placement.without_conditions(target.location)
         with under(*path):
             node = self.scope.lower(text, target.location, name)
+            if not self.coasts.keys().isdisjoint(reads([node])):
+                # A mask must see the land that a coast would hide, as in avg(depth > 0, x) == 1.
+                node = self._make_scope().lower(text, target.location, name)
         node = self._finished(node, target, path)
         for other in reads([node]):
             if other == TIME.name or other in self.changing:

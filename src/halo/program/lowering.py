@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 
 from ..boundary.condition import Rule
+from ..boundary.neumann import Neumann
 from ..boundary.placement import Placement, require_formulas
 from ..boundary.slip import FreeSlip
 from ..data.matching import Matched, Matcher, require_records
@@ -82,12 +83,13 @@ def _place_fields(model: ModelDeclaration) -> dict[str, Placement]:
 
 
 def _with_implied_conditions(grid: Grid, field: Field, placement: Placement) -> Placement:
-    """A wall without a condition takes that of the field's coast, and a pole is free-slip."""
+    """A wall with no condition takes the coast's. At a pole, only v is held at zero."""
 
     def rule(axis: int, side: int) -> Rule | None:
         line, condition = grid.axes[axis], coast_condition(field)
         if grid.geometry.sphere and grid.names[axis] == "y" and is_pole(line.extent[side]):
-            condition = condition or FreeSlip()
+            is_v = sum(placement.location) == 1 and placement.location[axis] and not field.scalar
+            condition = condition or (FreeSlip() if is_v else Neumann())
         if placement.rules[axis][side] or not condition or not is_wall(line, side):
             return placement.rules[axis][side]
         return condition.formula(placement.location[axis])

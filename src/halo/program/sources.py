@@ -24,7 +24,8 @@ def with_wet_sources(coasts: Coasts, root: Node, mask: GridArray) -> Node:
     moved: dict[Node, Node] = {}
     for leaf in leaves([root]):
         if isinstance(leaf, Injected):
-            wet = coasts.spread(mask, leaf.location)
+            # Not on the coast's own faces, from which a stencil would pass weight on to the land.
+            wet = apply("equal", coasts.spread(mask, leaf.location), 1)
             amplitude = leaf.operands[0] / wet_weight(wet, leaf.points, leaf.location)
             moved[leaf] = apply("where", wet, leaf.with_operands([amplitude]), 0)
     return replaced([root], moved)[0]

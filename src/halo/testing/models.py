@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from ..boundary.condition import Keep, expressions_of
+from ..boundary.neumann import Neumann
 from ..boundary.slip import FreeSlip, NoSlip
 from ..declare.field import Field
 from ..declare.names import built_in_names
@@ -23,7 +24,7 @@ from ..simulation.simulation import Simulation
 from ..syntax.parser import parse
 from .case import Case
 from .properties import Property
-from .reference import SIDES, rule_on
+from .reference import SIDES, face_axes, rule_on
 from .reference_grid import walled_sides
 from .run_walls import run_reads_oracle_ghosts
 from .runner import check
@@ -111,7 +112,8 @@ def _implied(grid: Grid, field: Field, axis: str, side: int) -> Any:
     if field.coast:
         return FreeSlip() if field.coast == FreeSlip.keyword else NoSlip()
     if grid.geometry.sphere and axis == "y" and is_pole(grid[axis].extent[side]):
-        return FreeSlip()
+        is_v = face_axes(grid, field) == {"y"} and not field.scalar
+        return FreeSlip() if is_v else Neumann()
     return Keep()  # no stencil reads these ghosts
 
 

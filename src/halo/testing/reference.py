@@ -64,8 +64,9 @@ def width_pairs(grid: Grid, width: Any) -> dict[str, tuple[int, int]]:
 def coordinates(grid: Grid, field: Field, axis: str, index: NDArray[Any]) -> NDArray[Any]:
     """The coordinates of a field's points. Beyond a fold, y falls again."""
     line = grid[axis]
-    found = position(line, on_faces(field, axis), index)
-    return np.minimum(found, 2 * line.extent[1] - found) if line.fold else found
+    if line.fold:
+        index = np.minimum(index, 2 * line.cells - (0 if on_faces(field, axis) else 1) - index)
+    return position(line, on_faces(field, axis), index)
 
 
 def face_axes(grid: Grid, field: Field) -> set[str]:

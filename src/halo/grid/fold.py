@@ -9,7 +9,7 @@ Points on the fold itself are stored twice, and there the eastern half copies th
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -30,6 +30,12 @@ def fold_axes(grid: Grid) -> FoldAxes | None:
     if "y" in grid and grid["y"].fold:
         return FoldAxes(grid.names.index("x"), grid.names.index("y"))
     return None
+
+
+def stored_axes(grid: Grid, axes: Iterable[int]) -> frozenset[int]:
+    """The axes that data along these needs. Beyond a fold, a column has the values of another."""
+    fold, axes = fold_axes(grid), frozenset(axes)
+    return axes | {fold.y} if fold and fold.x in axes else axes
 
 
 def fold_sign(grid: Grid, location: Location, scalar: bool = False) -> int:

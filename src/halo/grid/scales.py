@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike, NDArray
 from ..errors import InputError, under
 from ..syntax.pointwise import compute, names_in
 from .axes import coordinates_at, mirrored, point_count
-from .fold import fold_axes, originals
+from .fold import originals, stored_axes
 from .geometry import expressions_in, is_pole, require_moderate
 from .grid import Grid, Location, flipped
 from .topology import HIGH, SIDES, is_end
@@ -34,10 +34,7 @@ def axes_of(grid: Grid, text: str) -> frozenset[int]:
             axes.add(grid.names.index(name))
         elif name in grid._inputs:
             axes.update(a for a, faces in enumerate(grid._inputs[name].place) if faces is not None)
-    fold = fold_axes(grid)
-    if fold and fold.x in axes:  # beyond the fold, a column has the values of another
-        axes.add(fold.y)
-    return frozenset(axes)
+    return stored_axes(grid, axes)
 
 
 def values_of(grid: Grid, text: str, location: Location) -> Values:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 
-from ..grid.fold import fold_axes
+from ..grid.fold import stored_axes
 from ..grid.grid import Grid, Place
 from ..kernel.graph import Node, Quantity, Read, apply, in_order, interned, read
 from .opaque import Opaque
@@ -71,9 +71,7 @@ def inputs_of(roots: Iterable[Node]) -> set[str]:
 
 def input_operand(grid: Grid, name: str, dimensions: InputDimensions, points: int = 0) -> Operand:
     """An input as a value of the language. `points` counts those of its set, if it has one."""
-    axes, fold = frozenset(dimensions.axes), fold_axes(grid)
-    if fold and fold.x in axes:  # beyond the fold, a column has the values of another
-        axes |= {fold.y}
+    axes = stored_axes(grid, dimensions.axes)
     source = InputArray(
         name, axes, points, may_be_missing=True, times=dimensions.times, place=dimensions.place
     )

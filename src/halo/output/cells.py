@@ -16,6 +16,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..grid.axes import Axis, coordinates_at, every_face
+from ..grid.fold import fold_axes
 from ..grid.grid import Grid, Location, is_uniform_box, shape_at
 from ..grid.measures import Measure
 from ..program.program import Program
@@ -46,7 +47,7 @@ Read = Callable[[Region], NDArray[Any]]
 def with_cells(contents: Contents, program: Program, taken: Iterable[str]) -> Contents:
     """The contents with their cells described. No new name is one of theirs, or one in `taken`."""
     grid, cells = program.grid, _Description(contents, program, taken)
-    is_folded = any(axis.fold for axis in grid.axes)
+    is_folded = fold_axes(grid) is not None
     if is_folded:
         cells.attributes[DATASET][FOLD_ATTRIBUTE] = "y"
     if is_folded or not is_uniform_box(grid):  # otherwise `cell_width` says it all

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -24,6 +24,7 @@ from .equations import Equations
 from .initial import InitialValues
 from .stage import Query, Stage, halo_widths, stencil_widths
 from .staging import assigning_stage, lower_query, placement_of
+from .tendencies import Assignments
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,13 +55,15 @@ class Program:
 
     def initial_stages(self, given: Collection[str] = ()) -> list[Stage]:
         """The stages that compute the initial fields, other than those that are `given`."""
-        now, assignments = self.equations.now, self.initial.assignments(given)
-        return [*(assigning_stage(self.equations, now, a) for a in assignments), self.derived_masks]
+        return self._with_derived_masks(self.initial.assignments(given))
 
     def mask_stages(self) -> list[Stage]:
         """The stages that compute the masks anew, for a state that has its fields."""
-        now, assignments = self.equations.now, self.initial.mask_assignments()
-        return [*(assigning_stage(self.equations, now, a) for a in assignments), self.derived_masks]
+        return self._with_derived_masks(self.initial.mask_assignments())
+
+    def _with_derived_masks(self, assignments: Iterable[Assignments]) -> list[Stage]:
+        stages = (assigning_stage(self.equations, self.equations.now, each) for each in assignments)
+        return [*stages, self.derived_masks]
 
     def query(self, text: str) -> Query:
         """The query for any expression in the model's names."""

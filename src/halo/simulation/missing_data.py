@@ -57,6 +57,7 @@ def refuse_needed_gaps(
                 raise InputError(
                     f"the data has missing values where they are needed: {missing.where}",
                     "Fill them in, or keep them out with a `mask` or with where(a == a, a, 0). "
+                    "If a stencil reads them on land, make the data a field with a `coast`. "
                     "Values outside the data's valid_range count as missing too.",
                     path=program.inputs[name].path,
                 )

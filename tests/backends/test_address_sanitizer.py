@@ -118,6 +118,7 @@ def assert_clean(cases, *flags):
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="it needs LD_PRELOAD and gcc")
 
 
+@pytest.mark.long
 def test_kernels_stay_within_their_buffers():
     assert_clean(QUICK)
 

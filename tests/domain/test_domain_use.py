@@ -208,6 +208,7 @@ def test_a_mistake_is_refused(domain, state, message):
         REFUSALS[message](domain, state)
 
 
+@pytest.mark.long
 def test_the_hand_written_jet_agrees_with_numpy(monkeypatch):
     monkeypatch.syspath_prepend(EXAMPLES)
     import own_step

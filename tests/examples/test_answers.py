@@ -25,6 +25,7 @@ def cells(axes, count):
     return {f"grid.{axis}.cells": count for axis in axes}
 
 
+@pytest.mark.long
 def test_the_kelvin_wave_converges_at_second_order():
     errors = []
     for count in (25, 50):
@@ -38,6 +39,7 @@ def test_the_kelvin_wave_converges_at_second_order():
     assert np.log2(errors[0] / errors[1]) == pytest.approx(2, abs=0.05)
 
 
+@pytest.mark.long
 def test_the_munk_gyre_has_the_exact_transport():
     fields, _ = run("munk_gyre", {"grid.y.cells": 30})
     sverdrups = np.cumsum(fields["v"], axis=1) * 5e3 * 5000 / 1e6
@@ -92,6 +94,7 @@ def test_the_tsunami_keeps_its_volume_and_stays_off_the_land():
     assert np.sqrt(9.81 * 100) < 87e3 / (victoria - neah_bay) < np.sqrt(9.81 * 250)
 
 
+@pytest.mark.long
 def test_the_inversion_finds_the_anomaly():
     example = runpy.run_path(EXAMPLES / "inversion.py")
     simulation = halo.Simulation(example["wave_model"](cells=27), transport="serial")

@@ -26,7 +26,15 @@ CASES = {
     "arctic_wave": ("y", {}),
     "inversion": ("x", {}),
 }
-LONG = ("mountain", "ekman_layer", "cooling_can")
+LONG = (
+    "munk_gyre",
+    "yee_cavity",
+    "square_wave",
+    "tsunami",
+    "mountain",
+    "ekman_layer",
+    "cooling_can",
+)
 REDUCED = {"volume", "error", "mass", "average"}
 
 

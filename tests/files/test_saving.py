@@ -24,6 +24,7 @@ def initial_values(model):
     return simulation.gather(simulation.initial_state())
 
 
+@pytest.mark.long
 def test_fifty_thousand_points_come_back():
     y, x = np.random.default_rng(0).random((2, 50_000))
     model = model_of({"y": line(1), "x": line(1)}, {"c": {}}, points={"floats": {"y": y, "x": x}})

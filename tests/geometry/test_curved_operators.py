@@ -94,7 +94,10 @@ def coordinates(grid, at):
     return x, y[:, None]
 
 
-@pytest.mark.parametrize("name", GEOMETRIES)
+LONG = [pytest.param(n, marks=pytest.mark.long) for n in ("stretched", "polar", "axisymmetric")]
+
+
+@pytest.mark.parametrize("name", ["sphere", "general", *LONG])
 def test_operators_are_of_second_order(name):
     grid, geometry, scales = GEOMETRIES[name]
     unit = np.pi / 180 if name == "sphere" else 1
@@ -123,7 +126,7 @@ FOLDED = {
 }
 
 
-@pytest.mark.parametrize("name", [*GEOMETRIES, "folded"])
+@pytest.mark.parametrize("name", ["sphere", "general", "folded", *LONG])
 def test_identities_hold_to_round_off(name):
     make, geometry, _ = GEOMETRIES["general" if name == "folded" else name]
     fields = c_grid("y", h="noise(1)", u="noise(2)", v="noise(3)", q="noise(4)")

@@ -62,7 +62,9 @@ def test_the_reference_moves_far_more_than_the_tolerance():
 
 # One test for each launch, so that parallel workers do not repeat it.
 @pytest.mark.parametrize("split", SPLITS)
-@pytest.mark.parametrize("transport", ["serial", "shard_map", "mpi4jax"])
+@pytest.mark.parametrize(
+    "transport", [pytest.param("serial", marks=pytest.mark.long), "shard_map", "mpi4jax"]
+)
 def test_the_jet_agrees_with_numpy_and_sends_two_messages_per_split_axis(transport, split):
     expected = numpy_jet.run(NY, NX, DT, STEPS)
     unsplit = results("serial", "native", "1")[0].fields

@@ -73,6 +73,7 @@ def check_xgcm(dataset):
     assert grid.diff(dataset.v, "Y").dims == ("time", "y", "x")
 
 
+@pytest.mark.long
 def test_the_jet_rolls_up_into_five_pairs_of_eddies():
     # One block: two would wait on each other whenever other tests are using the cores.
     command = [sys.executable, "-m", "halo", "run", MODEL, "--blocks", "1"]

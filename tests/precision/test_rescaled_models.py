@@ -9,7 +9,7 @@ from support.rescaling import Units
 import halo
 
 pytestmark = pytest.mark.optimised  # it is the optimiser that merges factors
-SEEDS = [*range(3), *(pytest.param(seed, marks=pytest.mark.long) for seed in range(3, 24))]
+SEEDS = [0, *(pytest.param(seed, marks=pytest.mark.long) for seed in range(1, 24))]
 
 
 def errors(simulation, expected, size):

@@ -196,6 +196,7 @@ def test_an_output_without_masks_gains_them_when_it_is_resumed(path, monkeypatch
 
 
 @both_formats
+@pytest.mark.long
 def test_the_output_serves_as_initial_values_inputs_and_faces(path):
     curved = {"grid__y": {"faces": [0, 1, 2, 4, 5]}, "geometry": {"sphere": 100}}
     first = finish(simulation(BAY, **curved), path)

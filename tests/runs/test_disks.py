@@ -117,7 +117,7 @@ def test_the_coordinates_of_a_long_axis_are_never_held_whole(path, monkeypatch):
     try:
         writer = OutputWriter(Path(path), line.model, line._setup.blocks)
         writer.claim(overwrite=False, resume=False)
-        writer.begin(is_changed=False)
+        writer.begin(is_changed=False, masks={})
         writer.release()
         peak = tracemalloc.get_traced_memory()[1]
     finally:

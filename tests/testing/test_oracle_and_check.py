@@ -153,6 +153,7 @@ def test_halo_check_catches_a_wall_that_is_wrong_only_in_a_run(model_file, monke
     assert "steps_agree(model) fails: a step reads c[-1] as" in result.stderr
 
 
+@pytest.mark.long
 def test_steps_agree_reads_every_layer_of_ghosts_on_the_model_s_back_end(monkeypatch):
     walls = {"y": halo.Dirichlet("x * t"), "west": halo.Neumann("y"), "east": halo.Robin(1, 2, 3)}
     model = halo.Model(
@@ -191,6 +192,7 @@ def tripolar_file():
     return "tripolar.yaml"
 
 
+@pytest.mark.long
 def test_halo_check_passes_a_folded_model_whose_scale_is_an_input(tripolar_file):
     result = command("check", tripolar_file, "--transport", "serial", "--examples", 1)
     assert result.status == 0, result.stderr
@@ -226,6 +228,7 @@ def test_the_conditions_that_a_pole_and_a_coast_imply_are_checked_in_a_run():
     run_reads_oracle_ghosts(model, case)
 
 
+@pytest.mark.long
 def test_the_toy_package_adds_a_transport_that_conforms(monkeypatch, tmp_path):
     # What an installer would write for it.
     package = EXAMPLES / "toy_transport"

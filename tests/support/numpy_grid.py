@@ -101,7 +101,8 @@ class NumpyGrid:
         return gathered
 
     def fold_sign(self, faces, declared):
-        is_vector = self.has_fold and faces[-1] != faces[-2] and not declared.get("scalar")
+        is_at_u_or_v = self.has_fold and sum(faces) == 1 and any(faces[-2:])
+        is_vector = is_at_u_or_v and not declared.get("scalar")
         return -1 if is_vector else 1
 
     def mirrored(self, array, faces):

@@ -16,6 +16,8 @@ from jax import Array
 from jax.sharding import Mesh
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
+from ..backends.backend import Backend
+from ..backends.choice import choose_backend
 from ..boundary.neumann import MIRROR
 from ..boundary.placement import Placement, has_derived_points
 from ..declare.field import Field, place
@@ -207,7 +209,10 @@ class Domain:
         return self._run(self._owned, None, name)
 
     def sum(self, name: str, array: Array) -> Array:
-        """The sum over the whole grid of an array that sits where the field `name` does."""
+        """The sum over the whole grid of an array that sits where the field `name` does.
+
+        On a CPU with a C compiler, it has the same bits on any split.
+        """
         return self._reduced(name, array, "sum")
 
     def min(self, name: str, array: Array) -> Array:
@@ -253,7 +258,12 @@ class Domain:
         return self._blocks.owned(self._placements[name].location)
 
     def _reduce(self, array: Array, name: str, reduction: Reduction) -> Array:
-        return self._blocks.reduce(array, self._placements[name].location, reduction)
+        location = self._placements[name].location
+        return self._blocks.reduce(array, location, reduction, self._backend)
+
+    @functools.cached_property
+    def _backend(self) -> Backend:
+        return choose_backend("auto", quiet=True)
 
     # Wherever the caller is.
 

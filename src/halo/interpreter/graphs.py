@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import jax.numpy as jnp
@@ -13,7 +13,6 @@ from jax.typing import ArrayLike
 from numpy.typing import DTypeLike, NDArray
 
 from ..backends.backend import Backend
-from ..backends.registry import XLA
 from ..grid.metrics import Metric
 from ..grid.profiles import Coordinate, Profile
 from ..kernel.graph import Constant, Node, Quantity, Read, read, reads, substitute
@@ -21,7 +20,6 @@ from ..kernel.sweep import Kernel, Sweep
 from ..language.points import PointCoordinate
 from ..parallel.blocks import Blocks
 from ..parallel.storage import Storage
-from ..program.operations import ReducedValue
 from .double import evaluate_in_double
 
 Values = dict[str, Array]
@@ -101,16 +99,13 @@ class Graphs:
             block = self.blocks.storage.shape
             shape = tuple(n if axis in node.axes else 1 for axis, n in enumerate(block))
             return self._kernel(node, shape, given)
-        # A sum over the grid has no fixed bits to keep, so it is not worth a compiled kernel.
-        is_reduced = any(isinstance(each, ReducedValue) for each in quantities)
-        graphs = replace(self, backend=XLA) if is_reduced else self
         points = max(each.points for each in quantities)
         along_points = {
             each.name: read(Quantity(each.name, frozenset({0}), may_be_missing=True))
             for each in quantities
             if each.points
         }
-        result = graphs._kernel(substitute(node, along_points), (points or 1,), given)
+        result = self._kernel(substitute(node, along_points), (points or 1,), given)
         return result if points else result[0]
 
     def _read_by(self, roots: Iterable[Node], values: Values) -> dict[str, Array]:

@@ -8,6 +8,7 @@ import jax.numpy as jnp
 from jax import Array
 
 from ..language.points import PointSet
+from ..parallel.reductions import reduce_shared
 from ..program.operations import (
     DrawUniform,
     FindRecord,
@@ -37,9 +38,10 @@ def _results(operation: Operation, graphs: Graphs, values: Values) -> list[Array
             return [graphs.tabulate(operand, values)]
         case Reduce(operand=operand, over=PointSet(count=count)):
             at_each = jnp.broadcast_to(graphs.tabulate(operand, values), (count,))
-            return [getattr(jnp, operation.reduction)(at_each)]
+            return [reduce_shared(at_each, operation.reduction, graphs.backend)]
         case Reduce(operand=operand, over=tuple() as location):
-            return [blocks.reduce(graphs.tabulate(operand, values), location, operation.reduction)]
+            array = graphs.tabulate(operand, values)
+            return [blocks.reduce(array, location, operation.reduction, graphs.backend)]
         case Sample():
             return [at_points.sample(operation, graphs, values)]
         case Inject(operand=amplitude):

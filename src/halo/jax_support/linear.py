@@ -13,6 +13,7 @@ import jax.numpy as jnp
 from jax import Array
 from jax.extend.core import Primitive
 from jax.interpreters import ad, batching, mlir
+from jax.sharding import PartitionSpec
 
 Map = Callable[[Sequence[Array], Sequence[Array]], Sequence[Array]]
 """(fixed, linear) -> results"""
@@ -41,8 +42,11 @@ def _apply(*arguments: Array, maps: _Maps) -> list[Array]:
     return list(maps.forward(arguments[: maps.fixed], arguments[maps.fixed :]))
 
 
-def _results(*_: Any, maps: _Maps) -> list[Any]:
-    return [jax.core.ShapedArray(each.shape, each.dtype) for each in maps.results]
+def _results(*arguments: Any, maps: _Maps) -> list[Any]:
+    # Under shard_map, results vary over the same axes of the mesh as the last argument does.
+    last = arguments[-1]
+    sharding = last.sharding.update(spec=PartitionSpec())
+    return [last.update(each.shape, each.dtype, False, sharding=sharding) for each in maps.results]
 
 
 def _tangents(arguments: Sequence[Array], changes: Sequence[Any], *, maps: _Maps) -> Any:

@@ -14,6 +14,7 @@ import numpy as np
 from jax import Array
 from numpy.typing import DTypeLike, NDArray
 
+from ..backends.backend import Backend
 from ..errors import InputError
 from ..grid.axes import coordinates_at
 from ..grid.grid import Location, shape_at
@@ -69,9 +70,11 @@ class Blocks:
             masks.append(self.profile(axis, (local >= 0) & (local < points)))
         return functools.reduce(jnp.logical_and, masks)
 
-    def reduce(self, array: Array, location: Location, reduction: Reduction) -> Array:
+    def reduce(
+        self, array: Array, location: Location, reduction: Reduction, backend: Backend
+    ) -> Array:
         """Reduce over the whole grid, counting each point once. Leading dimensions remain."""
-        return reduce_owned(self.transport, array, self.owned(location), reduction)
+        return reduce_owned(self.transport, array, self.owned(location), reduction, backend)
 
     def share_of(self, whole: Array, location: Location) -> Array:
         """This block's part of a whole array that every block holds."""

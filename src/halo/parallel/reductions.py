@@ -5,18 +5,28 @@ from __future__ import annotations
 import jax.numpy as jnp
 from jax import Array, lax
 
+from ..backends.backend import Backend
+from ..backends.registry import XLA
 from ..errors import InputError
+from .tables import sum_in_tables
 from .transport import Reduction, Transport
 
 
-def reduce_owned(transport: Transport, array: Array, owned: Array, reduction: Reduction) -> Array:
-    """As `jnp.sum`, `jnp.min` or `jnp.max` of the whole, over the dimensions of the mask."""
+def reduce_owned(
+    transport: Transport, array: Array, owned: Array, reduction: Reduction, backend: Backend = XLA
+) -> Array:
+    """As `jnp.sum`, `jnp.min` or `jnp.max` of the whole, over the dimensions of the mask.
+
+    On `native`, the result has the same bits on any split.
+    """
     array = jnp.asarray(array)
     if reduction != "sum" and jnp.iscomplexobj(array):
         raise InputError(f"complex numbers have no {reduction}", "Take abs or real first.")
     if jnp.issubdtype(array.dtype, jnp.floating) and array.dtype.itemsize < 4:
-        wide = reduce_owned(transport, array.astype(jnp.float32), owned, reduction)
+        wide = reduce_owned(transport, array.astype(jnp.float32), owned, reduction, backend)
         return wide.astype(array.dtype)
+    if _needs_tables(array, reduction, backend):
+        return sum_in_tables(jnp.where(owned, array, 0), owned.ndim, transport)
     if reduction == "sum":
         return transport.allreduce(_local_sum(array, owned), "sum")
     if array.dtype == bool:
@@ -29,6 +39,19 @@ def reduce_owned(transport: Transport, array: Array, owned: Array, reduction: Re
     if reduction == "min":
         return -_largest(transport, -array, owned)
     return _largest(transport, array, owned)
+
+
+def reduce_shared(values: Array, reduction: Reduction, backend: Backend) -> Array:
+    """Reduce a row of values that every block holds."""
+    if _needs_tables(values, reduction, backend):
+        return sum_in_tables(values, 1)
+    return getattr(jnp, reduction)(values)
+
+
+def _needs_tables(array: Array, reduction: Reduction, backend: Backend) -> bool:
+    """Whether the order of the terms would matter, and the back end has the C to prevent that."""
+    is_rounded = reduction == "sum" and jnp.issubdtype(array.dtype, jnp.inexact)
+    return is_rounded and backend.name == "native"
 
 
 def _dimensions(owned: Array) -> tuple[int, ...]:

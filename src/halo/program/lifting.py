@@ -22,7 +22,6 @@ from .operations import (
     Operation,
     ReadRecord,
     Reduce,
-    ReducedValue,
     Sample,
     Tabulate,
     TabulateInDouble,
@@ -101,7 +100,7 @@ class Lifter:
             case Reduced(operands=[operand], over=over):
                 if not isinstance(over, PointSet):
                     operand = read(self.on_grid(operand, over))
-                return Reduce(ReducedValue(name), operand, node.reduction, over)
+                return Reduce(Temporary(name), operand, node.reduction, over)
             case InDouble(operands=[operand]):
                 can_overflow = may_overflow(operand, {})
                 result = Temporary(name, node.axes, _points(operand), can_overflow, node.typical)

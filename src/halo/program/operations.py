@@ -21,11 +21,6 @@ class Temporary(Quantity):
     """The result of one operation, which later operations of the same stage read."""
 
 
-@dataclass(frozen=True)
-class ReducedValue(Temporary):
-    """The result of a reduction. Its last bits may depend on the split."""
-
-
 class Operation:
     @property
     def graphs(self) -> list[Node]:

@@ -10,6 +10,7 @@ from .boundary.neumann import Neumann
 from .boundary.robin import Robin
 from .boundary.slip import FreeSlip, NoSlip
 from .declare.field import Definition, Field
+from .declare.items import Repeat
 from .declare.settings import Checkpoint, Output, Run, Time
 from .errors import HaloError, InputError, RunError
 from .files.data import Data
@@ -47,6 +48,7 @@ __all__ = [
     "Neumann",
     "NoSlip",
     "Output",
+    "Repeat",
     "Robin",
     "Run",
     "RunError",

@@ -16,6 +16,7 @@ from .syntax.expression import Expression, text_of
 from .validation import check_name
 
 t, dt, pi = Expression("t"), Expression("dt"), Expression("pi")
+stage_dt = Expression("stage_dt")
 
 
 def symbols(names: str) -> Any:
@@ -122,6 +123,24 @@ def sample(a: Any, points: Any) -> Expression:
     return _call("sample", a, points)
 
 
+def solve(
+    equation: Any,
+    *,
+    tolerance: float | None = None,
+    max_iterations: int | None = None,
+    method: str | None = None,
+) -> Expression:
+    """`solve(left == right)`: the value of the field that makes a linear equation hold."""
+    options = {"tolerance": tolerance, "max_iterations": max_iterations, "method": method}
+    stated = (f"{name}={text_of(value)}" for name, value in options.items() if value is not None)
+    return Expression(f"solve({', '.join([text_of(equation), *stated])})")
+
+
+old = _of_one("old", "Within a solve, `a` as it was before the item.")
+iterations = _of_one("iterations", "How many iterations the last solve for a field took.")
+residual = _of_one("residual", "The relative residual that the last solve for a field left.")
+
+
 def _pointwise(name: str, arguments: str) -> Callable[..., Expression]:
     """A function for a row of the table of primitives, with the arguments that the row names."""
     kind = inspect.Parameter.POSITIONAL_OR_KEYWORD
@@ -146,4 +165,4 @@ if TYPE_CHECKING:
     def __getattr__(name: str) -> Callable[..., Expression]: ...
 
 
-__all__ = sorted([*FUNCTIONS, "dt", "pi", "symbols", "t"])
+__all__ = sorted([*FUNCTIONS, "dt", "pi", "stage_dt", "symbols", "t"])

@@ -27,7 +27,7 @@ def plan(
     settings: Settings = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON, not tables.")] = False,
 ) -> None:
-    """Show the blocks, spacings, halo widths and messages of a step. Needs no devices."""
+    """Show the blocks, spacings, halo widths, solves and messages of a step. Needs no devices."""
     model = load_model(model_file, settings)
     split = split_model(model, parse_blocks(blocks), cores)
     chosen = planned_backend(backend or model.run.backend)
@@ -57,6 +57,8 @@ def _print_tables(summary: dict[str, Any]) -> None:
         )
 
     console.print(f"{summary['model']}, on the {summary['backend']} back end", blocks, widths)
+    if summary["solves"]:
+        _print_solves(console, summary["solves"])
     step = {key: summary[f"{key}_per_step"] for key in _TOTALS}
     heading = f"Per step: {_count(summary['exchanges_per_step'], 'exchange')}."
     _print_traffic(console, heading, {"list": summary["messages"], **step})
@@ -65,6 +67,17 @@ def _print_tables(summary: dict[str, Any]) -> None:
         heading = f"With steps_per_exchange {steps}, one deeper exchange serves {steps} steps:"
         console.print(f"\n{heading}")
         _print_traffic(console, f"Per {steps} steps: 1 exchange.", deep)
+
+
+def _print_solves(console: Console, solves: list[dict[str, Any]]) -> None:
+    table = _table("solve for", "method", "couples along", "tolerance", "most iterations")
+    for each in solves:
+        limits = ["direct", ""]
+        if each["tolerance"]:
+            limits = [f"{each['tolerance']:.3g}", str(each["max_iterations"])]
+        axes = ", ".join(each["axes"]) or "no axis"
+        table.add_row(", ".join(each["fields"]), each["method"], axes, *limits)
+    console.print(table, "The counts below leave out what the solves send.")
 
 
 def _print_traffic(console: Console, heading: str, traffic: dict[str, Any]) -> None:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Annotated, Literal
 
 from ..errors import InputError, KeyPath, under
@@ -14,6 +15,7 @@ from ..syntax.expression import Names
 from ..validation import Declaration, Label, Name, Number, Text, declaration, in_schema
 from .display import Rows, as_html, as_text, listed, with_units
 from .field import Defined, Field
+from .items import Item, Items, Repeat, assignments_in
 from .names import built_in_names
 from .points import Points
 from .ranges import require_in_range
@@ -41,8 +43,10 @@ class ModelDeclaration(Declaration):
     """One to three axes, in the order of the arrays' dimensions."""
     fields: Annotated[dict[Name, Field], in_schema(type="object", minProperties=1)]
     """The quantities on the grid."""
-    time: Annotated[Time, in_schema(oneOf=[{"required": ["steps"]}, {"required": ["end"]}])]
-    """The time step and the length of the run."""
+    time: (
+        Annotated[Time, in_schema(oneOf=[{"required": ["steps"]}, {"required": ["end"]}])] | None
+    ) = None
+    """The time step and the length of the run. Without it, the problem is steady."""
     _: dataclasses.KW_ONLY
     name: Label = "model"
     """What messages and the output call the model. A model file's stem is its default name."""
@@ -60,8 +64,10 @@ class ModelDeclaration(Declaration):
     """Named expressions, in any order."""
     tendencies: dict[Name, Text] = dataclasses.field(default_factory=dict)
     """Each field's rate of change."""
-    updates: Annotated[tuple[dict[Name, Text], ...], in_schema(type=["array", "null"])] = ()
-    """The fields' new values, instead of tendencies. An item sees the results of earlier ones."""
+    constraints: Items = ()
+    """What holds in every state: items that are applied at the start and after each stage."""
+    updates: Items = ()
+    """The fields' new values, after the tendencies. An item sees the results of earlier ones."""
     output: Output = dataclasses.field(default_factory=Output)
     """What a run writes."""
     checkpoint: Checkpoint = dataclasses.field(default_factory=Checkpoint)
@@ -77,21 +83,22 @@ class ModelDeclaration(Declaration):
     def __post_init__(self) -> None:
         if not self.fields:
             raise InputError("the model has no fields", "Declare at least one.", path=("fields",))
-        if self.tendencies and self.updates:
+        if self.time is None and (self.tendencies or self.updates):
+            section = "tendencies" if self.tendencies else "updates"
             raise InputError(
-                "the model has both tendencies and updates",
-                "Keep one. As an update, a tendency is `f: f + dt * (...)`.",
-                path=("updates",),
+                f"this is required, since the model has {section}",
+                "Add `time: {dt: 0.1, steps: 100}`, say. A steady problem has only constraints.",
+                path=("time",),
             )
         object.__setattr__(self, "_names", Names(self.fields, self.inputs, self.define))
-        for section in ("fields", "define", "tendencies", "updates", "output"):
+        for section in ("fields", "define", "tendencies", "constraints", "updates", "output"):
             with under(section):
                 object.__setattr__(self, section, self._names.fill(getattr(self, section)))
         self._share_geometry()
         self._refuse_clashing_names()
         self._refuse_clashes_in_output()
         self._refuse_long_names()
-        require_in_range(self.dtype, self.grid, self.time, self.parameters)
+        require_in_range(self.dtype, self.grid, self._time, self.parameters)
         object.__setattr__(self, "_source", SourceFile())
 
     def __repr__(self) -> str:
@@ -99,6 +106,11 @@ class ModelDeclaration(Declaration):
 
     def _repr_html_(self) -> str:
         return as_html(self._title, model_rows(self))
+
+    @property
+    def _time(self) -> Time:
+        """A steady problem is a run of no steps."""
+        return self.time or Time(dt=1, steps=0)
 
     @property
     def _title(self) -> str:
@@ -169,7 +181,7 @@ class ModelDeclaration(Declaration):
 
 def model_rows(model: ModelDeclaration) -> Rows:
     """The headings and lines that show a model at a glance."""
-    grid, time = model.grid, model.time
+    grid, time = model.grid, model._time
     axes = [
         f"{name}: {axis.cells} cells from {axis.extent[0]:g} to "
         + with_units(axis.extent[1], axis.units)
@@ -187,7 +199,8 @@ def model_rows(model: ModelDeclaration) -> Rows:
         for name, field in model.fields.items()
     ]
     equations = [f"d{name}/dt = {text}" for name, text in model.tendencies.items()]
-    equations += [f"{name} <- {text}" for update in model.updates for name, text in update.items()]
+    equations += [f"always {line}" for line in _item_lines(model.constraints)]
+    equations += _item_lines(model.updates)
     scheme = f", by {time.scheme}" if model.tendencies else ""
     rows = {
         "grid": axes,
@@ -200,4 +213,23 @@ def model_rows(model: ModelDeclaration) -> Rows:
         "equations": [" ".join(equation.split()) for equation in equations],
         "time": [f"{step_count(time)} steps of {with_units(time.dt, time.units)}{scheme}"],
     }
+    if model.time is None:
+        rows["time"] = ["steady"]
     return [(heading, lines) for heading, lines in rows.items() if lines]
+
+
+def _item_lines(items: Sequence[Item]) -> Iterator[str]:
+    for item in items:
+        if isinstance(item, Repeat):
+            yield from (f"{item.repeat} times: {line}" for line in _item_lines(item.updates))
+        else:
+            yield from (f"{name} <- {text}" for name, text in item.items())
+
+
+def equations_in(model: ModelDeclaration) -> dict[KeyPath, dict[str, str]]:
+    """The tendencies, and each item that assigns, by its place in the model."""
+    return {
+        ("tendencies",): model.tendencies,
+        **dict(assignments_in(model.constraints, ("constraints",))),
+        **dict(assignments_in(model.updates, ("updates",))),
+    }

@@ -76,7 +76,7 @@ def _data(model: Model) -> Outline:
         found[f"the shape of {name}"] = str(matched.shape)
         found[f"the location of {name}"] = str(dimensions.points or dimensions.place)
         for record, time in enumerate(dimensions.times):
-            found[f"the time of record {record} of {name}"] = str(model.time.start + time)
+            found[f"the time of record {record} of {name}"] = str(model._time.start + time)
     return found
 
 

@@ -22,7 +22,7 @@ class Progress:
     """Tells the user how a run is going, on standard error."""
 
     def __init__(self, model: Model, visible: bool) -> None:
-        self._name, self._total = model.name, step_count(model.time)
+        self._name, self._total = model.name, step_count(model._time)
         self._cells = [axis.cells for axis in model.grid.axes]
         self._first = self._step = 0
         self._stepping_seconds = self._started = self._spoke = 0.0

@@ -17,11 +17,13 @@ from numpy.typing import NDArray
 
 from ..declare.settings import step_count
 from ..errors import InputError, RunError
+from ..model import program_of
 from ..output.changes import review_changes
 from ..output.checksums import Checked
 from ..output.conventions import times_at
 from ..output.destination import output_path, require_bounded_output
 from ..output.writer import OutputWriter
+from ..stepping.reports import require_convergence
 from .data_checksums import data_checksums
 from .finite import Fault
 from .preflight import require_agreement, state_bytes
@@ -99,7 +101,7 @@ class _Run:
         self._setup, self._model, self._blocks = setup, setup.model, setup.blocks
         self._writer, self._progress, self._request = writer, progress, request
         self._runner = Runner(setup)
-        self._last = step_count(self._model.time)
+        self._last = step_count(self._model._time)
         self._data: dict[str, Checked] = {}
         self._steps_per_call, self._replay_seconds = 1, 0.0
         self._snapshot: tuple[int, Loader] | None = None
@@ -197,6 +199,7 @@ class _Run:
         return verdict
 
     def _judge(self, seconds: float) -> _Verdict:
+        require_convergence(program_of(self._model), self._runner.state, self._kept())
         own = min(self._runner.own_faults(), default=None), self._request.signal, seconds
         faults, signals, times = zip(*self._blocks.transport.allgather(own), strict=True)
         return _Verdict(min(filter(None, faults), default=None), max(signals), max(times))
@@ -218,9 +221,11 @@ class _Run:
         when = f"at step {bad} (t = {times_at(self._model, bad):.12g})"
         if bad - good > 1:
             when += f", though all was finite at step {good}"
-        manifest = self._writer.manifest
-        kept = f" The checkpoint of step {manifest.step} is kept." if manifest else ""
         return RunError(
             f"{fault.describe(self._model, when)}\n"
-            f"  Try a smaller time.dt, and look for a division by zero.{kept}"
+            f"  Try a smaller time.dt, and look for a division by zero.{self._kept()}"
         )
+
+    def _kept(self) -> str:
+        manifest = self._writer.manifest
+        return f" The checkpoint of step {manifest.step} is kept." if manifest else ""

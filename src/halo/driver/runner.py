@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import weakref
 from collections.abc import Callable, Iterable
+from dataclasses import replace
 from typing import Any
 
 import jax
@@ -16,6 +17,7 @@ from ..model import program_of
 from ..output.checkpoint import shares_of
 from ..output.shares import Share
 from ..program.program import Program
+from ..stepping.reports import blank_reports
 from ..stepping.state import State, at_step
 from ..stepping.stepper import Stepper
 from .finite import Fault, own_faults
@@ -74,7 +76,8 @@ class Runner:
             arrays = self.state.fields if name in self.state.fields else self.state.history
             del arrays[name]
             arrays[name] = load(name, location)
-        self.state, self.step = at_step(self.state, step), step
+        reports = blank_reports(program_of(self._model))
+        self.state, self.step = replace(at_step(self.state, step), reports=reports), step
         self.state = self._refresh(self.state)  # constant fields get their ghosts only here
 
     def advance(self, steps: int) -> dict[str, NDArray[Any]]:

@@ -8,14 +8,14 @@ from typing import Any
 
 import jax.numpy as jnp
 import numpy as np
-from jax import Array
+from jax import Array, lax
 from jax.typing import ArrayLike
 from numpy.typing import DTypeLike, NDArray
 
 from ..backends.backend import Backend
 from ..grid.metrics import Metric
 from ..grid.profiles import Coordinate, Profile
-from ..kernel.graph import Constant, Node, Quantity, Read, read, reads, substitute
+from ..kernel.graph import Constant, Node, Quantity, Read, moved, read, reads, substitute
 from ..kernel.sweep import Kernel, Sweep
 from ..language.points import PointCoordinate
 from ..parallel.blocks import Blocks
@@ -107,6 +107,27 @@ class Graphs:
         }
         result = self._kernel(substitute(node, along_points), (points or 1,), given)
         return result if points else result[0]
+
+    def over_capacity(self, nodes: Iterable[Node], values: Values) -> dict[Node, Array]:
+        """Graphs that may have stencils, over the block's capacity along the axes that each has."""
+        storage, ndim = self.blocks.storage, len(self.blocks.storage.grid)
+        by_axes: dict[frozenset[int], dict[str, Node]] = {}
+        for number, node in enumerate(dict.fromkeys(nodes)):
+            by_axes.setdefault(node.axes, {})[f"{_RESULT} {number}"] = node
+        found = {
+            node: self.tabulate(node, values).reshape([1] * ndim)
+            for node in by_axes.pop(frozenset(), {}).values()
+        }
+        for axes, outputs in by_axes.items():
+            along = zip(storage.shape, storage.start, storage.capacity, strict=True)
+            ranges = (each if axis in axes else (1, 0, 1) for axis, each in enumerate(along))
+            shape, start, size = zip(*ranges, strict=True)
+            given = self._read_by(outputs.values(), values)
+            given |= {name: jnp.zeros(shape, self.dtype) for name in outputs}
+            results = self.backend.run(Kernel(tuple(outputs.items()), shape, start, size), given)
+            for name, node in outputs.items():
+                found[node] = lax.slice(results[name], start, moved(start, size))
+        return found
 
     def _read_by(self, roots: Iterable[Node], values: Values) -> dict[str, Array]:
         return {name: self.value(quantity, values) for name, quantity in reads(roots).items()}

@@ -6,13 +6,14 @@ from collections.abc import Iterable, Mapping
 
 import jax
 import jax.numpy as jnp
-from jax import Array
+from jax import Array, lax
 
 from ..exchange.executor import execute
 from ..grid.metrics import Metric
 from ..grid.profiles import Profile
 from ..kernel.graph import reads
-from ..schedule.routine import Exchange, Instruction, Routine, RunSweep
+from ..program.stage import Nested, Repeated, flattened
+from ..schedule.routine import Exchange, Instruction, Routine, RunSweep, written_by
 from .clock import Clock
 from .graphs import Graphs, Values
 from .operations import perform
@@ -28,7 +29,7 @@ class Interpreter:
         self._routine, self._graphs, self._blocks = routine, graphs, graphs.blocks
         self._boxes = {
             each: jnp.stack([self._blocks.look_up(*along) for along in enumerate(each.boxes)], 2)
-            for each in (*routine.invariant, *routine.timed, *routine.body)
+            for each in flattened([*routine.invariant, *routine.timed, *routine.body])
             if isinstance(each, RunSweep)
         }
         roots = [root for sweep in routine.sweeps for each in sweep.passes for root in each.roots]
@@ -53,10 +54,12 @@ class Interpreter:
         return self._follow(self._routine.timed, values | clock.readings())
 
     def _follow(
-        self, instructions: Iterable[Instruction], values: Values, steps: Array | int = 1
+        self, instructions: Nested[Instruction], values: Values, steps: Array | int = 1
     ) -> Values:
         for instruction in instructions:
-            if isinstance(instruction, Exchange):
+            if isinstance(instruction, Repeated):
+                values = self._repeat(instruction, values)
+            elif isinstance(instruction, Exchange):
                 values = execute(instruction.plan, self._blocks, values)
             elif isinstance(instruction, RunSweep):
                 boxes = self._boxes[instruction]
@@ -64,6 +67,16 @@ class Interpreter:
             else:
                 values = values | perform(instruction, self._graphs, values)
         return values
+
+    def _repeat(self, loop: Repeated[Instruction], values: Values) -> Values:
+        carried = sorted(written_by(loop.items) & values.keys())
+
+        def turn(arrays: Values, _: None) -> tuple[Values, None]:
+            return picked(self._follow(loop.items, values | arrays), carried), None
+
+        # Reverse mode then keeps only what each turn starts from.
+        turn = jax.checkpoint(turn, prevent_cse=False)
+        return values | lax.scan(turn, picked(values, carried), length=loop.count)[0]
 
 
 def picked(values: Mapping[str, Array], names: Iterable[str]) -> Values:

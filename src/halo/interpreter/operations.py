@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+from typing import Any
 
 import jax.numpy as jnp
 from jax import Array
@@ -10,6 +11,7 @@ from jax import Array
 from ..language.points import PointSet
 from ..parallel.reductions import reduce_shared
 from ..program.operations import (
+    Assemble,
     DrawUniform,
     FindRecord,
     Inject,
@@ -17,10 +19,11 @@ from ..program.operations import (
     ReadRecord,
     Reduce,
     Sample,
+    Solve,
     Tabulate,
     TabulateInDouble,
 )
-from . import at_points, noise, records
+from . import at_points, noise, records, solves
 from .double import evaluate_in_double
 from .graphs import Graphs, Values
 
@@ -31,7 +34,7 @@ def perform(operation: Operation, graphs: Graphs, values: Values) -> dict[str, A
     return dict(zip(names, _results(operation, graphs, values), strict=True))
 
 
-def _results(operation: Operation, graphs: Graphs, values: Values) -> list[Array]:
+def _results(operation: Operation, graphs: Graphs, values: Values) -> list[Any]:
     blocks = graphs.blocks
     match operation:
         case Tabulate(operand=operand):
@@ -57,6 +60,10 @@ def _results(operation: Operation, graphs: Graphs, values: Values) -> list[Array
             times = source.times[: len(values[source.name])]
             find = functools.partial(records.find, times, graphs.dtype)
             return evaluate_in_double(operation.time, blocks, values, find)
+        case Assemble():
+            return [solves.assemble(operation, graphs, values)]
+        case Solve():
+            return solves.solve(operation, graphs, values)
         case ReadRecord():
             return [records.read(operation, blocks, values)]
     raise TypeError(f"a {type(operation).__name__} cannot be performed by itself")

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -23,6 +23,7 @@ class Context(Protocol):
     grid: Grid
     coasts: Coasts
     points: Mapping[str, PointSet]
+    solved: Collection[str]
 
     def check(self, term: Term) -> Operand: ...
 

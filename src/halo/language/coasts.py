@@ -19,7 +19,7 @@ from ..grid.topology import HIGH, LOW, outwards
 from ..kernel.graph import Apply, Node, Read, Shift, apply, in_order, read, shift
 from .inputs import input_read_by
 from .opaque import Opaque
-from .quantities import GridArray, Role
+from .quantities import GridArray, Old, Role
 from .shifts import shift_along
 from .walled import Walled
 
@@ -165,6 +165,8 @@ class Coasts:
         operands = [self._symmetries[axis][operand] for operand in node.operands]
         if isinstance(node, Shift):
             return Symmetry() if node.offset[axis] else operands[0]
+        if isinstance(node, Old):
+            return operands[0]
         if isinstance(node, Walled):
             return Symmetry(node.closure.location[axis])
         assert isinstance(node, Apply)

@@ -7,7 +7,7 @@ from collections.abc import Callable
 
 from ..kernel.graph import Node, apply
 from ..syntax.pointwise import FUNCTION_PRIMITIVES, OPERATOR_PRIMITIVES, Usages
-from . import operators, whole_grid
+from . import operators, solving, whole_grid
 from .call import Call
 from .operand import (
     Operand,
@@ -61,4 +61,7 @@ FUNCTIONS: dict[str, Function] = {
     "inject": ("points, amplitude=1", whole_grid.inject),
     "sample": ("a, points", whole_grid.sample),
     **dict.fromkeys(("sum", "mean", "integral", "amin", "amax"), ("a", whole_grid.reduction)),
+    "solve": (solving.SOLVE_USAGE, solving.solve),
+    "old": ("a", solving.old),
+    **dict.fromkeys(solving.REPORTS, ("field", solving.report)),
 }

@@ -7,15 +7,18 @@ from __future__ import annotations
 
 import enum
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from ..grid.grid import Location
-from ..kernel.graph import Quantity, Read, read
+from ..kernel.graph import Node, Quantity, Read, read
 
 TIME = Quantity("the time since the start")
 """Stands for the time in an expression, until lowering puts in the time of a stage."""
 STEP = Quantity("the step's number", typical=1000)
 """Its typical value is one by which every scheme has finished starting up."""
 TIME_STEP = Quantity("the time step")
+STAGE_WEIGHT = Quantity("the weight of the last stage", typical=1)
+"""`stage_dt` over `dt`, until lowering puts in the number for a stage."""
 
 
 def time_step(dt: float | None) -> Read:
@@ -31,6 +34,24 @@ class Parameter(Quantity):
     def rounding(self) -> Quantity:
         """In float32, a pair: the value as it was given, and what rounding then took off it."""
         return Quantity(f"the rounding of {self.name}")
+
+
+class Reports(NamedTuple):
+    """The numbers that a state keeps of the last solve for a field."""
+
+    iterations: Quantity
+    residual: Quantity
+    failure: Quantity
+    """The number of the step that a solve first failed to get past, or -1."""
+
+
+def reports_of(field: str) -> Reports:
+    return Reports(*(Quantity(f"the {each} of {field}") for each in Reports._fields))
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Old(Node):
+    """Its operand as it was before a solve. Lowering the solve removes it."""
 
 
 class Role(enum.Enum):

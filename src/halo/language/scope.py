@@ -5,7 +5,7 @@ from __future__ import annotations
 import graphlib
 import itertools
 import math
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from typing import Any
 
@@ -27,7 +27,8 @@ from .opaque import Injected, Reduced, Sampled, Uniform, leaves, replaced
 from .operand import LocationError, Operand, centres, fixed, moving_average, nearest
 from .operators import first_derivative_remedy, has_unnamed_order
 from .points import PointSet
-from .quantities import TIME, Parameter, grid_array, time_step
+from .quantities import STAGE_WEIGHT, TIME, Parameter, grid_array, time_step
+from .solving import REPORTS
 from .wall_values import lower_walls
 from .walled import Walled, with_wall
 
@@ -47,12 +48,13 @@ class Scope:
         inputs: Mapping[str, InputDimensions] | None = None,
         points: Mapping[str, PointSet] | None = None,
         coasts: Mapping[str, Coast] | None = None,
+        solved: Collection[str] = (),
         start: float = 0.0,
         dt: float | None = None,
     ) -> None:
         self.grid, self._fields, self._definitions = grid, fields, definitions
         self.inputs, self.points = inputs or {}, points or {}
-        self.coasts = Coasts(grid, coasts or {})
+        self.coasts, self.solved = Coasts(grid, coasts or {}), solved
         anywhere = {
             "t": read(TIME) + start,
             "dt": time_step(dt),
@@ -68,6 +70,8 @@ class Scope:
         for name, dimensions in self.inputs.items():
             count = self.points[dimensions.points].count if dimensions.points else 0
             self._operands[name] = input_operand(grid, name, dimensions, count)
+        if dt is not None and "stage_dt" not in self.points:
+            self._operands.setdefault("stage_dt", fixed(None, time_step(dt) * read(STAGE_WEIGHT)))
         self._names = [name for name in (*self._operands, *definitions) if name.isidentifier()]
         for name in _definition_order(definitions):
             with under("define", name), shallow():
@@ -81,7 +85,13 @@ class Scope:
 
     def lower(self, text: str, location: Location, what: str) -> Node:
         """The expression as a graph. It must sit at `location`, the place of `what`."""
-        operand, term = self.operand(text), parse(text)
+        return self.lower_term(parse(text), location, what)
+
+    def lower_term(self, term: Term, location: Location, what: str, in_solve: bool = False) -> Node:
+        """As `lower`. Only `in_solve` may the term use `old`."""
+        with shallow(), self._doubting_diff():
+            operand = self.check(term)
+        self.refuse_calls(term, REPORTS if in_solve else ("old", *REPORTS))
         if operand.points:
             raise term.error(
                 f"this has its values at {operand.points}, but {what} is on the grid",
@@ -97,18 +107,37 @@ class Scope:
                 )
             return operand.at(location)
 
+    def refuse_calls(self, term: Term, functions: Collection[str]) -> None:
+        """Refuse `old`, `iterations` or `residual`, where they have no meaning."""
+        for call in self.within(term):
+            if call.is_name or call.name not in functions:
+                continue
+            if call.name == "old":
+                raise call.error(
+                    "old has a meaning only within a solve",
+                    "Leave it out: an item reads the values from before it anyway. "
+                    "To keep a value for the next step, copy it to a field under updates.",
+                )
+            raise call.error(f"{call.name} can only be recorded", "Use it under output.series.")
+
     @contextmanager
     def _doubting_diff(self) -> Iterator[None]:
         """Advise no `avg` around diff(c, x, 2), which was probably meant as a second derivative."""
         try:
             yield
         except LocationError as error:
-            terms = self._within(error.term) if error.term else ()
+            terms = self.within(error.term) if error.term else ()
             if call := next(filter(has_unnamed_order, terms), None):
                 error.remedy = f"{call.text} is a first derivative. {first_derivative_remedy(call)}"
             raise
 
-    def _within(self, term: Term) -> Iterator[Term]:
+    def parts(self, term: Term) -> list[Term]:
+        """A call's arguments, or the expression that a definition's name stands for."""
+        if term.is_name and term.name in self._definitions:
+            return [parse(expression_of(self._definitions[term.name]))]
+        return [*(term.arguments or ()), *(value for _, value in term.keywords)]
+
+    def within(self, term: Term) -> Iterator[Term]:
         """The terms inside this one, and inside the definitions that it uses."""
         pending, seen = [term], set[str]()
         while pending:
@@ -121,7 +150,7 @@ class Scope:
     def _require_inputs_at(self, term: Term, faces: Location, axis: int) -> None:
         """Refuse a boundary value whose inputs are not on the wall, where `avg` is not allowed."""
         grid = self.grid
-        for name in (each.name for each in self._within(term) if each.is_name):
+        for name in (each.name for each in self.within(term) if each.is_name):
             if name not in self.inputs:
                 continue
             if points := self.inputs[name].points:

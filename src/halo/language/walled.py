@@ -68,8 +68,9 @@ def ghost_weights(grid: Grid, closure: Closure, values: WallValues, layer: int) 
     return {offsets[name]: tangents([ghost], {name: constant(1)})[0] for name in used}
 
 
-def without_walls(grid: Grid, root: Node, last: Sequence[int]) -> Node:
-    """`root` for the indices from 0 to `last` along each axis, with no `Walled` nodes."""
+def without_walls(grid: Grid, root: Node, last: Sequence[int], first: Sequence[int] = ()) -> Node:
+    """`root` with no `Walled` nodes, for the indices from `first` or 0 to `last` on each axis."""
+    first = first or [0] * len(last)
     has_wall: set[Node] = set()
     for node in in_order([root]):
         if isinstance(node, Walled) or has_wall.intersection(node.operands):
@@ -97,7 +98,7 @@ def without_walls(grid: Grid, root: Node, last: Sequence[int]) -> Node:
             return at(definition, moved(offset, offset_along(axis, steps, len(grid))))
 
         result = neighbour(0)
-        furthest = offset[axis] + (last[axis] if closure.side == HIGH else 0)
+        furthest = offset[axis] + (last[axis] if closure.side == HIGH else first[axis])
         first_layer = 0 if closure.pins_wall_face else 1
         for layer in range(first_layer, (furthest - node.edge) * direction + 1):
             is_here = is_at(axis, node.edge + layer * direction - offset[axis])

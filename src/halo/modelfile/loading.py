@@ -20,6 +20,7 @@ _RIVALS: dict[KeyPath, tuple[str, str]] = {
     ("time", "end"): ("time", "steps"),
 }
 """Overriding one of these keys clears the other."""
+_LISTS = ("constraints", "updates")
 
 
 def load(path: str | os.PathLike[str], overrides: Mapping[str, Any] | None = None) -> Model:
@@ -36,8 +37,7 @@ def load(path: str | os.PathLike[str], overrides: Mapping[str, Any] | None = Non
         _override(data, changes)
         if isinstance(data.get("fields"), dict):  # `c:` alone is a field with every default
             data["fields"] = _with_empty_mappings(data["fields"])
-        if data.get("updates") == {}:
-            data["updates"] = []
+        data |= {key: [] for key in _LISTS if data.get(key) == {}}
         outside = model_folder.set(os.path.dirname(file))
         try:
             model: Model = validate(Model, {"name": printable(Path(file).stem), **data})
@@ -76,11 +76,11 @@ def _content(file: str) -> bytes:
 
 
 def _section(data: Any, keys: tuple[str, ...]) -> dict[str, Any]:
-    """The mapping that holds the last of these keys. A number picks an item of `updates`."""
+    """The mapping that holds the last of these keys. A number picks an item of a list."""
     for depth, key in enumerate(keys[:-1], start=1):
         whole, at = ".".join(keys[:depth]), _index(data, keys, depth - 1)
         inner = data[at] if isinstance(data, list) else data.get(key)
-        is_items = whole == "updates" and len(keys) > 2 and isinstance(inner, list | tuple)
+        is_items = key in _LISTS and len(keys) > depth + 1 and isinstance(inner, list | tuple)
         if not isinstance(inner, dict | None) and not is_items:
             raise InputError(f"{whole} has no keys", f"Override {whole} as a whole.", path=keys)
         # A copy, since it may be the caller's, from an earlier override.

@@ -34,6 +34,7 @@ _ORDER = [
     "points",
     "define",
     "tendencies",
+    "constraints",
     "updates",
 ]
 

@@ -7,6 +7,7 @@ import unicodedata
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
+from ..declare.model import equations_in
 from ..declare.outline import Outline, describe_key, differing_keys, outline
 from ..errors import InputError
 from ..model import Model, program_of
@@ -59,11 +60,11 @@ class _Uses:
 
     def __init__(self, model: Model, now: Outline) -> None:
         self._outline = now
-        evolving = {name for equations in (model.tendencies, *model.updates) for name in equations}
+        evolving = {name for equations in equations_in(model).values() for name in equations}
         self.initial = [f"fields.{name}.initial" for name in model.fields if name in evolving]
         self.constant = [f"fields.{name}.initial" for name in model.fields if name not in evolving]
         self.constant += [f"fields.{name}.mask" for name in model.fields]
-        self.every_step = ["tendencies", "updates", "output.series"]
+        self.every_step = ["tendencies", "constraints", "updates", "output.series"]
         self.every_step += [f"fields.{name}.boundary" for name in model.fields]
         self.every_step += [f"define.{name}" for name in program_of(model).recorded]
         self._declared_at: dict[str, str] = {}

@@ -108,7 +108,7 @@ def contents_of(model: Model, times: NDArray[np.float64]) -> Contents:
             dtype,
             _field_attributes(model, name, placement.location),
         )
-    samples, time_of_step = step_count(model.time) + 1, functools.partial(times_at, model)
+    samples, time_of_step = step_count(model._time) + 1, functools.partial(times_at, model)
     for name, points in program.series.items():
         fixed[SERIES_TIME] = _coordinate(SERIES_TIME, samples, time_of_step, clock)
         sizes = {SERIES_TIME: samples}
@@ -124,7 +124,7 @@ def contents_of(model: Model, times: NDArray[np.float64]) -> Contents:
 
 
 def times_at(model: Model, steps: ArrayLike) -> NDArray[np.float64]:
-    return model.time.start + np.asarray(steps, np.float64) * model.time.dt
+    return model._time.start + np.asarray(steps, np.float64) * model._time.dt
 
 
 def _coordinate(
@@ -190,11 +190,11 @@ def _axis_units(grid: Grid, name: str) -> Attributes:
 
 def _time_units(model: Model) -> Attributes:
     """The units keep their "since" if xarray can turn the run's times into dates."""
-    units = model.time.units
+    units = model._time.units
     if units and "since" in units:
         import xarray  # slow to import
 
-        ends, attributes = times_at(model, [0, step_count(model.time)]), {"units": units}
+        ends, attributes = times_at(model, [0, step_count(model._time)]), {"units": units}
         calendar = program_of(model).matcher.timeline.calendar
         if calendar and calendar.value != "standard":  # the run's dates are those of its data
             attributes["calendar"] = calendar.value

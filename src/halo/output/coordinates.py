@@ -33,7 +33,7 @@ class Cadence(NamedTuple):
 
     @classmethod
     def of(cls, model: Model) -> Cadence:
-        return cls(step_count(model.time), model.output.every or 0)
+        return cls(step_count(model._time), model.output.every or 0)
 
     def steps(self, first: int) -> NDArray[np.int64]:
         """Step 0, every multiple of `every`, and the last step, once each. None before `first`."""
@@ -93,7 +93,7 @@ def _earlier_cadences(
 
     def cadence(steps: Any, end: Any, every: Any) -> Cadence:
         if end is not None:
-            steps = round((float(end) - model.time.start) / model.time.dt)
+            steps = round((float(end) - model._time.start) / model._time.dt)
         return Cadence(int(steps or 0), int(every or 0))
 
     yield cadence(*map(manifest.model.get, ("time.steps", "time.end", "output.every")))

@@ -35,7 +35,7 @@ def output_path(model: Model, chosen: str | os.PathLike[str] | None) -> Path:
 
 
 def require_bounded_output(model: Model) -> None:
-    steps, output = step_count(model.time), model.output
+    steps, output = step_count(model._time), model.output
     counts = {
         "series": steps if output.series else 0,
         "every": steps // output.every if output.every else 0,

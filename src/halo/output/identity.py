@@ -34,16 +34,16 @@ def identity_of(model: Model) -> Outline:
             identity[f"output.series.{name}"] = f"at {points} {places}"
     return identity | {
         "dtype": model.dtype,
-        "time.dt": repr(model.time.dt),
-        "time.start": repr(model.time.start),
-        "time.scheme": model.time.scheme,
+        "time.dt": repr(model._time.dt),
+        "time.start": repr(model._time.start),
+        "time.scheme": model._time.scheme,
         "tendencies": f"for [{', '.join(sorted(model.tendencies))}]",
     }
 
 
 def require_resumable(model: Model, manifest: Manifest, path: Path) -> None:
     _require_alike(identity_of(model), manifest.identity, path)
-    if (last := step_count(model.time)) < manifest.step:
+    if (last := step_count(model._time)) < manifest.step:
         raise InputError(
             f"cannot resume {path}: it has reached step {manifest.step}, "
             f"and this model ends at step {last}",

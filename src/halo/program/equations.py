@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from typing import NamedTuple
 
 from ..boundary.placement import Placement
 from ..declare.field import coast_condition
-from ..declare.model import ModelDeclaration
+from ..declare.model import ModelDeclaration, equations_in
 from ..errors import InputError, KeyPath, suggest, under
 from ..grid.axes import point_count
 from ..grid.fold import fold_axes
@@ -22,11 +23,12 @@ from ..language.index_ranges import read_ranges
 from ..language.inputs import InputDimensions
 from ..language.operand import centres
 from ..language.points import PointSet
-from ..language.quantities import TIME, grid_array, time_step
+from ..language.quantities import TIME, grid_array, reports_of, time_step
 from ..language.scope import Scope
+from ..language.solving import is_solve
 from ..language.wall_values import ValuesByWall, lower_walls
 from ..language.walled import without_walls
-from ..syntax.parser import shallow
+from ..syntax.parser import Term, parse, shallow
 from .masks import mask_arrays
 from .sources import with_fold_sign, with_wet_sources
 from .tendencies import Assignments, time_at
@@ -40,6 +42,16 @@ def computed_range(grid: Grid, target: Placement, axis: int) -> tuple[int, int]:
     if target.pins_wall_face(axis, HIGH):
         last -= 1
     return first, last
+
+
+def _solved_fields(model: ModelDeclaration) -> list[str]:
+    solved = set()
+    for path, item in equations_in(model).items():
+        for name, text in item.items():
+            with under(*path, name):
+                if is_solve(parse(text)):
+                    solved.add(name)
+    return [name for name in model.fields if name in solved]
 
 
 class Equation(NamedTuple):
@@ -62,7 +74,7 @@ class Equations:
     ) -> None:
         self.model, self.grid, self.fields = model, model.grid, fields
         self.arrays = {name: grid_array(name, each.location) for name, each in fields.items()}
-        self.dt = time_step(model.time.dt)
+        self.dt = time_step(model._time.dt)
         self.now = time_at(self.dt)
         self.mask_arrays = mask_arrays(model.fields, fields)
         self.coasts = {
@@ -70,6 +82,8 @@ class Equations:
             for name, field in model.fields.items()
             if (condition := coast_condition(field))
         }
+        self.solved = _solved_fields(model)
+        """The fields that some item solves for."""
         self._make_scope = functools.partial(
             Scope,
             self.grid,
@@ -78,8 +92,9 @@ class Equations:
             model.define,
             inputs=inputs,
             points=points,
-            start=model.time.start,
-            dt=model.time.dt,
+            solved=self.solved,
+            start=model._time.start,
+            dt=model._time.dt,
         )
         self.scope = self._make_scope(coasts=self.coasts)
         self.as_written: list[Equation] = []
@@ -89,7 +104,7 @@ class Equations:
             with under("fields", name):
                 self.walls[name] = lower_walls(self.scope, placement)
 
-        assigned = {name for item in (model.tendencies, *model.updates) for name in item}
+        assigned = {name for item in equations_in(model).values() for name in item}
         self.changing = [name for name in fields if name in assigned]
         """The fields that an equation assigns."""
         self.masked_walls: dict[str, Node] = {}
@@ -101,11 +116,33 @@ class Equations:
                 mask = read(self.mask_arrays[name])
             self.masked_walls[name] = apply("where", mask, read(self.arrays[name]), 0)
 
+    @functools.cached_property
+    def with_recorded_residual(self) -> set[str]:
+        """The solved fields whose residual a series reads."""
+        graphs = []
+        for name, text in self.model.output.series.items():
+            with under("output", "series", name):
+                operand = self.scope.operand(text)
+                graphs.append(operand.at(operand.nearest(centres(self.grid))))
+        return {name for name in self.solved if reports_of(name).residual.name in reads(graphs)}
+
     def lower(self, text: str, field: str, *path: str | int) -> Node:
         """The graph of a field's tendency, update or initial value, which is at `path`."""
+        with under(*path):
+            node = self.scope.lower(text, self.fields[field].location, field)
+        return self._of_field(node, field, path)
+
+    def lower_equation(self, equation: Term, field: str, *path: str | int) -> Node:
+        """The graph of the left side less the right, for the solve of a field."""
+        with under(*path):
+            difference = replace(equation, name="-")
+            node = self.scope.lower_term(difference, self.fields[field].location, field, True)
+        return self._of_field(node, field, path)
+
+    def _of_field(self, node: Node, field: str, path: KeyPath) -> Node:
+        """The graph with its sources placed by the field's walls and coasts, and finished."""
         target = self.fields[field]
         with under(*path):
-            node = self.scope.lower(text, target.location, field)
             self.as_written.append(Equation(path, field, node))
             node = fold_sources(self.grid, with_fold_sign(node, target), target, self.walls[field])
             if field in self.coasts:
@@ -120,19 +157,25 @@ class Equations:
         return node
 
     def lower_each(self, equations: Mapping[str, str], *path: str | int) -> Assignments:
-        """The graphs of `tendencies`, or of an item of `updates`."""
-        for name in equations:
-            if name not in self.fields:
-                remedy = suggest(name, self.fields)
-                raise InputError(f"there is no field '{name}'", remedy, path=(*path, name))
+        """The graphs of `tendencies`, or of the plain values of an item."""
+        self.require_fields(equations, *path)
         return {
             self.arrays[name]: self.lower(text, name, *path, name)
             for name, text in equations.items()
         }
 
+    def require_fields(self, names: Iterable[str], *path: str | int) -> None:
+        for name in names:
+            if name not in self.fields:
+                remedy = suggest(name, self.fields)
+                if name == "repeat":
+                    remedy = "To repeat items, write `{repeat: 3, updates: [...]}`."
+                raise InputError(f"there is no field '{name}'", remedy, path=(*path, name))
+
     def lower_anywhere(self, text: str, what: str) -> tuple[Node, Placement]:
         """The graph of an expression at its own location, or else at the centres."""
         operand = self.scope.operand(text)
+        self.scope.refuse_calls(parse(text), ["old"])
         target = Placement.without_conditions(operand.nearest(centres(self.grid)))
         with shallow():
             return self._with_walls(operand.at(target.location), target, what), target

@@ -17,7 +17,7 @@ from ..syntax.pointwise import names_in
 def measured_grid(model: ModelDeclaration) -> Grid:
     """The model's grid, with a geometry that has been checked at every point."""
     grid, inputs = model.grid, dict[str, GeometryInput]()
-    matcher, within = Matcher(grid, {}, model.time), model._geometry_within
+    matcher, within = Matcher(grid, {}, model._time), model._geometry_within
     for path, text in expressions_in(grid.geometry).items():
         with under(*within, "geometry", *path):
             names = [name for name in names_in(text) if name in model.inputs and name not in inputs]

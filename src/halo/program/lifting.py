@@ -2,19 +2,28 @@
 
 from __future__ import annotations
 
-import hashlib
-from typing import Any
-
 from ..declare.model import ModelDeclaration
 from ..grid.grid import Location
 from ..grid.topology import HIGH, is_end
 from ..kernel.derivatives import may_overflow
-from ..kernel.graph import Node, Quantity, Read, in_order, read, reads, rewrite, substitute
+from ..kernel.graph import (
+    Node,
+    Quantity,
+    Read,
+    constant,
+    read,
+    reads,
+    rewrite,
+    substitute,
+)
 from ..language.inputs import Record, RecordWeight
 from ..language.opaque import Injected, Opaque, Reduced, Sampled, Uniform, WetWeight
 from ..language.points import PointSet
-from ..language.quantities import TIME
+from ..language.quantities import STAGE_WEIGHT, TIME
+from ..solvers.system import System
+from .naming import temporary_name
 from .operations import (
+    Assemble,
     Compute,
     DrawUniform,
     FindRecord,
@@ -29,15 +38,7 @@ from .operations import (
 )
 from .precision import InDouble, with_double_precision
 from .sources import as_profiles
-
-
-def temporary_name(node: Node, *particulars: Any) -> str:
-    """A name for a node's value that is the same in every process, and in every stage."""
-    digests: dict[Node, str] = {}
-    for each in in_order([node]):
-        parts = (type(each).__name__, each.attributes, [digests[o] for o in each.operands])
-        digests[each] = hashlib.sha256(repr(parts).encode()).hexdigest()[:16]
-    return " ".join(["temporary", digests[node], *map(str, particulars)])
+from .stencil import Stencil
 
 
 def tabulation(node: Node) -> Tabulate:
@@ -64,22 +65,33 @@ class Lifter:
 
     def plain(self, root: Node) -> Node:
         """The graph at the stage's time, with a read of a temporary for each opaque node."""
-        root = rewrite(substitute(root, {TIME.name: self._time}), as_profiles)
+        root = rewrite(
+            substitute(root, {TIME.name: self._time, STAGE_WEIGHT.name: constant(1)}), as_profiles
+        )
         return rewrite(with_double_precision(root, self._time, self._model), self._lift)
 
     def off_grid(self, node: Node) -> Quantity:
         """A quantity that holds a plain graph without axes."""
         return node.quantity if isinstance(node, Read) else self._add(tabulation(node))
 
-    def on_grid(self, node: Node, location: Location) -> Quantity:
-        """A quantity that holds a plain graph at every point of a location."""
+    def on_grid(self, node: Node, location: Location, fresh: bool = False) -> Quantity:
+        """A quantity that holds a plain graph at every point of a location: a copy, if `fresh`."""
         axes = frozenset(range(len(location)))
-        if isinstance(node, Read) and node.axes == axes:
+        if isinstance(node, Read) and node.axes == axes and not fresh:
             return node.quantity
         along = zip(self._grid.axes, location, strict=True)
         high_faces = tuple(on_faces and is_end(line, HIGH) for line, on_faces in along)
         result = Temporary(temporary_name(node, "at", location), axes)
         return self._add(Compute({result: node}, high_faces))
+
+    def inverse(self, system: System, stencil: Stencil) -> Quantity:
+        """A quantity that holds the solver of a stencil whose graphs are plain."""
+        settings = (system.method, system.tolerance, system.max_iterations, system.couplings)
+        shapes = [each._replace(name="") for each in system.unknowns]  # two fields may share it
+        name = " ".join(
+            ["the inverse of", repr((settings, shapes)), *map(temporary_name, stencil.graphs)]
+        )
+        return self._add(Assemble(Temporary(name), system, stencil))
 
     def _add(self, operation: Operation) -> Quantity:
         result = operation.writes[0]

@@ -22,37 +22,43 @@ from ..kernel.graph import Node, Read, apply
 from ..language.operand import centres
 from ..language.points import PointSet
 from ..language.quantities import GridArray, Role, grid_array
+from ..language.solving import REPORTS
 from ..syntax.parser import parse
 from .equations import Equations
 from .initial import InitialValues, initial_input
+from .items import lower_items
 from .masks import mask_array
 from .program import Program
 from .schemes import scheme_named
-from .stage import Query
+from .stage import Query, flattened
 from .staging import assigning_stage, lower_query
-from .tendencies import Assignments, scheme_assignments, stored_slope
+from .step import item_stages, step_stages
+from .tendencies import Assignments, stored_slope
 
 
 def lower(model: ModelDeclaration) -> Program:
     """The model's program. The headers of its data files are read, but not their values."""
     fields, points = _place_fields(model), _place_points(model)
-    matcher = Matcher(model.grid, {name: each.count for name, each in points.items()}, model.time)
+    matcher = Matcher(model.grid, {name: each.count for name, each in points.items()}, model._time)
     inputs = _match_data(model, matcher, fields)
     equations = Equations(model, fields, points, {n: each.dimensions for n, each in inputs.items()})
     initial = InitialValues(equations, model.fields)
 
-    scheme = scheme_named(model.time.scheme, model.time.epsilon)
+    scheme = scheme_named(model._time.scheme, model._time.epsilon)
     tendencies = equations.masked_each(equations.lower_each(model.tendencies, "tendencies"))
-    step = list(scheme_assignments(scheme, tendencies, equations.dt)) if tendencies else []
-    for number, item in enumerate(model.updates):
-        if item:
-            step.append((equations.now, equations.lower_each(item, "updates", number)))
+    constraints = lower_items(equations, model.constraints, ("constraints",))
+    updates = lower_items(equations, model.updates, ("updates",))
+    step = step_stages(equations, scheme, tendencies, updates, constraints) if model.time else ()
 
     diagnostics = _lower_diagnostics(model, equations)
     masked_walls = {equations.arrays[n]: node for n, node in equations.masked_walls.items()}
     masks, derived_masks = _masks_of_definitions(equations, diagnostics)
     masks = equations.mask_arrays | masks
-    arrays = [*equations.arrays.values(), *diagnostics, *(a for _, each in step for a in each)]
+    arrays = [
+        *equations.arrays.values(),
+        *diagnostics,
+        *(a for each in flattened(step) for a in each.arrays),
+    ]
     arrays += masks.values()
     program = Program(
         model,
@@ -64,7 +70,8 @@ def lower(model: ModelDeclaration) -> Program:
         initial=initial,
         masks=masks,
         derived_masks=assigning_stage(equations, equations.now, derived_masks),
-        step=tuple(assigning_stage(equations, t, equations.masked_each(new)) for t, new in step),
+        initial_constraints=item_stages(equations, constraints, equations.now),
+        nested_step=step,
         diagnostics=assigning_stage(equations, equations.now, diagnostics),
         sampling=_lower_series(model, equations),
         wall_masks=assigning_stage(equations, equations.now, masked_walls, on_pinned_faces=True),
@@ -128,6 +135,8 @@ def _lower_diagnostics(model: ModelDeclaration, equations: Equations) -> Assignm
         if points := equations.scope.operand(name).points:
             cause = f"{name} has its values at {points}, and not on the grid"
             raise InputError(cause, f"Move it under output.series, as `{name}: {name}`.", path=path)
+        with under("define", name):
+            equations.scope.refuse_calls(parse(name), ("old", *REPORTS))
         node, target = equations.lower_anywhere(name, f"the output {name}")
         diagnostics[grid_array(name, target.location, Role.DIAGNOSTIC)] = node
     return diagnostics
@@ -151,6 +160,7 @@ def _lower_series(model: ModelDeclaration, equations: Equations) -> Query:
     for name, text in model.output.series.items():
         with under("output", "series", name):
             operand = equations.scope.operand(text)
+            equations.scope.refuse_calls(parse(text), ["old"])
             if operand.place or operand.at(centres(model.grid)).axes:
                 raise parse(text).error(
                     "a series is one number, or one for each point, and this fills the grid",
@@ -164,4 +174,6 @@ def _require_records(program: Program) -> None:
     for name, matched in program.inputs.items():
         if (times := matched.dimensions.times) and name in program.needed_until:
             with under(*matched.path):
-                require_records(program.model.time, times[0], times[-1], program.needed_until[name])
+                require_records(
+                    program.model._time, times[0], times[-1], program.needed_until[name]
+                )

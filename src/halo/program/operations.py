@@ -13,7 +13,10 @@ from ..kernel.graph import Node, Quantity, read
 from ..kernel.reach import Reach, read_reaches
 from ..language.inputs import InputArray
 from ..language.points import Corners, PointSet
+from ..language.quantities import GridArray, reports_of
 from ..parallel.transport import Reduction
+from ..solvers.system import System
+from .stencil import Stencil
 
 
 @dataclass(frozen=True)
@@ -156,3 +159,41 @@ class ReadRecord(Operation):
     @property
     def writes(self) -> list[Quantity]:
         return [self.result]
+
+
+@dataclass(frozen=True, eq=False)
+class Assemble(Operation):
+    """Computes a system's matrix, and makes a solver ready for it."""
+
+    inverse: Quantity
+    system: System
+    stencil: Stencil
+
+    @property
+    def graphs(self) -> list[Node]:
+        return self.stencil.graphs
+
+    @property
+    def writes(self) -> list[Quantity]:
+        return [self.inverse]
+
+
+@dataclass(frozen=True, eq=False)
+class Solve(Operation):
+    """Gives some arrays the solution of a system. Their present values are its first guess."""
+
+    inverse: Quantity
+    system: System
+    right: tuple[Quantity, ...]
+    targets: tuple[GridArray, ...]
+    measures_residual: bool
+    """Whether a direct method must work out its residual, which it has no need of itself."""
+
+    @property
+    def graphs(self) -> list[Node]:
+        return [read(each) for each in (self.inverse, *self.right, *self.targets)]
+
+    @property
+    def writes(self) -> list[Quantity]:
+        reports = (report for target in self.targets for report in reports_of(target.field))
+        return [*self.targets, *reports]

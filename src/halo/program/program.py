@@ -13,16 +13,19 @@ from ..boundary.placement import Placement
 from ..data.matching import Matched, Matcher
 from ..declare.model import ModelDeclaration
 from ..declare.settings import step_count
+from ..errors import InputError
 from ..grid.grid import Grid
 from ..grid.metrics import Metric
 from ..kernel.graph import Constant, constant, reads, substitute
 from ..kernel.reach import Widths
 from ..language.inputs import inputs_of
-from ..language.quantities import STEP, TIME, TIME_STEP, GridArray, Role
+from ..language.quantities import STEP, TIME, TIME_STEP, GridArray, Role, reports_of
 from ..language.wall_values import every_value
+from ..solvers.system import System
 from .equations import Equations
 from .initial import InitialValues
-from .stage import Query, Stage, halo_widths, stencil_widths
+from .operations import Solve
+from .stage import Nested, Query, Stage, flattened, halo_widths, stencil_widths
 from .staging import assigning_stage, lower_query, placement_of
 from .tendencies import Assignments
 
@@ -45,7 +48,9 @@ class Program:
     """The mask of each masked field, and of each recorded definition that reads a coast."""
     derived_masks: Stage
     """Computes the definitions' masks from those of the fields."""
-    step: tuple[Stage, ...]
+    initial_constraints: Nested[Stage]
+    """Applies the constraints to the initial values."""
+    nested_step: Nested[Stage]
     diagnostics: Stage
     """Computes the recorded definitions."""
     sampling: Query
@@ -67,7 +72,37 @@ class Program:
 
     def query(self, text: str) -> Query:
         """The query for any expression in the model's names."""
-        return lower_query(self.equations, {"the expression": text})
+        query = lower_query(self.equations, {"the expression": text})
+        asked = reads(query.stage.graphs).keys() | {a.quantity.name for a in query.answers.values()}
+        for name, systems in self.solved.items():
+            if name in self.equations.with_recorded_residual:
+                continue
+            if reports_of(name).residual.name in asked and any(each.is_direct for each in systems):
+                raise InputError(
+                    f"a direct method solves for {name}, and finds its residual only if asked",
+                    f"Add residual({name}) to output.series.",
+                )
+        return query
+
+    @cached_property
+    def step(self) -> tuple[Stage, ...]:
+        """The stages of a step, each once however often it is repeated."""
+        return tuple(flattened(self.nested_step))
+
+    @cached_property
+    def solved(self) -> dict[str, list[System]]:
+        """The systems in which each field is solved for, one for each solve in the model."""
+        found: dict[str, dict[System, None]] = {name: {} for name in self.equations.solved}
+        for stage in self.running_stages:
+            for solve in (each for each in stage.operations if isinstance(each, Solve)):
+                for target in solve.targets:
+                    found[target.field][solve.system] = None
+        return {name: list(systems) for name, systems in found.items()}
+
+    @cached_property
+    def reports(self) -> list[str]:
+        """The names of the numbers that a state keeps of its solves."""
+        return [report.name for name in self.equations.solved for report in reports_of(name)]
 
     # The arrays.
 
@@ -131,8 +166,9 @@ class Program:
 
     @cached_property
     def running_stages(self) -> list[Stage]:
-        """Every stage that can run once the initial state has been made."""
-        return [*self.step, self.diagnostics, self.sampling.stage, self.wall_masks]
+        """Every stage that can run once the initial values have been computed."""
+        others = [self.diagnostics, self.sampling.stage, self.wall_masks]
+        return [*flattened(self.initial_constraints), *self.step, *others]
 
     @cached_property
     def _every_stage(self) -> list[Stage]:
@@ -180,7 +216,7 @@ class Program:
 
     def last_reads(self, steps: int) -> dict[str, float]:
         """For each input that so many steps read, the last time since the start that they need."""
-        dt, last = self.model.time.dt, dict[str, float]()
+        dt, last = self.model._time.dt, dict[str, float]()
         for stage in self.step:
             clock = {STEP.name: constant(steps - 1), TIME_STEP.name: constant(dt)}
             time = substitute(stage.time, clock)
@@ -193,5 +229,7 @@ class Program:
     @cached_property
     def needed_until(self) -> dict[str, float]:
         """As `last_reads`, for the model's whole run and its initial values."""
-        at_the_start = dict.fromkeys(sorted(inputs_of(self.initial.graphs.values())), 0.0)
-        return at_the_start | self.last_reads(step_count(self.model.time))
+        constraints = [g for stage in flattened(self.initial_constraints) for g in stage.graphs]
+        first = inputs_of([*self.initial.graphs.values(), *constraints])
+        at_the_start = dict.fromkeys(sorted(first), 0.0)
+        return at_the_start | self.last_reads(step_count(self.model._time))

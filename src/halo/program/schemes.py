@@ -31,6 +31,17 @@ class Scheme:
     history: tuple[str, ...] = ()
     """The slopes that one step hands to the next."""
 
+    def weight(self, number: int) -> float:
+        """The total weight that a stage gives to tendencies, as a share of the step."""
+        totals = dict.fromkeys((NOW, *self.history), 1.0)
+        for stage in self.stages[:number]:
+            totals |= {
+                name: sum(totals[slope] * weight for slope, weight in weights.items())
+                for name, weights in stage.stores.items()
+            }
+        weights = self.stages[number].weights.items()
+        return sum(totals[slope] * by_step[0] for slope, by_step in weights)
+
 
 def scheme_named(name: str, epsilon: float) -> Scheme:
     stage = StageCoefficients

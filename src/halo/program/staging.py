@@ -2,16 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping, Sequence
 
 from ..boundary.condition import WallValues
 from ..boundary.neumann import MIRROR_VALUES
 from ..boundary.placement import Placement
-from ..kernel.graph import Node, Quantity
+from ..kernel.graph import Node, Quantity, read
 from ..language.quantities import GridArray
 from .equations import Equations, computed_range
 from .lifting import Lifter
-from .operations import Compute, Operation
+from .operations import Compute, Operation, Solve
+from .solves import LinearEquations
 from .stage import Answer, Query, Stage, make_stage
 from .tendencies import Assignments
 
@@ -22,21 +23,42 @@ def placement_of(array: GridArray, fields: Mapping[str, Placement]) -> Placement
 
 
 def assigning_stage(
-    equations: Equations, time: Node, assigned: Assignments, on_pinned_faces: bool = False
+    equations: Equations,
+    time: Node,
+    assigned: Assignments,
+    on_pinned_faces: bool = False,
+    solves: Sequence[LinearEquations] = (),
 ) -> Stage:
     """The stage that assigns these arrays. Pinned wall faces are left to their conditions."""
     grid, lifter = equations.grid, Lifter(equations.model, time)
-    if not assigned:
-        return make_stage(time, (), len(grid))
-    outputs: dict[Quantity, Node] = {array: lifter.plain(node) for array, node in assigned.items()}
-    targets = [
-        placement_of(array, {} if on_pinned_faces else equations.fields) for array in assigned
-    ]
-    high_faces = tuple(
-        any(computed_range(grid, target, axis)[1] == line.cells for target in targets)
-        for axis, line in enumerate(grid.axes)
+    written = {*assigned, *(target for each in solves for target in each.targets)}
+    last: list[Operation] = [_solve(equations, lifter, each, written) for each in solves]
+    if assigned:
+        outputs: dict[Quantity, Node] = {a: lifter.plain(node) for a, node in assigned.items()}
+        fields = {} if on_pinned_faces else equations.fields
+        targets = [placement_of(array, fields) for array in assigned]
+        high_faces = tuple(
+            any(computed_range(grid, target, axis)[1] == line.cells for target in targets)
+            for axis, line in enumerate(grid.axes)
+        )
+        last.insert(0, Compute(outputs, high_faces))
+    return make_stage(time, (*lifter.operations, *last), len(grid))
+
+
+def _solve(
+    equations: Equations, lifter: Lifter, linear: LinearEquations, written: Collection[GridArray]
+) -> Solve:
+    """The solve, once the lifter has the operations for its matrix and its right side."""
+    linear = linear.rewritten(lifter.plain)
+    # What the rest of the item changes is copied first.
+    others = [read(array) for array in written if array not in linear.targets]
+    right = tuple(
+        lifter.on_grid(node, target.location, fresh=node in others)
+        for node, target in zip(linear.right, linear.targets, strict=True)
     )
-    return make_stage(time, (*lifter.operations, Compute(outputs, high_faces)), len(grid))
+    inverse = lifter.inverse(linear.system, linear.stencil)
+    is_asked = any(target.field in equations.with_recorded_residual for target in linear.targets)
+    return Solve(inverse, linear.system, right, linear.targets, is_asked)
 
 
 def lower_wall(

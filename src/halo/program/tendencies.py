@@ -23,7 +23,8 @@ def stored_slope(field: GridArray, slope: str) -> GridArray:
     return replace(field, name=f"{field.name}@{slope}", role=Role.TENDENCY)
 
 
-def _estimate(field: GridArray) -> GridArray:
+def estimate_of(field: GridArray) -> GridArray:
+    """The array of a field's provisional value, between two stages."""
     return replace(field, name=f"{field.name}@estimate", role=Role.ESTIMATE)
 
 
@@ -31,7 +32,7 @@ def scheme_assignments(
     scheme: Scheme, tendencies: Mapping[GridArray, Node], dt: Node
 ) -> Iterator[tuple[Node, Assignments]]:
     """For each stage of the scheme, its time and what it assigns."""
-    estimates = {field.name: read(_estimate(field)) for field in tendencies}
+    estimates = {field.name: read(estimate_of(field)) for field in tendencies}
     for stage in scheme.stages:
         is_first, is_last = stage is scheme.stages[0], stage is scheme.stages[-1]
         assigned: Assignments = {}
@@ -42,7 +43,7 @@ def scheme_assignments(
             change = total(slopes[s] * (_by_step(w) * dt) for s, w in stage.weights.items())
             if stage.carry:
                 change = (estimates[field.name] - read(field)) * stage.carry + change
-            assigned[field if is_last else _estimate(field)] = read(field) + change
+            assigned[field if is_last else estimate_of(field)] = read(field) + change
             for name, weights in stage.stores.items():
                 terms = (slopes[slope] * weight for slope, weight in weights.items())
                 assigned[stored_slope(field, name)] = total(terms)

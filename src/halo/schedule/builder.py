@@ -16,7 +16,7 @@ from ..kernel.graph import Node, read
 from ..parallel.storage import Storage
 from ..program.operations import Compute, Operation
 from ..program.program import Program
-from ..program.stage import Stage
+from ..program.stage import Nested, Repeated, Stage
 from ..program.staging import lower_wall
 from .depth import Depth, Layers, depth_of, too_narrow
 from .fills import wall_as_fill, wrap_as_fill
@@ -48,14 +48,29 @@ class RoutineBuilder:
             Varies.WITH_TIME: Fuser(self._dependence),
             Varies.WITH_STATE: Fuser(self._dependence, steps),
         }
-        self._body = self._lists[Varies.WITH_STATE]
         self._computed: set[str] = set()
         self._halos: list[Mapping[str, Halo]] = []
         self._no_margin = np.zeros((len(program.grid), 2), int)
 
+    @property
+    def _body(self) -> Fuser:
+        return self._lists[Varies.WITH_STATE]
+
     def finish(self) -> Routine:
         invariant, timed, body = (self._lists[varies].finish() for varies in Varies)
         return Routine(invariant, timed, body, self._steps, tuple(self._halos))
+
+    def add_nested(self, items: Nested[Stage], filled: Collection[str] = ()) -> None:
+        """Each stage with an exchange of its own, and each repeat as a loop."""
+        for item in items:
+            if isinstance(item, Stage):
+                self.add_stages([item], filled)
+                continue
+            outer = self._body
+            inner = self._lists[Varies.WITH_STATE] = Fuser(self._dependence)
+            self.add_nested(item.items, filled)
+            self._lists[Varies.WITH_STATE] = outer
+            outer.add(Repeated(item.count, inner.finish()))
 
     def add_stages(self, stages: Sequence[Stage], filled: Collection[str] = ()) -> None:
         """One exchange, and then all these stages. The arrays that are `filled` need no ghosts."""
@@ -81,7 +96,8 @@ class RoutineBuilder:
                 for transfer in self._local_transfers(phase, depth):
                     ghosts = margins[0] + halos[n][transfer.strip.array].widths
                     strip = self._widened(transfer.strip, ghosts, arrived)
-                    self._add_fill(replace(transfer, strip=strip), stage.time)
+                    time = stage.wall_times.get(strip.array, stage.time)
+                    self._add_fill(replace(transfer, strip=strip), time)
             for operation in stage.operations:
                 self._add_operation(operation, margins)
 

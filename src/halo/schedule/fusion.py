@@ -12,6 +12,7 @@ from ..grid.topology import HIGH, LOW, is_end
 from ..kernel.graph import Node, reads
 from ..kernel.sweep import Fill, Kernel, Pass, Sweep
 from ..parallel.storage import Storage
+from ..program.stage import Nested, Repeated
 from .depth import Layers
 from .loop_invariants import Dependence, Varies
 from .routine import Instruction, RunSweep
@@ -60,17 +61,17 @@ class Fuser:
 
     def __init__(self, dependence: Dependence, repeats: int = 1) -> None:
         self._dependence, self._repeats = dependence, repeats
-        self._instructions: list[Instruction] = []
+        self._instructions: list[Instruction | Repeated[Instruction]] = []
         self._passes: list[BoxedPass] = []
 
-    def add(self, item: Instruction | BoxedPass) -> None:
+    def add(self, item: Instruction | Repeated[Instruction] | BoxedPass) -> None:
         if isinstance(item, BoxedPass):
             self._passes.append(item)
         else:
             self._end_sweep()
             self._instructions.append(item)
 
-    def finish(self) -> tuple[Instruction, ...]:
+    def finish(self) -> Nested[Instruction]:
         self._end_sweep()
         return tuple(self._instructions)
 

@@ -12,7 +12,8 @@ from numpy.typing import NDArray
 from ..exchange.plan import Halo, Plan
 from ..exchange.transfers import Message
 from ..kernel.sweep import Sweep
-from ..program.operations import Operation
+from ..program.operations import Operation, Solve
+from ..program.stage import Nested, flattened
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,11 +42,11 @@ Instruction = Exchange | RunSweep | Operation
 class Routine:
     """Three lists of instructions, which are followed in this order."""
 
-    invariant: tuple[Instruction, ...]
+    invariant: Nested[Instruction]
     """These give the same result at every step, so they run once, before a loop."""
-    timed: tuple[Instruction, ...]
+    timed: Nested[Instruction]
     """These depend on the clock but not on the state, so they can run for several steps at once."""
-    body: tuple[Instruction, ...]
+    body: Nested[Instruction]
     steps: int
     """The most steps that one pass through the body takes."""
     halos: tuple[Mapping[str, Halo], ...]
@@ -53,11 +54,11 @@ class Routine:
 
     @property
     def sweeps(self) -> list[Sweep]:
-        return [each.sweep for each in self.body if isinstance(each, RunSweep)]
+        return [each.sweep for each in flattened(self.body) if isinstance(each, RunSweep)]
 
     @property
     def exchanges(self) -> list[Exchange]:
-        return [each for each in self.body if isinstance(each, Exchange)]
+        return [each for each in flattened(self.body) if isinstance(each, Exchange)]
 
     @property
     def messages(self) -> list[Message[Any]]:
@@ -65,6 +66,17 @@ class Routine:
 
     @property
     def written(self) -> set[str]:
-        """The names of all that the body's sweeps and exchanges write."""
-        swept = {name for sweep in self.sweeps for name in sweep.written}
-        return swept.union(*(each.plan.written for each in self.exchanges))
+        return written_by(self.body)
+
+
+def written_by(instructions: Nested[Instruction]) -> set[str]:
+    """The names of all that the sweeps, the exchanges and the solves among these write."""
+    names = set[str]()
+    for each in flattened(instructions):
+        if isinstance(each, RunSweep):
+            names.update(each.sweep.written)
+        elif isinstance(each, Exchange):
+            names.update(each.plan.written)
+        elif isinstance(each, Solve):
+            names.update(quantity.name for quantity in each.writes)
+    return names

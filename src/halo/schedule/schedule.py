@@ -53,8 +53,7 @@ def make_schedule(program: Program, split: Decomposition, backend: Backend) -> S
     steady, changing = program.steady, touched_by(program, program.step)
 
     step = RoutineBuilder(program, storage, changing)
-    for stage in program.step:
-        step.add_stages([stage], steady)
+    step.add_nested(program.nested_step, steady)
     single = deep = step.finish()
 
     deepen = RoutineBuilder(program, storage)
@@ -65,7 +64,8 @@ def make_schedule(program: Program, split: Decomposition, backend: Backend) -> S
         deepen.add_stages([_deepening_stage(program, depth, changing)])
 
     sampling = program.sampling.stage
-    sample = RoutineBuilder(program, storage, changing | touched_by(program, [sampling]))
+    sampled = {*changing, *touched_by(program, [sampling]), *program.reports}
+    sample = RoutineBuilder(program, storage, sampled)
     sample.add_stages([sampling], steady)
 
     settle = RoutineBuilder(program, storage)
@@ -108,6 +108,9 @@ def schedule_start(schedule: Schedule, given: Collection[str]) -> Routine:
     start.add_wall_faces(program.fields)
     start.add_slack()
     start.add_stages([steady_stage(program)])
+    if program.initial_constraints:
+        start.add_nested(program.initial_constraints, program.steady)
+        start.add_wall_faces(name for name in program.fields if name not in program.steady)
     start.add_stages([program.wall_masks], program.steady)
     return start.finish()
 

@@ -17,8 +17,10 @@ from ..grid.topology import SIDE_NAMES
 from ..kernel.reach import widest
 from ..language.quantities import GridArray, Role
 from ..program.program import Program
+from ..program.stage import Nested, Stage, counted
+from ..solvers.system import System
 from .halos import halos_for, steady_stage
-from .routine import Routine
+from .routine import Exchange, Routine
 from .schedule import Schedule
 
 
@@ -33,6 +35,7 @@ def summarise(schedule: Schedule) -> dict[str, Any]:
             halos.setdefault(_owner(program, program.arrays[name]), []).append(halo)
     widths = {name: widest((h.widths for h in each), len(grid)) for name, each in halos.items()}
     step = _traffic(schedule, schedule.step)
+    systems = dict.fromkeys(system for each in program.solved.values() for system in each)
     return {
         "model": program.model.name,
         "backend": schedule.backend.name,
@@ -46,12 +49,29 @@ def summarise(schedule: Schedule) -> dict[str, Any]:
         "widths": {n: dict(zip(grid, map(list, each), strict=True)) for n, each in widths.items()},
         "corners": [name for name, each in halos.items() if any(halo.corners for halo in each)],
         "exchanged_once": [_owner(program, program.arrays[name]) for name in once],
-        "exchanges_per_step": len(schedule.step.halos),
+        "exchanges_per_step": _exchange_count(program, program.nested_step),
         "messages": step.pop("list"),
         **{f"{key}_per_step": value for key, value in step.items()},
         "steps_per_exchange": in_a_run.steps,
         "deep_exchange": _traffic(schedule, in_a_run) if in_a_run.steps > 1 else None,
+        "solves": [_solve(system) for system in systems],
     }
+
+
+def _solve(system: System) -> dict[str, Any]:
+    return {
+        "fields": [unknown.name for unknown in system.unknowns],
+        "method": system.method,
+        "axes": [system.grid.names[axis] for axis in system.coupled_axes],
+        "tolerance": None if system.is_direct else system.tolerance,
+        "max_iterations": None if system.is_direct else system.max_iterations,
+    }
+
+
+def _exchange_count(program: Program, stages: Nested[Stage]) -> int:
+    return sum(
+        times for stage, times in counted(stages) if halos_for(program, stage, program.steady)
+    )
 
 
 def _smallest_length(grid: Grid, axis: int) -> float:
@@ -72,11 +92,13 @@ def _traffic(schedule: Schedule, routine: Routine) -> dict[str, Any]:
     program, listed = schedule.program, []
     itemsize = np.dtype(program.model.dtype).itemsize
     sent, sent_bytes = np.zeros((2, schedule.storage.decomposition.size), int)
-    for exchange in routine.exchanges:
+    for exchange, times in counted(routine.body):
+        if not isinstance(exchange, Exchange):
+            continue
         for message in exchange.plan.messages:
             senders = message.sources[message.sources >= 0]
-            sent[senders] += 1
-            sent_bytes[senders] += message.elements * itemsize
+            sent[senders] += times
+            sent_bytes[senders] += times * message.elements * itemsize
             strips = [parcel.strip for parcel in message.parcels]
             is_fold = isinstance(message.parcels[0], FoldParcel)
             listed.append(

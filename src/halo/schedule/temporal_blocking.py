@@ -14,6 +14,7 @@ from ..language.quantities import GridArray
 from ..parallel.decomposition import Decomposition
 from ..program.operations import Operation
 from ..program.program import Program
+from ..program.stage import Repeated
 from .depth import Depth, depth_of, too_narrow
 from .halos import touched_by
 from .loop_invariants import Dependence, Varies
@@ -34,9 +35,7 @@ def steps_per_exchange(program: Program, split: Decomposition, costs: Costs | No
         with program.model._source.blame(), under("run", "steps_per_exchange"):
             _require_possible(program, split, min(asked, MOST_STEPS))
         return min(asked, MOST_STEPS)
-    if fold_axes(program.grid):
-        return 1
-    if costs is None or _reads_whole_state(program) or _streams_whole_arrays(program):
+    if costs is None or _need_of_exchanges(program) or _streams_whole_arrays(program):
         return 1
     best, widest = 1, [max(1, sizes.min() // _HALOS_IN_A_BLOCK) for sizes in split.sizes]
     for steps in _CANDIDATES:
@@ -53,16 +52,22 @@ def blocking_depth(program: Program, split: Decomposition, steps: int) -> Depth:
     return depth_of(program.step if steps > 1 else [], steps, split)
 
 
+def _need_of_exchanges(program: Program) -> str:
+    """Why each step needs an exchange of its own. Empty if it does not."""
+    if fold_axes(program.grid):
+        return "a fold takes an exchange in every step"
+    if program.solved:
+        return "a solve takes exchanges in every step"
+    if any(isinstance(item, Repeated) for item in program.nested_step):
+        return "a repeat takes an exchange in every turn"
+    if _reads_whole_state(program):
+        return "these equations reduce over the whole grid, which takes an exchange in every step"
+    return ""
+
+
 def _require_possible(program: Program, split: Decomposition, steps: int) -> None:
-    if steps > 1 and fold_axes(program.grid):
-        raise InputError(
-            "a fold takes an exchange in every step", "Set steps_per_exchange to 1 or auto."
-        )
-    if steps > 1 and _reads_whole_state(program):
-        raise InputError(
-            "these equations reduce over the whole grid, which takes an exchange in every step",
-            "Set steps_per_exchange to 1 or auto.",
-        )
+    if steps > 1 and (cause := _need_of_exchanges(program)):
+        raise InputError(cause, "Set steps_per_exchange to 1 or auto.")
     depth = blocking_depth(program, split, steps)
     if (axis := too_narrow(depth, split)) is not None:
         name, layers = split.grid.names[axis], depth.deepest(len(split.counts))[axis].max()

@@ -107,13 +107,18 @@ def checked_steps(program: Program, state: State, steps: Any) -> int:
     count = steps.item() if getattr(steps, "shape", None) == () else steps
     if not isinstance(count, numbers.Integral) or not 0 <= int(count) < 2**31:
         raise InputError(f"cannot advance {steps!r} steps", "Give a whole number, 0 or more.")
+    if count and program.model.time is None:
+        raise InputError(
+            "the model has no `time`, so it takes no steps",
+            "Its solution is what initial_state returns.",
+        )
     if state.inputs and not is_traced(state.step):
         _require_records(program, state, int(state.step) + int(count))
     return int(count)
 
 
 def _require_records(program: Program, state: State, last: int) -> None:
-    time = program.model.time
+    time = program.model._time
     for name, until in program.last_reads(last).items():
         if name in state.inputs and (times := program.inputs[name].dimensions.times):
             end = times[len(state.inputs[name]) - 1]

@@ -44,7 +44,7 @@ def load_inputs(model: Model, blocks: Blocks, names: Iterable[str]) -> dict[str,
 def records_needed(model: Model, name: str) -> int:
     """How many of an input's records the run reads."""
     times = program_of(model).inputs[name].dimensions.times
-    until = program_of(model).needed_until.get(name, 0) - time_tolerance(model.time)
+    until = program_of(model).needed_until.get(name, 0) - time_tolerance(model._time)
     return min(len(times), max(2, int(np.searchsorted(times, until)) + 1))
 
 

@@ -31,6 +31,7 @@ from ..program.stage import Query, Stage
 from ..schedule.schedule import make_schedule, schedule_query
 from ..schedule.split import split_model, transport_for
 from ..stepping.compiled import CompiledStepper
+from ..stepping.reports import require_convergence
 from ..stepping.state import State, with_parameters
 from ..stepping.stepper import Stepper
 from .arguments import GivenParameters, as_text, checked_parameters, checked_steps, scattered_field
@@ -83,10 +84,10 @@ class Simulation:
         self._metrics = load_metrics(self._program, self._blocks)
         self._refuse_dry_points([*self._program.running_stages, *self._program.initial_stages()])
         refuse_needed_gaps(model, self._blocks, loaded, self._first_step)
-        self._traps = Traps(model, self._blocks, self.initial_state)
+        self._traps = Traps(model, self._blocks, self._start)
         split = " x ".join(map(str, self.blocks.values()))
         description = f"{self.backend}, {self.transport}, blocks {split}"
-        self._setup = Setup(model, self._blocks, self._stepper, self.initial_state, description)
+        self._setup = Setup(model, self._blocks, self._stepper, self._start, description)
 
     def __repr__(self) -> str:
         return (
@@ -114,6 +115,11 @@ class Simulation:
         self, fields: Mapping[str, ArrayLike] | None = None, parameters: GivenParameters = None
     ) -> State:
         """The state at the start. `fields` holds whole arrays that replace initial values."""
+        return self._converged(self._start(fields, parameters))
+
+    def _start(
+        self, fields: Mapping[str, ArrayLike] | None = None, parameters: GivenParameters = None
+    ) -> State:
         named = {as_text(self.model, name): whole for name, whole in (fields or {}).items()}
         given = {n: scattered_field(self._program, self._blocks, n, a) for n, a in named.items()}
         values = checked_parameters(self.model, {**self.model.parameters, **(parameters or {})})
@@ -123,7 +129,7 @@ class Simulation:
         """The state `steps` steps later. It keeps any new `parameters`."""
         state = self._with(state, parameters)
         count = steps if is_traced(steps) else checked_steps(self._program, state, steps)
-        return self._compiled.take_steps(state, count, sampled=False)[0]
+        return self._converged(self._compiled.take_steps(state, count, sampled=False)[0])
 
     def record(
         self, state: State, steps: int, parameters: GivenParameters = None
@@ -136,7 +142,8 @@ class Simulation:
             )
         state = self._with(state, parameters)
         count = checked_steps(self._program, state, steps)
-        return self._compiled.take_steps(state, count, sampled=True)
+        state, series = self._compiled.take_steps(state, count, sampled=True)
+        return self._converged(state), series
 
     def evaluate(self, expression: Any, state: State, parameters: GivenParameters = None) -> Array:
         """A number, a value for each point of a set, or a whole array. The same on every rank."""
@@ -156,6 +163,12 @@ class Simulation:
             name: self._blocks.gather(state.fields[name], placement.location)
             for name, placement in self._program.fields.items()
         }
+
+    def _converged(self, state: State) -> State:
+        """The state, unless a solve is known to have failed. Under jit, its field is just NaN."""
+        if not is_traced((state.reports, state.fields)):
+            require_convergence(self._program, state)
+        return state
 
     def _require_state(self, state: object) -> None:
         if not isinstance(state, State):
@@ -192,9 +205,7 @@ class Simulation:
 
     def _refuse_dry_points(self, stages: list[Stage]) -> None:
         with self.model._source.blame():
-            refuse_dry_points(
-                stages, lambda query: self._compile_query(query)(self.initial_state())
-            )
+            refuse_dry_points(stages, lambda query: self._compile_query(query)(self._start()))
 
     def _compile_query(self, query: Query) -> Callable[[State], Array]:
         schedule = self._stepper.schedule

@@ -10,6 +10,7 @@ import numpy as np
 from jax import Array
 from numpy.typing import NDArray
 
+from ..declare.model import equations_in
 from ..errors import InputError, KeyPath
 from ..grid.fold import originals
 from ..jax_support.tracing import is_traced
@@ -83,8 +84,7 @@ def _expressions(model: Model) -> Iterator[tuple[KeyPath, str]]:
                 yield ("fields", name, key), text
     sections: dict[KeyPath, Mapping[str, str]] = {
         ("define",): {name: expression_of(each) for name, each in model.define.items()},
-        ("tendencies",): model.tendencies,
-        **{("updates", number): item for number, item in enumerate(model.updates)},
+        **equations_in(model),
         ("output", "series"): model.output.series,
     }
     for path, texts in sections.items():
@@ -100,7 +100,7 @@ def _unnamed_orders(model: Model) -> Iterator[InputError]:
 
 
 def _noise_within_a_step(program: Program) -> Iterator[InputError]:
-    time = program.model.time
+    time = program.model._time
     if len(scheme_named(time.scheme, time.epsilon).stages) == 1:
         return
     for path, _, graph in program.equations.as_written:

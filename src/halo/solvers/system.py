@@ -87,6 +87,10 @@ class System:
     """Every way of separating the matrix. The method `transform` needs one."""
 
     @property
+    def is_direct(self) -> bool:
+        return self.method in ("tridiagonal", "transform")
+
+    @property
     def reach(self) -> Reach:
         return Reach(frozenset(each.offset for each in self.couplings))
 

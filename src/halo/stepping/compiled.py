@@ -26,6 +26,7 @@ class _Changes(NamedTuple):
     fields: Arrays
     history: Arrays
     clock: Clock
+    reports: Arrays
     series: Arrays
 
 
@@ -56,8 +57,9 @@ class CompiledStepper:
         run: Callable[[State], _Changes] = looped
         if isinstance(steps, int) and is_traced(state):
             run = with_derivatives_of(lambda s: self._checkpointed(s, steps, sampled), looped)
-        fields, history, clock, series = awaited(run(state))
-        return replace(state, fields=state.fields | fields, history=history, clock=clock), series
+        fields, history, clock, reports, series = awaited(run(state))
+        fields = state.fields | fields
+        return replace(state, fields=fields, history=history, clock=clock, reports=reports), series
 
     def _compile_start(self, given: frozenset[str]) -> Callable[..., State]:
         routine = schedule_start(self._stepper.schedule, given)
@@ -74,4 +76,4 @@ class CompiledStepper:
     def _changes(self, state: State, series: Arrays) -> _Changes:
         steady = self._stepper.schedule.program.steady
         fields = {name: array for name, array in state.fields.items() if name not in steady}
-        return _Changes(fields, state.history, state.clock, series)
+        return _Changes(fields, state.history, state.clock, state.reports, series)

@@ -35,6 +35,8 @@ class State:
     inputs: Arrays
     """The model's inputs, and the metrics that vary along several axes."""
     roundings: Arrays
+    reports: Arrays
+    """How the last solve for each field went."""
     layout: str = field(metadata={"static": True})
     """What the arrays are and how they are stored, so that no other simulation misreads them."""
 

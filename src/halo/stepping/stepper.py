@@ -21,6 +21,7 @@ from ..schedule.routine import Routine
 from ..schedule.schedule import Schedule
 from .loops import Loop, RecordingLoop, ReversibleLoop, RoundLoop
 from .repadding import repadded, whole
+from .reports import blank_reports
 from .state import Arrays, Parameters, State
 
 
@@ -40,7 +41,12 @@ class Stepper:
         model = self._program.model
         self._graphs = Graphs(blocks, schedule.backend, np.dtype(model.dtype))
         places = {name: each.location for name, each in self._program.fields.items()}
-        carried = (self._program.history, self._program.stored_masks, list(model.inputs))
+        carried = (
+            self._program.history,
+            self._program.stored_masks,
+            list(model.inputs),
+            self._program.reports,
+        )
         arrays = (places, carried, model.dtype)
         self.layout = repr((arrays, type(blocks.transport).__name__, blocks.storage))
 
@@ -67,6 +73,7 @@ class Stepper:
             clock=Clock(jnp.int32(0)),
             inputs=inputs,
             roundings=parameters.roundings,
+            reports=blank_reports(program),
             layout=self.layout,
         )
         state = self._on_blocks(on_block, state).state
@@ -142,13 +149,15 @@ class Stepper:
             (fields, history, masks, inputs), (rest, *others) = own, common
             part = replace(rest, fields=fields, history=history, masks=masks, inputs=inputs)
             new, per_block, shared = function(part, *others)
-            return (new.fields, new.history, new.masks, per_block), (new.clock, shared)
+            return (new.fields, new.history, new.masks, per_block), (new.clock, new.reports, shared)
 
         rest = replace(state, fields={}, history={}, masks={}, inputs={})
-        (fields, history, masks, per_block), (clock, common) = self._blocks.transport.map(mapped)(
-            (state.fields, state.history, state.masks, state.inputs), (rest, *shared)
+        own = (state.fields, state.history, state.masks, state.inputs)
+        own, (clock, reports, common) = self._blocks.transport.map(mapped)(own, (rest, *shared))
+        fields, history, masks, per_block = own
+        state = replace(
+            state, fields=fields, history=history, masks=masks, clock=clock, reports=reports
         )
-        state = replace(state, fields=fields, history=history, masks=masks, clock=clock)
         return _Result(state, per_block, common)
 
     # On one block.
@@ -156,8 +165,10 @@ class Stepper:
     def _values(self, state: State) -> dict[str, Any]:
         """The value of each quantity that a routine starts from. The time step is exact."""
         roundings = {Parameter(name).rounding.name: each for name, each in state.roundings.items()}
-        arrays = state.fields | state.history | state.masks | state.inputs
-        return arrays | state.parameters | roundings | {TIME_STEP.name: self._program.model.time.dt}
+        arrays = state.fields | state.history | state.masks | state.inputs | state.reports
+        return (
+            arrays | state.parameters | roundings | {TIME_STEP.name: self._program.model._time.dt}
+        )
 
     def _interpreter(self, routine: Routine, state: State) -> Interpreter:
         return Interpreter(routine, self._graphs, self._values(state), state.clock)
@@ -194,8 +205,9 @@ class Stepper:
         else:
             written = routine.written | schedule.sample.written if sampled else routine.written
             carried = [name for name in program.arrays if name in written]
+        carried += program.reports
         cut = schedule.trimmed if routine is schedule.step else {}
-        arrays = with_scratch(state.fields | state.history)
+        arrays = with_scratch(state.fields | state.history | state.reports)
         arrays |= {name: trimmed(kernel, arrays[name]) for name, kernel in cut.items()}
         arrays, series = loop.run(body, *sampled_at(arrays, state.clock))
         arrays |= {name: untrimmed(kernel, arrays[name]) for name, kernel in cut.items()}
@@ -206,11 +218,11 @@ class Stepper:
 
 def _updated(state: State, values: Mapping[str, Array]) -> State:
     """The state with those of its arrays that `values` has replaced."""
-    fields, history, masks = (
+    fields, history, masks, reports = (
         {name: values.get(name, old) for name, old in arrays.items()}
-        for arrays in (state.fields, state.history, state.masks)
+        for arrays in (state.fields, state.history, state.masks, state.reports)
     )
-    return replace(state, fields=fields, history=history, masks=masks)
+    return replace(state, fields=fields, history=history, masks=masks, reports=reports)
 
 
 def _answers(query: Query, graphs: Graphs, values: Arrays) -> Arrays:

@@ -46,6 +46,7 @@ _SYNTAX_REMEDIES = {
     r"(?<![\w.])[\d.]+ ?(?![eE][-+]?\d|and|or)[^\W\d]|\) ?(?!and|or)\w": "Write * for a product.",
 }
 _NODE_REMEDIES = {
+    ast.Constant: "Use numbers and names, without quotes.",
     ast.Tuple: "Write decimals with a point. A comma goes only between a function's arguments.",
     ast.Subscript: "For a neighbour, write shift(a, x, 1), diff(a, x) or avg(a, x).",
     ast.Attribute: "Functions and constants have no prefix: write sin(x) and pi.",

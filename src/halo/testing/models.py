@@ -60,7 +60,7 @@ def check_model(
 
 def case_for(model: Model, transport: str) -> Case:
     """The model's fields in a domain. A number stands in for data that a boundary value reads."""
-    values = {**model.parameters, "dt": model.time.dt}
+    values = {**model.parameters, "dt": model._time.dt}
     parameters: dict[str, float] = {}
 
     def standing_alone(text: str) -> str:
@@ -102,7 +102,7 @@ def case_for(model: Model, transport: str) -> Case:
         dict(zip(model.grid, program_of(model).reach, strict=True)),
         transport=transport,
         dtypes={} if model.dtype == "float32" else dict.fromkeys(fields, model.dtype),
-        t=model.time.start,
+        t=model._time.start,
         parameters=parameters,
     )
 

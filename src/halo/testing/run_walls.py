@@ -14,6 +14,7 @@ import numpy as np
 from ..boundary.condition import Keep
 from ..boundary.neumann import Neumann
 from ..declare.field import Field
+from ..declare.model import equations_in
 from ..declare.settings import Time
 from ..model import Model
 from ..simulation.simulation import Simulation
@@ -92,7 +93,7 @@ def _probe_model(model: Model, case: Case, probes: dict[str, tuple[str, Offset]]
         boundary = {axis: rules for axis in case.grid if (rules := _conditions(case, name, axis))}
         fields[name] = Field(at=field.at, boundary=boundary, scalar=field.scalar)
     # A run fills a constant field's ghosts in another way, so the same fields must change here.
-    changing = {name for item in (model.tendencies, *model.updates) for name in item}
+    changing = {name for item in equations_in(model).values() for name in item}
     updates = {name: f"-{name}" for name in fields if name in changing}
     for probe, (name, offset) in probes.items():
         fields[probe], updates[probe] = _probe_of(case, name), name
@@ -105,6 +106,6 @@ def _probe_model(model: Model, case: Case, probes: dict[str, tuple[str, Offset]]
         inputs={name: model.inputs[name] for name in case.grid._inputs},
         parameters={name: value for name, value in case.parameters.items() if name != "dt"},
         updates=(updates,),
-        time=Time(dt=model.time.dt, steps=1, start=case.t),
+        time=Time(dt=model._time.dt, steps=1, start=case.t),
         run=replace(model.run, blocks=None, steps_per_exchange=1),
     )

@@ -1,0 +1,96 @@
+"""Lowers the items of `updates` and `constraints`, which may then be staged several times."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+
+from ..declare.items import Item, Repeat
+from ..errors import KeyPath, under
+from ..kernel.graph import Node, constant, read, reads, substitute
+from ..language.quantities import STAGE_WEIGHT, GridArray
+from ..language.solving import is_solve, read_solve
+from ..syntax.parser import parse
+from .equations import Equations
+from .solves import LinearEquations, lower_solves
+from .stage import Nested, Repeated, flattened
+from .tendencies import Assignments
+
+
+@dataclass(frozen=True, eq=False)
+class LoweredItem:
+    """Values and solves that all see the state from before the item."""
+
+    assigned: Assignments
+    solves: tuple[LinearEquations, ...]
+
+    @property
+    def read(self) -> set[str]:
+        graphs = [*self.assigned.values(), *(g for each in self.solves for g in each.graphs)]
+        return {*reads(graphs), *(t.name for each in self.solves for t in each.targets)}
+
+    @property
+    def written(self) -> set[str]:
+        targets = (target for each in self.solves for target in each.targets)
+        return {array.name for array in (*self.assigned, *targets)}
+
+    def after_stage(self, weight: float, estimates: Mapping[str, GridArray]) -> LoweredItem:
+        """The item as it follows a stage of this weight, which has left these estimates."""
+        values: dict[str, Node] = {name: read(array) for name, array in estimates.items()}
+        change = partial(substitute, values=values | {STAGE_WEIGHT.name: constant(weight)})
+
+        def target(array: GridArray) -> GridArray:
+            return estimates.get(array.name, array)
+
+        return LoweredItem(
+            {target(array): change(node) for array, node in self.assigned.items()},
+            tuple(
+                replace(each.rewritten(change), targets=tuple(map(target, each.targets)))
+                for each in self.solves
+            ),
+        )
+
+
+def lower_items(equations: Equations, items: Sequence[Item], path: KeyPath) -> Nested[LoweredItem]:
+    lowered: list[LoweredItem | Repeated[LoweredItem]] = []
+    for number, item in enumerate(items):
+        if not isinstance(item, Repeat):
+            lowered += [_lower_item(equations, item, (*path, number))] if item else []
+        elif inner := lower_items(equations, item.updates, (*path, number, "updates")):
+            lowered.append(Repeated(item.repeat, inner))
+    return tuple(lowered)
+
+
+def _lower_item(equations: Equations, item: Mapping[str, str], path: KeyPath) -> LoweredItem:
+    equations.require_fields(item, *path)
+    calls = {}
+    for name, text in item.items():
+        with under(*path, name):
+            if is_solve(parse(text)):
+                calls[name] = read_solve(parse(text))
+    values = {name: text for name, text in item.items() if name not in calls}
+    return LoweredItem(
+        equations.masked_each(equations.lower_each(values, *path)),
+        tuple(lower_solves(equations, calls, path, ends_step=path[0] == "updates")),
+    )
+
+
+def affected_by(changed: Collection[str], items: Nested[LoweredItem]) -> Nested[LoweredItem]:
+    """The items that must be applied again once these fields have changed.
+
+    With an item come those whose results it reads, since a projection must not take the same
+    pressure off twice, and those that read its own.
+    """
+    read = [set[str]().union(*(each.read for each in flattened([item]))) for item in items]
+    written = [set[str]().union(*(each.written for each in flattened([item]))) for item in items]
+    chosen = {n for n in range(len(items)) if not read[n].isdisjoint(changed)}
+    waiting = list(chosen)
+    while waiting:
+        n = waiting.pop()
+        for other in set(range(len(items))) - chosen:
+            earlier, later = sorted((n, other))
+            if written[earlier] & read[later]:
+                chosen.add(other)
+                waiting.append(other)
+    return tuple(items[n] for n in sorted(chosen))

@@ -1,0 +1,97 @@
+"""Chooses the method that solves a system, and settles its options."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import get_args
+
+import numpy as np
+
+from ..grid.fold import fold_axes
+from ..language.solving import SolveCall
+from ..solvers.system import Method, Separation, System
+from .stencil import Stencil
+from .structure import floating_groups, is_definite, is_self_adjoint, separations
+
+_TOLERANCES = {"float32": 1e-5, "float64": 1e-8}
+_ROUNDINGS_IN_THE_LEAST_TOLERANCE = 4
+_MAX_ITERATIONS = 1000
+# Beyond this, an uneven axis's eigenvectors cost more than multigrid does.
+_LONGEST_UNEVEN_AXIS = 1024
+
+
+def system_of(stencil: Stencil, calls: Sequence[SolveCall], dtype: str) -> System:
+    """The system of these solves. Where their options differ, the stricter one holds."""
+    self_adjoint = is_self_adjoint(stencil)
+    obstacles = _obstacles(stencil, self_adjoint)
+    ways = () if obstacles["transform"] else tuple(separations(stencil))
+    if not ways and not obstacles["transform"]:
+        obstacles["transform"] = "its coefficients do not separate along the axes"
+
+    possible: list[Method] = [each for each in get_args(Method) if not obstacles[each]]
+    if not all(map(_is_cheap, ways)) and any(map(_is_cheap, ways)):
+        ways = tuple(filter(_is_cheap, ways))
+    method = possible[0]
+    if method == "transform" and not _is_cheap(ways[0]) and is_definite(stencil):
+        method = "multigrid"
+    elif method == "multigrid" and not is_definite(stencil):
+        method = "krylov"
+    for asked in (call.method for call in calls if call.method):
+        # Solves that are coupled have only one method to ask for, so they cannot disagree.
+        if asked.name not in possible:
+            raise asked.error(
+                f"the method {asked.name} cannot solve this equation: {obstacles[asked.name]}",
+                f"Leave out the method, or choose {' or '.join(possible)}.",
+            )
+        method = asked.name
+
+    tolerances = [call.tolerance for call in calls if call.tolerance] or [_TOLERANCES[dtype]]
+    limits = [call.max_iterations for call in calls if call.max_iterations] or [_MAX_ITERATIONS]
+    return System(
+        stencil.grid,
+        stencil.unknowns,
+        tuple(stencil.coefficients),
+        method,
+        max(min(tolerances), _ROUNDINGS_IN_THE_LEAST_TOLERANCE * float(np.finfo(dtype).eps)),
+        min(limits),
+        self_adjoint,
+        floating_groups(stencil),
+        stencil.expected,
+        ways,
+    )
+
+
+def _obstacles(stencil: Stencil, self_adjoint: bool) -> dict[str, str]:
+    """For each method, why it cannot solve a system. That is empty if nothing is known yet."""
+    unknown, fold, axes = stencil.unknowns[0], fold_axes(stencil.grid), stencil.coupled_axes
+    common = ""
+    if len(stencil.unknowns) > 1:
+        common = "it couples several fields"
+    elif not stencil.is_nearest_neighbour:
+        common = "it reads more than the nearest neighbours along the axes"
+    elif fold and unknown.location[fold.y] and axes & set(fold):
+        common = "it has unknowns on the fold"
+
+    tridiagonal = ""
+    if len(axes) > 1:
+        tridiagonal = "it couples along several axes"
+    elif fold and fold.y in axes:
+        tridiagonal = "it couples across the fold"
+
+    multigrid = "" if self_adjoint else "it is not symmetric"
+    if not axes:
+        multigrid = "it reads no neighbours"
+    transform = multigrid
+    if unknown.is_masked:
+        transform = f"{unknown.name} has a mask"
+    elif fold:
+        transform = "the grid has a fold"
+    own = {"tridiagonal": tridiagonal, "transform": transform, "multigrid": multigrid}
+    return {method: common or obstacle for method, obstacle in own.items()} | {"krylov": ""}
+
+
+def _is_cheap(separation: Separation) -> bool:
+    return all(
+        len(each.upper) <= _LONGEST_UNEVEN_AXIS or np.allclose(each.upper[1:-1], 1)
+        for each in separation.operators.values()
+    )

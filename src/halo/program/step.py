@@ -1,0 +1,57 @@
+"""Puts a step together: the scheme's stages, each with the constraints, and then the updates."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import replace
+
+from ..kernel.graph import Node
+from ..language.quantities import GridArray
+from .equations import Equations
+from .items import LoweredItem, affected_by
+from .schemes import Scheme
+from .stage import Nested, Stage, flattened, map_nested
+from .staging import assigning_stage
+from .tendencies import Assignments, estimate_of, scheme_assignments, time_at
+
+
+def step_stages(
+    equations: Equations,
+    scheme: Scheme,
+    tendencies: Assignments,
+    updates: Nested[LoweredItem],
+    constraints: Nested[LoweredItem],
+) -> Nested[Stage]:
+    end = time_at(equations.dt, 1)
+    stages: Nested[Stage] = ()
+    if tendencies:
+        for n, (time, assigned) in enumerate(scheme_assignments(scheme, tendencies, equations.dt)):
+            stages += (assigning_stage(equations, time, equations.masked_each(assigned)),)
+            reached, estimates = end, dict[str, GridArray]()
+            if n + 1 < len(scheme.stages):
+                reached = time_at(equations.dt, scheme.stages[n + 1].at)
+                estimates = {field.name: estimate_of(field) for field in tendencies}
+            stages += item_stages(equations, constraints, reached, scheme.weight(n), estimates)
+        changed = {name for item in flattened(updates) for name in item.written}
+        constraints = affected_by(changed, constraints)
+
+    advanced = {field.name: end for field in tendencies}
+    of_updates = item_stages(equations, updates, equations.now)
+    stages += map_nested(lambda stage: replace(stage, wall_times=advanced), of_updates)
+    return stages + item_stages(equations, constraints, end)
+
+
+def item_stages(
+    equations: Equations,
+    items: Nested[LoweredItem],
+    time: Node,
+    weight: float = 1.0,
+    estimates: Mapping[str, GridArray] | None = None,
+) -> Nested[Stage]:
+    """A stage for each item. The last two arguments are those of `LoweredItem.after_stage`."""
+
+    def stage(item: LoweredItem) -> Stage:
+        item = item.after_stage(weight, estimates or {})
+        return assigning_stage(equations, time, item.assigned, solves=item.solves)
+
+    return map_nested(stage, items)

@@ -1,0 +1,70 @@
+"""A solve whose derivatives are those of its equation, and not of its iterations."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import Any
+
+import jax.numpy as jnp
+from jax import Array, lax
+
+from ..backends.backend import Backend
+from ..parallel.sums import dot_products
+from .matrix import Matrix, Vector
+from .methods import SOLVERS
+from .solver import Progress
+
+_WithGuess = tuple[Vector, Vector]
+
+
+class Inverse:
+    """The inverse of a matrix. A tangent or an adjoint costs one more solve, from zero."""
+
+    def __init__(self, matrix: Matrix, backend: Backend) -> None:
+        self.matrix = matrix
+        values, volumes = lax.stop_gradient((dict(matrix.coefficients), matrix.volumes))
+        fixed = replace(matrix, coefficients=values, volumes=volumes)
+        self.solver = SOLVERS[matrix.system.method](fixed, backend)
+
+    def __call__(self, right: Vector, guess: Vector) -> tuple[Vector, Progress | None]:
+        """The solution, which is NaN unless it converged."""
+        # The guess goes through as part of the vector. It has no tangent, so neither of the
+        # derivatives starts from it, as both would if the solve closed over it.
+        (solution, _), progress = lax.custom_linear_solve(
+            lambda both: (self.matrix.multiply(both[0]), both[1]),
+            (right, lax.stop_gradient(guess)),
+            self._solve,
+            self._solve_transposed,
+            has_aux=True,
+        )
+        return solution, lax.stop_gradient(progress)
+
+    def residual(self, right: Vector, solution: Vector) -> Array:
+        """What `Progress.residual` is, for a method that does not measure it."""
+        solver, matrix = self.solver, self.solver.matrix
+        right = solver.without_means(right)
+        left = tuple(map(jnp.subtract, right, matrix.multiply(solution)))
+        pairs = [(left, left), (right, right)]
+        error, size = dot_products(matrix.blocks, solver.backend, pairs, matrix.volumes, True)
+        return error / jnp.where(size > 0, size, 1)
+
+    def _solve(self, _: Any, given: _WithGuess) -> tuple[_WithGuess, Progress | None]:
+        right, guess = given
+        solution, progress = self._checked(right, guess, adjoint=False)
+        return (solution, guess), progress
+
+    def _solve_transposed(self, _: Any, given: _WithGuess) -> tuple[_WithGuess, Progress | None]:
+        (seeds, passed_on), matrix = given, self.solver.matrix
+        along = zip(matrix.active, seeds, matrix.volumes, strict=True)
+        right = tuple(jnp.where(active, seed / volume, 0) for active, seed, volume in along)
+        zeros = tuple(map(jnp.zeros_like, right))
+        solution, progress = self._checked(right, zeros, not matrix.system.is_self_adjoint)
+        return (tuple(map(jnp.multiply, solution, matrix.volumes)), passed_on), progress
+
+    def _checked(
+        self, right: Vector, guess: Vector, adjoint: bool
+    ) -> tuple[Vector, Progress | None]:
+        solution, progress = self.solver.solve(right, guess, adjoint)
+        if progress is not None:
+            solution = tuple(jnp.where(progress.converged, each, jnp.nan) for each in solution)
+        return solution, progress

@@ -1,0 +1,1 @@
+"""Finds the connected regions in which a matrix leaves a constant free."""

@@ -127,7 +127,7 @@ class _Run:
                 writer.write_record(runner.recorded())
             is_over = not writer.due.size or verdict.signal
             if is_over or (every and runner.step and runner.step % every == 0):
-                writer.save(runner.step, runner.shares(), self._data)
+                writer.save(runner.step, runner.shares(), self._data, runner.reports())
                 self._snapshot, self._replay_seconds = None, 0.0
             if is_over:
                 break
@@ -168,17 +168,17 @@ class _Run:
         if (verdict := self._judge(0.0)).fault:
             raise RunError(
                 f"{verdict.fault.describe(self._model, f'at step {self._runner.step}')}\n"
-                "  Check its initial value and its walls."
+                f"  Check its initial value and its walls.{self._of_solves()}"
             )
         return verdict, series
 
     def _go_back(self) -> None:
         """Return to the last snapshot or checkpoint, or else to the start."""
         if self._snapshot:
-            self._runner.restore(*self._snapshot)
+            self._runner.restore(*self._snapshot, reports={})
         elif manifest := self._writer.manifest:
             load = functools.partial(self._writer.checkpoints.load, manifest)
-            self._runner.restore(manifest.step, load)
+            self._runner.restore(manifest.step, load, manifest.reports)
         else:
             self._runner.start()
 
@@ -223,8 +223,13 @@ class _Run:
             when += f", though all was finite at step {good}"
         return RunError(
             f"{fault.describe(self._model, when)}\n"
-            f"  Try a smaller time.dt, and look for a division by zero.{self._kept()}"
+            "  Try a smaller time.dt, and look for a division by zero."
+            f"{self._of_solves()}{self._kept()}"
         )
+
+    def _of_solves(self) -> str:
+        solved = " or ".join(program_of(self._model).solved)
+        return f" The equation for {solved} may also have no solution." if solved else ""
 
     def _kept(self) -> str:
         manifest = self._writer.manifest

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import weakref
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 from typing import Any
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 from jax import Array
 from numpy.typing import NDArray
@@ -70,14 +71,17 @@ class Runner:
         self.__dict__.pop("state", None)  # make room first
         self.state, self.step = self._setup.initial_state(), 0
 
-    def restore(self, step: int, load: Loader) -> None:
+    def restore(self, step: int, load: Loader, reports: Mapping[str, float]) -> None:
         """Put saved arrays in the place of the state's own. Call `start` first."""
         for name, location in self._saved.items():
             arrays = self.state.fields if name in self.state.fields else self.state.history
             del arrays[name]
             arrays[name] = load(name, location)
-        reports = blank_reports(program_of(self._model))
-        self.state, self.step = replace(at_step(self.state, step), reports=reports), step
+        restored = {
+            name: jnp.asarray(reports.get(name, blank), blank.dtype)
+            for name, blank in blank_reports(program_of(self._model)).items()
+        }
+        self.state, self.step = replace(at_step(self.state, step), reports=restored), step
         self.state = self._refresh(self.state)  # constant fields get their ghosts only here
 
     def advance(self, steps: int) -> dict[str, NDArray[Any]]:
@@ -96,6 +100,10 @@ class Runner:
     def shares(self) -> Iterable[Share]:
         """This process's part of a checkpoint."""
         return shares_of(self._blocks, self.state.fields | self.state.history, self._saved)
+
+    def reports(self) -> dict[str, float]:
+        """The rest of a checkpoint, which is the same on every process."""
+        return {name: float(value) for name, value in self.state.reports.items()}
 
     def snapshot(self) -> Loader:
         """A copy of the state, on the host."""

@@ -98,7 +98,7 @@ def solve(operation: Solve, graphs: Graphs, values: Values) -> list[Array]:
         for name, mask, new in zip(names, active, solution, strict=True)
     ]
     if progress is None:
-        residual = jnp.asarray(jnp.nan)
+        residual = jnp.zeros(())  # nothing reads it
         if operation.measures_residual:
             residual = inverse.residual(*lax.stop_gradient((right, solution)))
         progress = Progress(jnp.int32(1), residual, jnp.bool_(True))

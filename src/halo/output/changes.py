@@ -64,6 +64,9 @@ class _Uses:
         self.initial = [f"fields.{name}.initial" for name in model.fields if name in evolving]
         self.constant = [f"fields.{name}.initial" for name in model.fields if name not in evolving]
         self.constant += [f"fields.{name}.mask" for name in model.fields]
+        if model.time is None:  # nothing is ever solved again
+            self.constant += ["constraints", *self.initial]
+            self.constant += [f"fields.{name}.boundary" for name in model.fields]
         self.every_step = ["tendencies", "constraints", "updates", "output.series"]
         self.every_step += [f"fields.{name}.boundary" for name in model.fields]
         self.every_step += [f"define.{name}" for name in program_of(model).recorded]

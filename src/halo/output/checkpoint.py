@@ -34,7 +34,7 @@ CHECKPOINT_FORMAT_VERSION = 1
 
 @dataclass(frozen=True)
 class Manifest:
-    """What a checkpoint holds, and what it counts on. Older ones end at `pieces` or at `data`."""
+    """What a checkpoint holds, and what it counts on. Older ones lack the last parts."""
 
     step: int
     time: float
@@ -50,6 +50,8 @@ class Manifest:
     """The inputs and the initial data that the run read, by their keys in the model."""
     masks: dict[str, int] = field(default_factory=dict)
     """The checksum of each recorded variable's mask, as it is in the output."""
+    reports: dict[str, float] = field(default_factory=dict)
+    """How the last solves went, which the series' samples of this step may hold."""
 
 
 def shares_of(

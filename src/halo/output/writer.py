@@ -248,7 +248,13 @@ class OutputWriter:
         if samples:
             self._on_first(write)
 
-    def save(self, step: int, shares: Iterable[Share], data: dict[str, Checked]) -> None:
+    def save(
+        self,
+        step: int,
+        shares: Iterable[Share],
+        data: dict[str, Checked],
+        reports: dict[str, float],
+    ) -> None:
         """Save a checkpoint, once all the output up to its step is on the disk."""
         self._together(self._store.flush)
         time = float(times_at(self._model, step))
@@ -263,6 +269,7 @@ class OutputWriter:
             self._written(step + 1),
             data,
             self._mask_checksums,
+            reports,
         )
         if self.manifest and self.manifest.step == step:
             self.manifest = self.checkpoints.commit(replace(manifest, pieces=self.manifest.pieces))

@@ -148,8 +148,10 @@ class Simulation:
     def evaluate(self, expression: Any, state: State, parameters: GivenParameters = None) -> Array:
         """A number, a value for each point of a set, or a whole array. The same on every rank."""
         self._require_state(state)
-        state = with_parameters(state, checked_parameters(self.model, parameters))
-        return awaited(self._evaluation(as_text(self.model, expression))(state))
+        new = checked_parameters(self.model, parameters)
+        self._traps.warn_of_stale_constraints(state.parameters, new.values)
+        evaluation = self._evaluation(as_text(self.model, expression))
+        return awaited(evaluation(with_parameters(state, new)))
 
     def gather(self, state: State) -> dict[str, NDArray[Any]]:
         """Each field as a whole NumPy array, on every process."""
@@ -187,6 +189,7 @@ class Simulation:
         self._require_state(state)
         new, program = checked_parameters(self.model, parameters), self._program
         self._traps.warn_of_moved_masks(state.parameters, new.values)
+        self._traps.warn_of_stale_constraints(state.parameters, new.values)
         state = with_parameters(state, new)
         if program.read_by_steady_arrays.isdisjoint(new.values):
             return state

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import logging
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -27,6 +27,7 @@ from ..parallel.blocks import Blocks
 from ..program.equations import computed_range
 from ..program.program import Program
 from ..program.schemes import scheme_named
+from ..program.stage import flattened
 from ..stepping.state import State
 from ..syntax.parser import parse
 
@@ -41,6 +42,7 @@ class Traps:
         self._said: set[tuple[KeyPath, str]] = set()
         program = program_of(model)
         self._read_by_masks = _read_by_masks(program)
+        self._read_by_constraints = _read_by_constraints(program)
         for trap in (
             *_unnamed_orders(model),
             *_noise_within_a_step(program),
@@ -50,12 +52,19 @@ class Traps:
 
     def warn_of_moved_masks(self, old: Mapping[str, Array], new: Mapping[str, Array]) -> None:
         """Warn if a state's parameters are replaced by ones that may give other masks."""
-        for name, value in new.items():
-            field = self._read_by_masks.get(name)
-            if field and (is_traced((old[name], value)) or not np.array_equal(old[name], value)):
-                cause = f"the mask reads {name}, and the state was made with its earlier value"
-                remedy = f"Give {name} to initial_state, and not to advance or record."
-                self._warn(InputError(cause, remedy, path=("fields", field, "mask")))
+        for name in _changed(old, new, self._read_by_masks):
+            cause = f"the mask reads {name}, and the state was made with its earlier value"
+            remedy = f"Give {name} to initial_state, and not to advance or record."
+            self._warn(
+                InputError(cause, remedy, path=("fields", self._read_by_masks[name], "mask"))
+            )
+
+    def warn_of_stale_constraints(self, old: Mapping[str, Array], new: Mapping[str, Array]) -> None:
+        """Warn if a state's parameters are replaced by ones that its constraints did not see."""
+        for name in _changed(old, new, self._read_by_constraints):
+            cause = f"these read {name}, and were applied to the state with its earlier value"
+            remedy = f"Give {name} to initial_state, and not to advance, record or evaluate."
+            self._warn(InputError(cause, remedy, path=("constraints",)))
 
     def _warn(self, trap: InputError) -> None:
         if self._is_first_process and (trap.path, trap.cause) not in self._said:
@@ -65,6 +74,23 @@ class Traps:
                     raise trap
             except InputError as located:
                 logging.getLogger("halo").warning("halo: %s", located)
+
+
+def _changed(
+    old: Mapping[str, Array], new: Mapping[str, Array], among: Collection[str]
+) -> Iterator[str]:
+    """The parameters that have other values, or may have."""
+    for name in (name for name in new if name in among):
+        if is_traced((old[name], new[name])) or not np.array_equal(old[name], new[name]):
+            yield name
+
+
+def _read_by_constraints(program: Program) -> set[str]:
+    """In a steady problem, that includes all that the fields' boundary values read."""
+    names = set(reads(g for stage in flattened(program.initial_constraints) for g in stage.graphs))
+    if program.model.time is None:
+        names |= program.read_by_walls(names & set(program.fields))
+    return names
 
 
 def _read_by_masks(program: Program) -> dict[str, str]:

@@ -2,11 +2,17 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 import jax
 import jax.numpy as jnp
 from jax import Array, lax
+from jax.typing import ArrayLike
 
-from .matrix import Vector
+from ..backends.backend import Backend
+from ..parallel.sums import dot_products
+from .matrix import Matrix, Vector
+from .regions import Regions
 from .solver import Progress, Solver
 
 KEPT = 30
@@ -15,23 +21,19 @@ KEPT = 30
 class Krylov(Solver):
     """Restarted GMRES, in the form that keeps the residual itself, scaled by the diagonal."""
 
-    def _dot(self, a: Vector, b: Vector) -> Array:
-        local = sum(jnp.sum(x * y * v) for x, y, v in zip(a, b, self.matrix.volumes, strict=True))
-        return self.matrix.blocks.transport.allreduce(local, "sum")
+    def __init__(self, matrix: Matrix, backend: Backend) -> None:
+        super().__init__(matrix, backend)
+        self._regions = Regions(matrix, backend)
+
+    def _dot(self, a: Vector, b: Vector, root: bool = False) -> Array:
+        matrix = self.matrix
+        return dot_products(matrix.blocks, self.backend, [(a, b)], matrix.volumes, root)[0]
 
     def _norm(self, vector: Vector) -> Array:
-        return jnp.sqrt(self._dot(vector, vector))
+        return self._dot(vector, vector, root=True)
 
     def without_means(self, vector: Vector) -> Vector:
-        for group in self.matrix.system.floating:
-            one = tuple(
-                (active & (index in group)).astype(self.matrix.dtype)
-                for index, active in enumerate(self.matrix.active)
-            )
-            is_free = self._norm(self.matrix.multiply(one)) == 0
-            mean = jnp.where(is_free, self._dot(one, vector) / self._dot(one, one), 0)
-            vector = _plus(vector, -mean, one)
-        return vector
+        return self._regions.without_means(vector)
 
     def _multiply(self, vector: Vector, adjoint: bool) -> Vector:
         if not adjoint:
@@ -58,13 +60,13 @@ class Krylov(Solver):
         size = self._norm(right)
         goal = system.tolerance * size
 
-        def iterate(state: tuple) -> tuple:
+        def iterate(state: Any) -> Any:
             count, x, r, _, zs, ws = state
             slot = count % KEPT
             last = tuple(w[slot - 1] for w in ws)
             z = self._precondition(_plus(_times(slot > 0, last), slot == 0, r))
 
-            def orthogonalise(index: Array, pair: tuple) -> tuple:
+            def orthogonalise(index: Array, pair: Any) -> Any:
                 old_z, old_w = jax.tree.map(lambda stack: stack[index], (zs, ws))
                 return _plus(pair, -self._dot(old_w, pair[1]), (old_z, old_w))
 
@@ -87,9 +89,9 @@ class Krylov(Solver):
         return x, Progress(count, left / jnp.where(size > 0, size, 1), left <= goal)
 
 
-def _times(factor: Array, vector: Vector) -> Vector:
+def _times(factor: ArrayLike, vector: Any) -> Any:
     return jax.tree.map(lambda x: factor * x, vector)
 
 
-def _plus(vector: Vector, factor: Array, other: Vector) -> Vector:
+def _plus(vector: Any, factor: ArrayLike, other: Any) -> Any:
     return jax.tree.map(lambda x, y: x + factor * y, vector, other)

@@ -5,10 +5,12 @@ from __future__ import annotations
 from .krylov import Krylov
 from .solver import Solver
 from .system import Method
+from .transform import Transform
+from .tridiagonal import Tridiagonal
 
 SOLVERS: dict[Method, type[Solver]] = {
-    "tridiagonal": Krylov,
-    "transform": Krylov,
+    "tridiagonal": Tridiagonal,
+    "transform": Transform,
     "multigrid": Krylov,
     "krylov": Krylov,
 }

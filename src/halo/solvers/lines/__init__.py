@@ -1,0 +1,1 @@
+"""Solves tridiagonal systems along whole lines of the grid."""

@@ -1,0 +1,1 @@
+"""Transforms along one axis, to the modes of an operator and back."""

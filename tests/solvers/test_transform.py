@@ -1,0 +1,159 @@
+"""The transform method against dense solves."""
+
+import itertools
+
+import jax.numpy as jnp
+import numpy as np
+import pytest
+from support.direct_problems import Problem, assert_close, offset
+from support.ranks import QUICK_COMPILES, on_ranks
+
+from halo.solvers.spectral.compiled import apply_in_c
+from halo.solvers.spectral.modes import modes_of, waves_of
+from halo.solvers.system import AxisOperator, Separation
+
+long = pytest.mark.long
+
+# The volume of the nearest point, its link to the wall, and whether a face is pinned there.
+WALLS = {
+    "neumann": (1, 0, None),
+    "dirichlet": (1, 2, None),
+    "robin": (1, 0.7, None),
+    "open face": (0.5, 0, 0),
+    "pinned face": (1, 1, 1),
+}
+SIDES = [
+    None,
+    *itertools.product(["neumann", "dirichlet"], repeat=2),
+    *itertools.product(["open face", "pinned face"], repeat=2),
+]
+NEUMANN, DIRICHLET = ("neumann",) * 2, ("dirichlet",) * 2
+
+
+class Line:
+    """The second difference along an axis, which is periodic unless it has `sides`."""
+
+    def __init__(self, points, sides=None, stretch=0.0):
+        self.points, self.sides, self.pins = points, sides, None
+        self.volumes = 1 + stretch * np.sin(np.arange(points))
+        links, sums = 1 + stretch * np.cos(np.arange(points)), np.zeros(points)
+        if sides:
+            links[-1] = 0
+            for end, side in zip((0, -1), sides, strict=True):
+                self.volumes[end] *= WALLS[side][0]
+                sums[end] = -WALLS[side][1]
+            if "face" in sides[0]:
+                self.pins = tuple(WALLS[side][2] for side in sides)
+        self.bands = np.array([np.roll(links, 1), links, sums]) / self.volumes
+        middle = (points - 1) // 2
+        self.bands /= self.bands[1, middle]
+        self.operator = AxisOperator(*self.bands, middle + (self.pins[0] if self.pins else 0))
+
+
+def separable(*axes, helmholtz=0.0, varies_along=None):
+    """An axis that is a number has that many points, and no coupling."""
+    ndim, coupled = len(axes), {n: each for n, each in enumerate(axes) if isinstance(each, Line)}
+    shape = tuple(getattr(each, "points", each) for each in axes)
+
+    def along(axis, values):
+        return np.reshape(values, [-1 if each == axis else 1 for each in range(ndim)])
+
+    profile = np.ones((1,) * ndim)
+    if varies_along is not None:
+        profile = along(varies_along, np.linspace(1, 3, shape[varies_along]))
+    coefficients, sums, volumes = {}, -helmholtz * profile, np.ones((1,) * ndim)
+    for axis, line in coupled.items():
+        factor = 1.3 + axis if axis == varies_along else (1.3 + axis) * profile
+        lower, upper, own = (factor * along(axis, band) for band in line.bands)
+        coefficients |= {offset(ndim, axis, -1): lower, offset(ndim, axis, 1): upper}
+        sums, volumes = sums + own, volumes * along(axis, line.volumes)
+    separations = tuple(
+        Separation(line, {axis: each.operator for axis, each in coupled.items() if axis != line})
+        for line in coupled
+        if varies_along in (None, line)
+    )
+    return Problem(
+        shape,
+        tuple(axis in coupled and not coupled[axis].sides for axis in range(ndim)),
+        coefficients | {(0,) * ndim: sums},
+        volumes,
+        tuple(getattr(each, "pins", None) for each in axes),
+        separations=separations,
+        may_float=not sums.all(),
+    )
+
+
+@pytest.mark.parametrize("sides", SIDES, ids=str)
+@pytest.mark.parametrize(
+    "sizes", [(12, 37), pytest.param((*range(3, 36), 64, 74, 128, 210, 257), marks=long)], ids=len
+)
+def test_fast_modes_are_the_eigenvectors_at_any_size(sides, sizes):
+    for points in sizes:
+        line = Line(points, sides)
+        assert waves_of(line.operator) is not None
+        modes, rows = modes_of(line.operator), np.arange(points, dtype=np.int32)
+        product = [*modes.forward, np.diag(modes.eigenvalues), *modes.backward]
+        matrix = apply_in_c(product, rows, jnp.asarray(np.eye(points)[None]))[0]
+        np.testing.assert_allclose(matrix, separable(line).dense() / 1.3, rtol=0, atol=1e-13)
+
+
+FACES = ("pinned face", "open face")
+STRETCHED = Line(9, NEUMANN, 0.4), Line(7, None, 0.3), Line(6, NEUMANN, 0.5)
+QUICK = {
+    "a box": (separable(Line(6, NEUMANN), Line(5), Line(20, NEUMANN)), (2, 2, 3)),
+    "a sphere": (separable(Line(9, NEUMANN, 0.4), Line(18), varies_along=0), (2, 3)),
+}
+LONG = {
+    "mixed walls": (separable(Line(11, FACES), Line(17, ("neumann", "dirichlet"))), (3, 2)),
+    "corners": (separable(Line(7, ("pinned face",) * 2), Line(19, ("pinned face",) * 2)), (2, 4)),
+    "helmholtz": (separable(Line(8), Line(16), helmholtz=0.3), (1, 2)),
+    "indefinite": (separable(Line(8, NEUMANN, 0.3), Line(9), helmholtz=-2.1), (2, 1)),
+    "all stretched": (separable(*STRETCHED), (2, 3, 1)),
+    "robin": (separable(Line(9, ("robin", "neumann")), Line(8, ("robin",) * 2)), (2, 2)),
+    "layers": (separable(3, Line(8, NEUMANN), Line(10)), (2, 2, 1)),
+    "a middle axis without coupling": (separable(STRETCHED[0], 4, Line(10)), (2, 1, 3)),
+    "a periodic line": (separable(Line(6, NEUMANN), STRETCHED[1], varies_along=1), (1, 3)),
+    "large primes": (separable(Line(37, DIRICHLET), Line(41)), (2, 2)),
+    "one axis": (separable(Line(14, NEUMANN)), (3,)),
+}
+CASES = [pytest.param(*case, id=name) for name, case in QUICK.items()]
+CASES += [pytest.param(*case, id=name, marks=long) for name, case in LONG.items()]
+
+
+@pytest.mark.parametrize(("problem", "counts"), CASES)
+@pytest.mark.parametrize(
+    ("dtype", "tolerance"), [("float64", 1e-12), pytest.param("float32", 1e-5, marks=long)]
+)
+@pytest.mark.optimised
+def test_any_split_gives_the_dense_answer_with_the_same_bits(problem, counts, dtype, tolerance):
+    right = problem.right_side()
+    whole = problem.solved(right, dtype=dtype)
+    assert_close(whole, problem.answers(right), tolerance)
+    np.testing.assert_array_equal(problem.solved(right, counts, dtype=dtype), whole)
+
+
+@pytest.mark.parametrize(("problem", "counts"), CASES)
+def test_xla_gives_the_dense_answer(problem, counts):
+    right = problem.right_side()
+    assert_close(problem.solved(right, counts, "xla"), problem.answers(right), 1e-12)
+
+
+@pytest.mark.parametrize("backend", ["native", pytest.param("xla", marks=long)])
+def test_a_batch_is_solved_member_by_member(backend):
+    problem = separable(Line(7, DIRICHLET), Line(10))
+    rights = np.stack([problem.right_side(seed) for seed in range(2)])
+    results = problem.solved(rights, (2, 2), backend, transport="shard_map")
+    for result, right in zip(results, rights, strict=True):
+        assert_close(result, problem.answers(right), 1e-12)
+
+
+def _on_three_ranks():
+    problem, _ = QUICK["a sphere"]
+    return problem.solved(problem.right_side(), (1, 3), transport="mpi4jax")
+
+
+@long
+def test_mpi_ranks_give_the_bits_of_one_block():
+    problem, _ = QUICK["a sphere"]
+    for result in on_ranks(3, _on_three_ranks, env=QUICK_COMPILES, timeout=120):
+        np.testing.assert_array_equal(result, problem.solved(problem.right_side()))

@@ -1,5 +1,6 @@
 # Every target sets up what it needs: uv, the environment, MPICH and mpi4jax.
 PYTHON ?= python3
+CONDA ?= micromamba
 UV := $(or $(shell command -v uv),.tools/bin/uv)
 VENV := $(or $(UV_PROJECT_ENVIRONMENT),.venv)
 BIN := $(abspath $(VENV))/bin
@@ -35,7 +36,7 @@ lint: $(READY)
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-bench: $(READY) .tools/devito/.ready
+bench: $(READY) .tools/devito/.ready .tools/pyamg/.ready .tools/hypre/.ready
 	$(BIN)/python benchmarks/compare.py --devito .tools/devito/bin/python --json .tools/ratios.json
 	$(BIN)/python benchmarks/chart.py .tools/ratios.json .tools/performance.png
 	$(BIN)/python benchmarks/scaling.py
@@ -43,11 +44,26 @@ bench: $(READY) .tools/devito/.ready
 	$(BIN)/python benchmarks/startup.py
 	$(BIN)/python benchmarks/estimate.py
 	$(BIN)/python benchmarks/sparse_product.py
+	$(BIN)/python benchmarks/masked_solve.py --pyamg .tools/pyamg --hypre .tools/hypre
 
 # Devito caps NumPy's version, so it has an environment of its own.
 .tools/devito/.ready: | $(UV)
 	$(UV) venv --clear --python $(PYTHON) .tools/devito
 	$(UV) pip install --python .tools/devito devito==4.8.23 mpi4py==4.1.2 mpich==5.0.2
+	touch $@
+
+.tools/pyamg/.ready: | $(UV)
+	$(UV) venv --clear --python $(PYTHON) .tools/pyamg
+	$(UV) pip install --python .tools/pyamg pyamg==5.4.1 scipy==1.17.1 numpy==2.4.6
+	touch $@
+
+# hypre is a C library, so it comes from conda-forge.
+.tools/hypre/.ready:
+	@command -v $(CONDA) >/dev/null \
+	  || { echo "Installing hypre needs micromamba, or CONDA=mamba or CONDA=conda." >&2; exit 1; }
+	rm -rf .tools/hypre
+	$(CONDA) create --yes --quiet --prefix $(abspath .tools/hypre) --override-channels \
+	  --channel conda-forge hypre=3.2.0 openmpi=5.0.11 python=3.12 numpy=2.5.4
 	touch $@
 
 $(READY): pyproject.toml | $(UV)

@@ -1,13 +1,20 @@
 """Settings that every test shares."""
 
+import compileall
+import gc
 import os
 import shutil
 import tempfile
+from pathlib import Path
 
 import jax
 import pytest
 from hypothesis import HealthCheck, settings
-from support.jax_settings import configure_jax
+from jax._src import compiler
+from support import ROOT
+from support.jax_settings import configure_jax, quick_flags
+
+from halo.testing.trial import quick_options
 
 configure_jax(devices=8)
 settings.register_profile(
@@ -30,6 +37,17 @@ def pytest_configure(config):
     if not hasattr(config, "workerinput"):
         os.environ["HALO_CACHE_DIR"] = cache = tempfile.mkdtemp(prefix="halo-tests-")
         config.add_cleanup(lambda: shutil.rmtree(cache, ignore_errors=True))
+        # Under PYTHONDONTWRITEBYTECODE, each of a hundred subprocesses would compile halo anew.
+        compileall.compile_dir(ROOT / "src", quiet=2)
+    # Many tests compile the same few programs. The command keeps its own in this folder too.
+    jax.config.update("jax_compilation_cache_dir", str(Path(os.environ["HALO_CACHE_DIR"], "xla")))
+    jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)
+    # A worker may read an entry that another is still writing, and then compiles it itself.
+    config.addinivalue_line("filterwarnings", "ignore:Error (reading|writing) persistent compil")
+
+
+def pytest_collection_finish():
+    gc.freeze()  # the collector need not look at all that is imported again and again
 
 
 @pytest.fixture(autouse=True)
@@ -40,6 +58,13 @@ def in_empty_folder(tmp_path, monkeypatch):
 @pytest.fixture(autouse=True)
 def quick_compiling(request, monkeypatch):
     """Switch XLA's optimiser off, since on a few cells it takes most of a test's time."""
-    quick = request.node.get_closest_marker("optimised") is None
-    monkeypatch.setenv("JAX_DISABLE_MOST_OPTIMIZATIONS", str(quick))
-    jax.config.update("jax_disable_most_optimizations", quick)
+    quick, options_for = quick_options(), compiler.get_compile_options
+    if request.node.get_closest_marker("optimised"):
+        return
+
+    def quick_options_for(*arguments, env_options_overrides=None, **keywords):
+        overrides = quick | (env_options_overrides or {})
+        return options_for(*arguments, env_options_overrides=overrides, **keywords)
+
+    monkeypatch.setattr(compiler, "get_compile_options", quick_options_for)
+    monkeypatch.setenv("XLA_FLAGS", quick_flags())  # for subprocesses: this one has read it already

@@ -33,7 +33,9 @@ _QUICKLY: dict[str, Any] = {
 
 
 @functools.cache
-def _known_options() -> dict[str, Any]:
+def quick_options() -> dict[str, Any]:
+    """The options for compiling quickly that this version of XLA knows."""
+
     def is_known(name: str) -> bool:
         try:
             jax.jit(lambda x: x).lower(0).compile({name: _QUICKLY[name]})
@@ -45,7 +47,7 @@ def _known_options() -> dict[str, Any]:
 
 
 def quick_jit(function: Callable[..., Any]) -> Any:
-    return jax.jit(function, compiler_options=_known_options())
+    return jax.jit(function, compiler_options=quick_options())
 
 
 def fetch_all(transport: Any, array: jax.Array) -> Stack:

@@ -1,5 +1,6 @@
 """What an operator accepts, what it compiles to, and what it refuses."""
 
+import math
 import re
 
 import jax
@@ -48,13 +49,17 @@ def test_a_jitted_function_copies_neither_the_vector_nor_a_matrix_that_it_closes
     assert_allclose(operator.gather(gradient), matrix @ x + matrix.T @ x, atol=1e-12)
 
 
-def test_the_native_product_has_the_same_bits_on_any_split():
+def test_the_native_product_and_the_dot_product_have_the_same_bits_on_any_split():
     random = np.random.default_rng(2)
     matrix = scipy.sparse.random_array((90, 90), density=0.35, dtype=np.float32, rng=random)
     x = random.normal(size=90).astype(np.float32)
-    whole = product(halo.SparseOperator(matrix, transport="serial", backend="native"), x)
+    whole = halo.SparseOperator(matrix, transport="serial", backend="native")
     split = halo.SparseOperator(matrix, blocks=4, reorder=True, backend="native")
-    assert_array_equal(product(split, x), whole, strict=True)
+    assert_array_equal(product(split, x), product(whole, x), strict=True)
+    a, b = random.normal(size=(2, 20, 90))
+    for operator in (whole, split):
+        found = operator.dot(operator.scatter(a), operator.scatter(b))
+        assert_array_equal(found, [math.fsum(row) for row in a * b])
 
 
 def test_columns_too_far_apart_for_sixteen_bits():

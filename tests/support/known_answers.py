@@ -133,6 +133,13 @@ def a_mean_of_means(transport, blocks):
     assert_array_equal(blocks_of(domain, found), 3)
 
 
+@on(3)
+def a_sum_that_rounds_in_each_block(transport, blocks):
+    domain, whole = line(transport, blocks, 7), np.array([2.0**60, 1, 2, 4, -(2.0**60), 8, 16])
+    a = domain.scatter({"a": whole})["a"]
+    assert quick_jit(lambda a: jax.jvp(lambda a: domain.sum("a", a), [a], [-a]))(a) == (31, -31)
+
+
 @on(2)
 def wrong_transpose(transport, blocks):
     domain = line(transport, blocks, 4)

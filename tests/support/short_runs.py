@@ -2,7 +2,6 @@
 
 from pathlib import Path
 
-import numpy as np
 import pytest
 import xarray
 
@@ -98,10 +97,10 @@ def read(path):
 
 
 def assert_same_records(actual, expected):
-    """Bit for bit, but for samples between cells, whose sums a split may reorder."""
+    """Bit for bit."""
     assert actual.h.notnull().all()
-    xarray.testing.assert_equal(actual.drop_vars("level"), expected.drop_vars("level"))
-    np.testing.assert_allclose(actual.level, expected.level, atol=1e-6, equal_nan=False)
+    assert actual.level.notnull().all()
+    xarray.testing.assert_equal(actual, expected)
 
 
 def contents(folder="."):

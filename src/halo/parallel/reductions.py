@@ -6,14 +6,13 @@ import jax.numpy as jnp
 from jax import Array, lax
 
 from ..backends.backend import Backend
-from ..backends.registry import XLA
 from ..errors import InputError
 from .tables import sum_in_tables
 from .transport import Reduction, Transport
 
 
 def reduce_owned(
-    transport: Transport, array: Array, owned: Array, reduction: Reduction, backend: Backend = XLA
+    transport: Transport, array: Array, owned: Array, reduction: Reduction, backend: Backend
 ) -> Array:
     """As `jnp.sum`, `jnp.min` or `jnp.max` of the whole, over the dimensions of the mask.
 
@@ -30,7 +29,8 @@ def reduce_owned(
     if reduction == "sum":
         return transport.allreduce(_local_sum(array, owned), "sum")
     if array.dtype == bool:
-        return reduce_owned(transport, array.astype(jnp.uint8), owned, reduction).astype(bool)
+        numbers = array.astype(jnp.uint8)
+        return reduce_owned(transport, numbers, owned, reduction, backend).astype(bool)
     if jnp.issubdtype(array.dtype, jnp.integer):
         limits = jnp.iinfo(array.dtype)
         neutral = array.dtype.type(limits.max if reduction == "min" else limits.min)

@@ -56,9 +56,9 @@ class SparseOperator:
         rows, columns = partition_matrix(entries, blocks, partition, reorder, kind.offered_blocks)
         connected = kind({"rows": rows.blocks})  # before anything else starts JAX
         with under("backend"):
-            backend = choose_backend(backend).name
+            chosen = choose_backend(backend)
         with jax.ensure_compile_time_eval():
-            self._pattern, self._arrays = distribute(entries, connected, backend, rows, columns)
+            self._pattern, self._arrays = distribute(entries, connected, chosen, rows, columns)
         self.transport, self._transposed = name, False
 
     def __repr__(self) -> str:
@@ -82,7 +82,7 @@ class SparseOperator:
 
     @property
     def backend(self) -> str:
-        return self._pattern.backend
+        return self._pattern.backend.name
 
     @property
     def process(self) -> int:
@@ -135,7 +135,10 @@ class SparseOperator:
         return self._side_of(vector).gather(vector)
 
     def dot(self, a: Array, b: Array) -> Array:
-        """The sum of `conj(a) * b` over all blocks. Leading dimensions remain."""
+        """The sum of `conj(a) * b` over all blocks. Leading dimensions remain.
+
+        On `native`, it has the same bits on any split.
+        """
         side = self._side_of(a)
         if side is not self._side_of(b):
             raise InputError(

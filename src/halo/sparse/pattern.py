@@ -14,6 +14,7 @@ import numpy as np
 from jax import Array
 from numpy.typing import NDArray
 
+from ..backends.backend import Backend
 from ..driver.preflight import require_agreement, software
 from ..errors import InputError
 from ..parallel.collective import arrays_from_all_blocks, from_all_blocks
@@ -43,15 +44,15 @@ class Pattern:
     def __init__(
         self,
         transport: Transport,
-        backend: str,
+        backend: Backend,
         rows: Ownership,
         columns: Ownership,
         plan: IndexPlan,
         entries: int,
     ) -> None:
         self.transport, self.backend, self.plan, self.entries = transport, backend, plan, entries
-        self.rows = Vectors(transport, rows)
-        self.columns = self.rows if columns is rows else Vectors(transport, columns)
+        self.rows = Vectors(transport, backend, rows)
+        self.columns = self.rows if columns is rows else Vectors(transport, backend, columns)
         self._caveat = getattr(transport, "caveat", None)
         self.lay_out = jax.jit(self._lay_out)
         self._compiled = jax.jit(self._multiply, static_argnums=3)
@@ -65,7 +66,7 @@ class Pattern:
             self._caveat = None
         # What a jitted function closes over becomes one constant, and each device would copy its
         # share out of that at every call. So the C product gets it whole, and finds the share.
-        if staged and self.backend == "native":
+        if staged and self.backend.name == "native":
             for names in (native_product.STACKABLE, ("values",)):
                 if all(_is_on_several_local_devices(own[name]) for name in names):
                     stacked |= {name: np.asarray(own.pop(name)) for name in names}
@@ -88,7 +89,7 @@ class Pattern:
     def _product(self, tables: Tables, values: Array, vector: Array) -> Array:
         buffer = execute(self.plan, self.transport, tables["picks"], vector)
         height = self.rows.owned.capacity
-        return _LOCAL[self.backend].product(tables, values, vector, buffer, height)
+        return _LOCAL[self.backend.name].product(tables, values, vector, buffer, height)
 
     def _transposed_product(self, tables: Tables, values: Array, vector: Array) -> Array:
         like = jax.ShapeDtypeStruct((*vector.shape[:-1], self.columns.owned.capacity), vector.dtype)
@@ -119,7 +120,7 @@ def _is_on_several_local_devices(array: Any) -> bool:
 
 
 def distribute(
-    matrix: Entries, transport: Transport, backend: str, rows: Ownership, columns: Ownership
+    matrix: Entries, transport: Transport, backend: Backend, rows: Ownership, columns: Ownership
 ) -> tuple[Pattern, Arrays]:
     """Each process lays out its own blocks, and learns from the others only what they read."""
     _require_one_matrix(matrix, transport, backend, rows, columns)
@@ -136,7 +137,7 @@ def distribute(
     tables, origins, values = {}, {}, {}
     for rank, each in slots.items():
         indices = each.columns(plan.arrivals[rank])
-        tables[rank] = _LOCAL[backend].tables(each, indices, columns.capacity)
+        tables[rank] = _LOCAL[backend.name].tables(each, indices, columns.capacity)
         tables[rank]["picks"] = plan.picks[rank]
         origins[rank] = {"entry": entries[rank], "lane": each.lane_of_entry}
         values[rank] = {"values": np.zeros(indices.size, matrix.values.dtype)}
@@ -148,7 +149,7 @@ def distribute(
 
 
 def _require_one_matrix(
-    matrix: Entries, transport: Transport, backend: str, rows: Ownership, columns: Ownership
+    matrix: Entries, transport: Transport, backend: Backend, rows: Ownership, columns: Ownership
 ) -> None:
     def checksum(*tables: NDArray[Any]) -> str:
         return "-".join(f"{zlib.crc32(table.tobytes()):08x}" for table in tables)
@@ -165,7 +166,7 @@ def _require_one_matrix(
     )
     require_agreement(
         transport,
-        software() | {"the matrix's dtype": str(matrix.values.dtype), "the back end": backend},
+        software() | {"the matrix's dtype": str(matrix.values.dtype), "the back end": backend.name},
         "would send different messages",
         "Give every rank the same environment and dtype. If one has no C compiler, "
         'pass backend="xla" on all.',

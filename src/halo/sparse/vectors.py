@@ -11,6 +11,7 @@ import numpy as np
 from jax import Array
 from numpy.typing import NDArray
 
+from ..backends.backend import Backend
 from ..parallel.collective import arrays_from_all_blocks
 from ..parallel.reductions import reduce_owned
 from ..parallel.transport import Transport
@@ -20,8 +21,8 @@ from .plan import NOWHERE
 
 
 class Vectors:
-    def __init__(self, transport: Transport, owned: Ownership) -> None:
-        self._transport, self.owned = transport, owned
+    def __init__(self, transport: Transport, backend: Backend, owned: Ownership) -> None:
+        self._transport, self._backend, self.owned = transport, backend, owned
         blank = transport.map(lambda *_: (jnp.zeros(owned.capacity, bool), None))
         self.length: int = jax.eval_shape(blank, None, None)[0].shape[0]
         """The length that a scattered vector has outside a mapped function."""
@@ -61,7 +62,8 @@ class Vectors:
     def _dot(self, pair: tuple[Array, Array], _: None) -> tuple[None, Array]:
         # Masked before the product too, or infinite slack would poison a gradient.
         a, b = map(self._without_slack, pair)
-        return None, reduce_owned(self._transport, jnp.conj(a) * b, self._is_owned(), "sum")
+        terms = jnp.conj(a) * b
+        return None, reduce_owned(self._transport, terms, self._is_owned(), "sum", self._backend)
 
     @functools.cached_property
     def _indices(self) -> NDArray[np.int32]:

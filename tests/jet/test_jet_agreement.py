@@ -15,6 +15,7 @@ pytestmark = pytest.mark.optimised
 
 NY, NX, DT, STEPS = 23, 37, 200, 60
 SPLITS = {"1": (1, 1), "3x1": (3, 1), "2x2": (2, 2), "2x3": (2, 3)}
+QUICK = {"serial": ["1"], "shard_map": ["3x1", "2x3"], "mpi4jax": ["2x2"]}
 BACKENDS = ("native", "xla")
 
 
@@ -61,9 +62,13 @@ def test_the_reference_moves_far_more_than_the_tolerance():
 
 
 # One test for each launch, so that parallel workers do not repeat it.
-@pytest.mark.parametrize("split", SPLITS)
 @pytest.mark.parametrize(
-    "transport", [pytest.param("serial", marks=pytest.mark.long), "shard_map", "mpi4jax"]
+    ("transport", "split"),
+    [
+        pytest.param(transport, split, marks=[] if split in quick else pytest.mark.long)
+        for transport, quick in QUICK.items()
+        for split in SPLITS
+    ],
 )
 def test_the_jet_agrees_with_numpy_and_sends_two_messages_per_split_axis(transport, split):
     expected = numpy_jet.run(NY, NX, DT, STEPS)

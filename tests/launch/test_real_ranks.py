@@ -13,7 +13,7 @@ import scipy.sparse
 import xarray
 from support.command import HALO
 from support.launching import CLOCK, assert_clock_shows
-from support.ranks import QUICK_COMPILES, on_ranks
+from support.ranks import on_ranks
 from support.short_runs import model
 
 import halo
@@ -105,7 +105,7 @@ def on_this_rank():
 
 def test_ranks_that_would_send_different_messages_are_refused_and_gathers_come_in_pieces():
     model(DRIFT)
-    first, second = on_ranks(2, on_this_rank, env=QUICK_COMPILES)
+    first, second = on_ranks(2, on_this_rank)
     assert first[0] == second[0]
     expected = {
         "back end": "the back end is native on rank 0 and xla on rank 1",

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 import xarray
 import xgcm
-from support.ranks import QUICK_COMPILES, on_ranks
+from support.ranks import on_ranks
 from support.short_runs import both_formats, finish, model, read, refused, simulation
 
 import halo
@@ -225,7 +225,7 @@ def write_and_resume_on_ranks():
 @pytest.mark.long
 def test_ranks_that_share_a_chunk_write_one_mask():
     model(BAY)
-    on_ranks(3, write_and_resume_on_ranks, env=QUICK_COMPILES)
+    on_ranks(3, write_and_resume_on_ranks)
     for dataset in map(read, ("out.zarr", "out.nc")):
         np.testing.assert_array_equal(dataset.T_mask, dataset.y + dataset.x < 7)
 

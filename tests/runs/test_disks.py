@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from support.ranks import QUICK_COMPILES, on_ranks
+from support.ranks import on_ranks
 from support.short_runs import COUNTER, both_formats, finish, model, read, refused, simulation
 
 from halo.driver.runner import Runner
@@ -151,7 +151,7 @@ def files_flushed_before_the_checkpoint():
 @on_linux
 def test_each_rank_flushes_what_it_wrote():
     model(COUNTER)
-    first, second = on_ranks(2, files_flushed_before_the_checkpoint, env=QUICK_COMPILES)
+    first, second = on_ranks(2, files_flushed_before_the_checkpoint)
     assert {"out.zarr/c/0.0", "out.zarr/c/1.0", "out.zarr/c/.zarray", "out.zarr/x/0"} <= set(first)
     assert {"out.zarr/c/0.1", "out.zarr/c/1.1", "out.zarr/c", "out.nc"} <= set(second)
     assert second.index("out.zarr/c/1.1") < second.index("out.zarr/halo-run/step-1")

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from support.command import HALO
-from support.ranks import QUICK_COMPILES, mpiexec, on_ranks
+from support.ranks import mpiexec, on_ranks
 from support.short_runs import COUNTER, DOOMED, WAVES, assert_same_records, model, read, run
 
 import halo
@@ -56,7 +56,7 @@ def test_three_ranks_write_resume_and_refuse_as_one():
     for path in ("waves.zarr", "waves.nc"):
         begun.run(path, progress=False).close()
 
-    first, *others = on_ranks(3, cases, env=QUICK_COMPILES)
+    first, *others = on_ranks(3, cases)
     assert others == [first, first]
     assert first["exists"].startswith("InputError: counter.zarr exists already")
     assert first["unwritable"].startswith("InputError: cannot write counter.yaml/out.zarr")

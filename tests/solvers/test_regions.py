@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
-from support.ranks import QUICK_COMPILES, on_ranks
+from support.ranks import on_ranks
 
 import halo
 from halo.backends.registry import NATIVE, XLA
@@ -227,7 +227,7 @@ def on_this_rank():
 @pytest.mark.long
 def test_real_ranks_give_the_same_bits_under_vmap():
     expected = assert_each_member_has_its_own_regions(NATIVE, "serial")
-    for native, _ in on_ranks(3, on_this_rank, env=QUICK_COMPILES, timeout=120):
+    for native, _ in on_ranks(3, on_this_rank, timeout=120):
         np.testing.assert_array_equal(native, expected)
 
 

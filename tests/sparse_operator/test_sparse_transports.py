@@ -9,7 +9,7 @@ import scipy.sparse
 import scipy.sparse.linalg
 import scipy.special
 from support import EXAMPLES
-from support.ranks import QUICK_COMPILES, on_ranks
+from support.ranks import on_ranks
 from support.sparse_cases import AWKWARD, curvature, dense_loss, gradients, split_loss
 
 import halo
@@ -100,6 +100,6 @@ def on_this_rank():
 
 
 def test_on_mpi_ranks():
-    for derivatives, (found, exact) in on_ranks(3, on_this_rank, env=QUICK_COMPILES):
+    for derivatives, (found, exact) in on_ranks(3, on_this_rank):
         np.testing.assert_allclose(derivatives, dense_derivatives(), rtol=1e-10, atol=1e-13)
         np.testing.assert_allclose(found, exact, atol=1e-4)

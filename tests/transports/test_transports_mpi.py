@@ -5,7 +5,7 @@ import pytest
 from support import small_channel
 from support.folded import folds_and_transposes
 from support.known_answers import KNOWN_ANSWERS
-from support.ranks import QUICK_COMPILES, on_ranks
+from support.ranks import on_ranks
 
 import halo
 from halo import testing
@@ -56,7 +56,7 @@ def on_this_rank():
 
 
 def test_known_answers_conformance_derivatives_and_drawn_cases():
-    ranks = on_ranks(4, on_this_rank, env=QUICK_COMPILES)
+    ranks = on_ranks(4, on_this_rank)
     assert (ranks[0]["answers"], ranks[0]["cases"]) == (len(KNOWN_ANSWERS), 3)
 
     expected = small_channel.transformed(small_channel.whole_loss)

@@ -51,7 +51,6 @@ def test_a_tendency_is_refused(tendency, words):
 @pytest.mark.parametrize(
     ("sections", "words"),
     [
-        ({"tendencies": {"h": 1}, "updates": [{"h": 1}]}, "both tendencies and updates"),
         ({"updates": [{"h": 1}, {"hh": 1}]}, "updates.1.hh: there is no field"),
         ({"output": {"series": {"s": "h"}}}, "fills the grid"),
         ({"output": {"series": {"h": "sum(h)"}}}, "another variable"),

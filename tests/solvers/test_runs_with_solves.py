@@ -31,8 +31,8 @@ grid: {y: {cells: 12, extent: [0, 12]}, x: {cells: 13, extent: [0, 13], periodic
 define:
   wet: (x - 6)**2 + (y - 5)**2 > 5
 fields:
-  u: {at: u, initial: noise(1), boundary: {y: no_slip}, mask: avg(sea, x) == 1, coast: no_slip}
-  v: {at: v, boundary: {y: no_slip}, mask: avg(sea, y) == 1, coast: no_slip}
+  u: {at: u, initial: noise(1), boundary: {y: no_slip}, mask: "avg(sea, x) == 1", coast: no_slip}
+  v: {at: v, boundary: {y: no_slip}, mask: "avg(sea, y) == 1", coast: no_slip}
   p: {boundary: {y: {neumann: 0}}, mask: sea, coast: free_slip}
   sea: {initial: wet, boundary: {y: {neumann: 0}}}
 tendencies:

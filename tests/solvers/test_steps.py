@@ -147,8 +147,9 @@ def test_a_steady_problem_has_one_record():
 def test_a_model_with_repeats_and_no_time_is_saved_loaded_and_overridden():
     halo.save(conduction(), "model.yaml")
     assert halo.load("model.yaml") == conduction()
-    changed = halo.load("model.yaml", {"constraints.0.repeat": 2, "constraints.0.updates.0.T": 1})
-    assert changed.constraints == (halo.Repeat(2, [{"T": "1"}]),)
+    overrides = {"constraints.0.repeat": 2, "constraints.0.updates.0.T": "solve(T == 1)"}
+    changed = halo.load("model.yaml", overrides)
+    assert changed.constraints == (halo.Repeat(2, [{"T": "solve(T == 1)"}]),)
 
 
 def test_a_declared_name_hides_a_built_in_one():

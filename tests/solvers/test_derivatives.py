@@ -69,7 +69,7 @@ def test_the_gradient_is_that_of_the_equation(method, walls, backend):
         costs, gradients = both(along([0, 1e-6, -1e-6], [name]))
         slope = np.vdot(gradients[name][0], DIRECTION[name])
         assert abs(slope) > 1e-3
-        assert slope == pytest.approx((costs[1] - costs[2]) / 2e-6, rel=1e-5)
+        assert slope == pytest.approx(float(costs[1] - costs[2]) / 2e-6, rel=1e-5)
 
 
 @pytest.mark.long
@@ -77,10 +77,14 @@ def test_the_gradient_is_that_of_the_equation(method, walls, backend):
 def test_a_second_derivative_is_that_of_the_equation(method):
     gradient = jax.grad(cost_by(method, "floating", "native"))
     curvature = jax.jit(lambda point: jax.jvp(gradient, (point,), (DIRECTION,)))
-    results = [curvature({k: v[n] for k, v in along([0, 1e-6, -1e-6], POINT).items()}) for n in range(3)]
+    results = [
+        curvature({k: v[n] for k, v in along([0, 1e-6, -1e-6], POINT).items()}) for n in range(3)
+    ]
     for name in POINT:
         difference = (results[1][0][name] - results[2][0][name]) / 2e-6
-        np.testing.assert_allclose(results[0][1][name], difference, atol=1e-5 * abs(difference).max())
+        np.testing.assert_allclose(
+            results[0][1][name], difference, atol=1e-5 * abs(difference).max()
+        )
 
 
 def test_a_gradient_passes_through_implicit_steps_in_a_repeat():

@@ -56,6 +56,7 @@ def planned(model):
         ("solve(laplacian(p) == f * p, method=transform)", "choose multigrid or krylov"),
         ("solve(laplacian(p) == avg(diff(p, x), x), method=multigrid)", "not symmetric"),
         ("solve(laplacian(p) == diff(f, x))", "avg("),
+        ("solve(diff(p, x) == 1)", "Move each side, as in avg(..., x)"),
     ],
 )
 def test_an_equation_is_refused(value, words):
@@ -75,6 +76,11 @@ def test_an_equation_is_refused(value, words):
 def test_a_section_is_refused(sections, words):
     with pytest.raises(halo.InputError, match=re.escape(words)):
         solving("f", **sections)
+
+
+def test_an_unknown_with_no_free_point_is_refused():
+    with pytest.raises(halo.InputError, match="every point of p lies on a wall"):
+        solving("solve(laplacian(p) == 1)", {"y": line(1), "x": line(4)}, {"at": "v"})
 
 
 def test_a_term_in_a_definition_is_named_with_the_line_of_its_solve():

@@ -162,3 +162,23 @@ def test_a_declared_name_hides_a_built_in_one():
     simulation = halo.Simulation(model, backend="xla")
     found = simulation.gather(simulation.advance(simulation.initial_state(), 1))
     assert (found["repeat"][0], found["updates"][0]) == (10, 7)
+
+
+@pytest.mark.parametrize("width", [1e-22, 1e22])
+def test_float32_solves_in_any_units(width):
+    """The coefficients are 1/width**2, which float32 cannot hold."""
+    found = fields_after(
+        0,
+        {"x": {"cells": 6, "extent": [0, 6 * width]}},
+        {"p": {"at": "u", "boundary": {"x": {"dirichlet": 0}}}},
+        parameters={"width": width},
+        constraints=[{"p": "solve(laplacian(p) == -2 / width**2)"}],
+        dtype="float32",
+    )
+    np.testing.assert_allclose(found["p"], [0, 5, 8, 9, 8, 5, 0], rtol=1e-6)
+
+
+def test_an_initial_value_that_reads_a_solution_too_early_is_warned_of(caplog):
+    fields = {"psi": {}, "v": {"at": "u", "initial": "diff(psi, x)"}}
+    simulate(RING, fields, constraints=[{"psi": "solve(laplacian(psi) == x)"}])
+    assert "fields.v.initial: this reads psi, which is zero until the constraints" in caplog.text

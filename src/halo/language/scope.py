@@ -99,10 +99,17 @@ class Scope:
             )
         with shallow(), self._doubting_diff():
             if (own := operand.nearest(location)) != location:
+                remedy = f"Write {moving_average(self.grid, term.text, own, location)}."
+                if in_solve:
+                    remedy = (
+                        f"A solve needs one equation at each point of {what}. Move each side, as "
+                        f"in {moving_average(self.grid, '...', own, location)}, "
+                        "or write a one-sided difference with shift."
+                    )
                 raise LocationError(
                     f"this is at {describe_location(self.grid, own)}, "
                     f"but {what} is at {describe_location(self.grid, location)}",
-                    f"Write {moving_average(self.grid, term.text, own, location)}.",
+                    remedy,
                     term=term,
                 )
             return operand.at(location)

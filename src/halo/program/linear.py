@@ -96,9 +96,9 @@ def _form_of(node: Node, operands: list[Form], forms: Mapping[Node, Form]) -> Fo
     if node.applies("subtract"):
         return _each(_difference, *operands)
     if node.applies("multiply") and first not in forms:
-        return _each(lambda value: _product(first, value), operands[1])
+        return _each(lambda value: product(first, value), operands[1])
     if node.applies("multiply") and last not in forms:
-        return _each(lambda value: _product(value, last), operands[0])
+        return _each(lambda value: product(value, last), operands[0])
     if node.applies("divide") and last not in forms:
         return _each(lambda value: _quotient(value, last), operands[0])
     if node.applies("where") and first not in forms:
@@ -133,7 +133,7 @@ def _difference(a: Node, b: Node) -> Node:
     return _ZERO if a is b else a - b
 
 
-def _product(a: Node, b: Node) -> Node:
+def product(a: Node, b: Node) -> Node:
     return _ZERO if _is_zero(a) or _is_zero(b) else a * b
 
 

@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import dataclass, replace
+
+import numpy as np
 
 from ..errors import InputError, KeyPath, under
 from ..grid.metrics import volume
@@ -16,9 +19,11 @@ from ..language.walled import with_wall, without_walls
 from ..solvers.system import Coupling, System, Unknown
 from ..syntax.parser import Term, shallow
 from .equations import Equations, computed_range
-from .linear import Form, NotLinear, UnknownValue, linear_form, negative, with_unknowns
+from .linear import Form, NotLinear, UnknownValue, linear_form, negative, product, with_unknowns
 from .methods import system_of
 from .stencil import Stencil
+
+_LARGEST_PLAIN_EXPONENT = 24
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,6 +61,11 @@ def lower_solves(
         node = equations.lower_equation(call.equation, name, *path, name)
         first, last = zip(*_span(equations, name), strict=True)
         with under(*path, name), shallow():
+            if any(np.greater(first, last)):
+                raise call.term.error(
+                    f"every point of {name} lies on a wall that dictates its value",
+                    "Give the grid more cells between those walls.",
+                )
             try:
                 node = without_walls(equations.grid, with_unknowns(node, unknowns), last, first)
                 forms[name] = linear_form(node, len(equations.grid))
@@ -64,10 +74,11 @@ def lower_solves(
     _require_unknowns(calls, forms, path)
     for group in _coupled_groups(forms):
         stencil = _stencil(equations, {name: forms[name] for name in group})
+        right = tuple(negative(forms[name].get(None, constant(0))) for name in group)
+        stencil, right = _in_range(stencil, right)
         asking = next((name for name in group if calls[name].method), group[0])
         with under(*path, asking):
             system = system_of(stencil, [calls[name] for name in group], equations.model.dtype)
-        right = tuple(negative(forms[name].get(None, constant(0))) for name in group)
         targets = tuple(equations.arrays[name] for name in group)
         yield LinearEquations(path, system, stencil, right, targets)
 
@@ -145,6 +156,22 @@ def _stencil(equations: Equations, forms: Mapping[str, Form]) -> Stencil:
     masks = tuple(_mask(equations, name) for name in names)
     volumes = tuple(_volume(equations, equations.arrays[name]) for name in names)
     return Stencil(grid, unknowns, dict(sorted(coefficients.items())), masks, volumes)
+
+
+def _in_range(stencil: Stencil, right: tuple[Node, ...]) -> tuple[Stencil, tuple[Node, ...]]:
+    """The system times a power of two, if its units would strain the range of float32."""
+    here = np.ix_(*stencil.sample)
+    largest = max(abs(stencil.expected(each, here)).max() for each in stencil.coefficients)
+    exponent = math.frexp(largest)[1]
+    if abs(exponent) <= _LARGEST_PLAIN_EXPONENT:
+        return stencil, right
+    scale = math.ldexp(1, -exponent)
+
+    def scaled(node: Node) -> Node:
+        return product(constant(scale), node)
+
+    coefficients = {coupling: scaled(node) for coupling, node in stencil.coefficients.items()}
+    return replace(stencil, coefficients=coefficients), tuple(map(scaled, right))
 
 
 def _volume(equations: Equations, field: GridArray) -> Node:

@@ -46,6 +46,7 @@ class Traps:
         for trap in (
             *_unnamed_orders(model),
             *_noise_within_a_step(program),
+            *_reads_before_solves(program),
             *_points_on_masks(program, blocks, initial_state),
         ):
             self._warn(trap)
@@ -137,6 +138,21 @@ def _noise_within_a_step(program: Program) -> Iterator[InputError]:
                 "different fields, and a step does not add the variance that the equation states",
                 "Set `scheme: euler` under time, or write the step under updates.",
                 path=path,
+            )
+
+
+def _reads_before_solves(program: Program) -> Iterator[InputError]:
+    """Initial values that read a field which is still zero, since only constraints set it."""
+    stages = flattened(program.initial_constraints)
+    constrained = {name for stage in stages for name in stage.assigned}
+    fields = program.model.fields
+    unset = {name for name in constrained if str(fields[name].initial) == "0"}
+    for name, node in program.initial.graphs.items():
+        for other in sorted(unset.intersection(reads([node]))):
+            yield InputError(
+                f"this reads {other}, which is zero until the constraints apply",
+                f"Assign {name} in a later item of constraints, or give {other} an initial value.",
+                path=("fields", name, "initial"),
             )
 
 

@@ -163,3 +163,11 @@ def test_a_coast_follows_its_parameter_and_has_a_gradient():
 def test_a_coast_needs_a_mask():
     with pytest.raises(halo.InputError, match="coast: a coast is the edge of a mask"):
         halo.Field(coast=halo.NoSlip())
+
+
+@pytest.mark.parametrize("east", [0, 1])
+def test_a_wall_keeps_its_flux_beside_land_whatever_the_other_wall_holds(east):
+    walls = {"west": {"neumann": 5}, "east": {"dirichlet": east}}
+    pond = tracer(1, "abs(x - 1) > 0.5", "no_slip", at="u", boundary=walls)
+    sim = simulation(LINE, {"p": pond})
+    assert sim.evaluate("laplacian(p)", sim.initial_state())[0] == pytest.approx(8)

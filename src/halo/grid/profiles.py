@@ -50,6 +50,15 @@ class IndexMask(Profile):
         return indices == self.index
 
 
+@dataclass(frozen=True, kw_only=True)
+class IndexLimit(Profile):
+    index: int
+    direction: int
+
+    def values(self, indices: NDArray[np.int64]) -> NDArray[Any]:
+        return (indices - self.index) * self.direction < 0
+
+
 def coordinate(grid: Grid, axis: int, location: Location) -> Node:
     """The coordinate along an axis. Beyond a fold, it is that of the point which lies there."""
     own, fold = _along(grid, axis, location[axis]), fold_axes(grid)
@@ -75,3 +84,9 @@ def _along(grid: Grid, axis: int, on_faces: bool) -> Node:
 def is_at(axis: int, index: int) -> Node:
     """1 at this index of a bounded axis, which may lie beyond a wall, and 0 elsewhere."""
     return read(IndexMask(f"index {index} of axis {axis}", frozenset({axis}), index=index))
+
+
+def is_short_of(axis: int, index: int, direction: int) -> Node:
+    """1 at the indices that come before this one, going up (1) or down (-1), and 0 elsewhere."""
+    name = f"short of index {index} of axis {axis}, in direction {direction}"
+    return read(IndexLimit(name, frozenset({axis}), index=index, direction=direction))

@@ -14,7 +14,8 @@ from ..errors import InputError, KeyPath, suggest, under
 from ..grid.axes import point_count
 from ..grid.fold import fold_axes
 from ..grid.grid import Grid
-from ..grid.topology import HIGH, LOW, SIDE_NAMES, is_wall
+from ..grid.profiles import is_short_of
+from ..grid.topology import HIGH, LOW, SIDE_NAMES, is_wall, outwards
 from ..kernel.graph import Node, apply, constant, read, reads, substitute
 from ..kernel.reach import reaches
 from ..language.coasts import Coast
@@ -114,6 +115,8 @@ class Equations:
             mask = self.masks[name]
             if name in self.coasts or fold_axes(self.grid):  # these need the mask's own ghosts
                 mask = read(self.mask_arrays[name])
+            if name in self.coasts:  # beyond another wall, a ghost of land may carry a flux
+                mask = apply("logical_or", mask, self._is_unpinned(name))
             self.masked_walls[name] = apply("where", mask, read(self.arrays[name]), 0)
 
     @functools.cached_property
@@ -244,6 +247,17 @@ class Equations:
                     path=path,
                 )
         return node
+
+    def _is_unpinned(self, name: str) -> Node:
+        """True unless a point lies on or beyond a wall that dictates the field's faces."""
+        field = self.fields[name]
+        is_unpinned: Node = constant(1)
+        for axis, side in self.walls[name]:
+            if field.closure(axis, side).pins_wall_face:
+                wall = 0 if side == LOW else self.grid.axes[axis].cells
+                is_inside = is_short_of(axis, wall, outwards(side))
+                is_unpinned = apply("logical_and", is_unpinned, is_inside)
+        return is_unpinned
 
     def _has_wall_values(self, name: str) -> bool:
         """Whether a condition holds one of the field's wall faces at anything but zero."""

@@ -12,29 +12,48 @@ import scipy.special
 
 from .numpy_grid import PAD
 from .numpy_stencils import NumpyStencils
+from .numpy_steps import initial_fields, next_fields
 from .numpy_values import Value, lift, pointwise, tap
+
+STEADY = {"start": 0, "dt": 1, "steps": 0}
 
 
 class NumpyModel(NumpyStencils):
     """Takes a model as plain data, with `at` as a list of axes and every condition by side."""
 
     def __init__(self, model):
-        super().__init__(model)
-        self.fold_back = functools.cache(self.fold_back)
+        super().__init__({"time": STEADY} | model)
+        for name in ("fold_back", "wall_value", "mirror_distance"):
+            setattr(self, name, functools.cache(getattr(self, name)))
 
     def location(self, field):
         return tuple(name in self.model["fields"][field]["at"] for name in self.names)
 
     def boundary(self, field):
-        """The field's conditions, with zero for v and a mirror for the rest at a bare pole."""
-        boundary = self.model["fields"][field]["boundary"]
+        """The field's conditions. A bare wall takes those of the coast, or those of a pole."""
+        declared = self.model["fields"][field]
+        boundary = declared["boundary"]
+        if "coast" in declared:
+            return {
+                name: self.coast_walls(declared, name) | boundary.get(name, {})
+                for name, periodic in zip(self.names, self.periodic, strict=True)
+                if not periodic
+            }
         if "sphere" not in self.geometry:
             return boundary
-        declared = self.model["fields"][field]
         is_v = list(declared["at"]) == ["y"] and not declared.get("scalar")
         implied = {"dirichlet" if is_v else "neumann": 0}
         poles = {word: implied for side, word in SIDES if abs(self.edges[-2][-side]) == 90}
         return boundary | {"y": poles | boundary.get("y", {})}
+
+    def coast_walls(self, declared, axis):
+        slips = declared["coast"] == "free_slip" and axis not in declared["at"]
+        sides = ["low"] if self.model["grid"][axis].get("fold") else ["low", "high"]
+        return {side: {"neumann" if slips else "dirichlet": 0} for side in sides}
+
+    def wet(self, field, fields, t):
+        mask = str(self.model["fields"][field].get("mask", 1))
+        return self.evaluate(mask, fields, t, self.location(field)) != 0
 
     def full(self, a, faces):
         return np.broadcast_to(lift(a).at(faces), self.shape).astype(float)
@@ -46,7 +65,7 @@ class NumpyModel(NumpyStencils):
         `first_parameters`, if the run is to start with different ones.
         """
         first = self.model | {"parameters": first_parameters or self.model["parameters"]}
-        fields = NumpyModel(first).initial(given or {})
+        fields = initial_fields(NumpyModel(first), given or {})
         time, slopes, rows = self.model["time"], [], []
         texts = {name: name for name in (*fields, *self.model["define"])}
         texts |= self.model["output"]["series"]
@@ -54,63 +73,16 @@ class NumpyModel(NumpyStencils):
             t = time["start"] + step * time["dt"]
             rows.append({name: self.evaluate(text, fields, t) for name, text in texts.items()})
             if step < time["steps"]:
-                fields = self.step(fields, t, slopes)
+                fields = next_fields(self, fields, t, slopes)
         return {name: np.array([row[name] for row in rows]) for name in texts}
 
-    def initial(self, given):
-        """An initial value or a mask may read the fields that are declared before it."""
-        fields, t = {}, self.model["time"]["start"]
-        for name, field in self.model["fields"].items():
-            if name in given:
-                fields |= self.assigned(fields | {name: given[name]}, {name: name}, t)
-            else:
-                fields |= self.assigned(fields, {name: field["initial"]}, t)
-        return fields
-
-    def step(self, fields, t, slopes):
-        """The fields one step later. It adds this step's first slope to `slopes`."""
-        if "updates" in self.model:
-            for item in self.model["updates"]:
-                fields = fields | self.assigned(fields, item, t)
-            return fields
-
-        time, tendencies = self.model["time"], self.model["tendencies"]
-        dt, scheme, epsilon = time["dt"], time["scheme"], time.get("epsilon", 0)
-
-        def moved_by(*terms):
-            return fields | {
-                name: fields[name] + dt * sum(weight * slope[name] for weight, slope in terms)
-                for name in tendencies
-            }
-
-        def slope_at(fraction, *terms):
-            return self.assigned(moved_by(*terms), tendencies, t + fraction * dt)
-
-        k1 = slope_at(0)
-        slopes.append(k1)
-        if scheme == "rk3":  # Shu and Osher's, by its Butcher tableau
-            k2 = slope_at(1, (1, k1))
-            k3 = slope_at(1 / 2, (1 / 4, k1), (1 / 4, k2))
-            return moved_by((1 / 6, k1), (1 / 6, k2), (2 / 3, k3))
-        if scheme == "rk4":
-            k2 = slope_at(1 / 2, (1 / 2, k1))
-            k3 = slope_at(1 / 2, (1 / 2, k2))
-            k4 = slope_at(1, (1, k3))
-            return moved_by((1 / 6, k1), (1 / 3, k2), (1 / 3, k3), (1 / 6, k4))
-        if scheme == "euler" or len(slopes) == 1:
-            return moved_by((1, k1))
-        if scheme == "ab2" or len(slopes) == 2:
-            return moved_by((1.5 + epsilon, k1), (-0.5 - epsilon, slopes[-2]))
-        return moved_by((23 / 12, k1), (-16 / 12, slopes[-2]), (5 / 12, slopes[-3]))
-
-    def assigned(self, fields, texts, t):
+    def assigned(self, fields, texts, t, **context):
         """An expression's values for each of some fields, at its location and under its mask."""
-        new = {}
+        new, names = {}, Names(self, fields, t, **context)
         for name, text in texts.items():
-            faces, value = self.location(name), lift(eval(str(text), {}, Names(self, fields, t)))
-            array = value.in_equation(faces, self.fold_back(name))
-            mask = self.evaluate(str(self.model["fields"][name].get("mask", 1)), fields, t, faces)
-            new[name] = np.where(mask, np.broadcast_to(array, self.shape)[self.inside(faces)], 0.0)
+            faces, value = self.location(name), lift(eval(str(text), {}, names))
+            array = np.broadcast_to(value.in_equation(faces, self.fold_back(name)), self.shape)
+            new[name] = np.where(self.wet(name, fields, t), array[self.inside(faces)], 0.0)
         return new
 
     def has_values_on_wall_faces(self, field):
@@ -158,20 +130,14 @@ class NumpyModel(NumpyStencils):
 
     def fill(self, rows, axis, faces, side, rule, layers, t):
         ((kind, given),) = rule.items()
-        names = Names(self, {}, t)
-        names[self.names[axis]] = self.edges[axis][-side]
 
         def on_wall(text):
-            return np.moveaxis(self.full(eval(str(text), {}, names), faces), axis, 0)[0]
+            return self.wall_value(text, axis, side, faces, t)
 
         edge, out = PAD + side * (self.counts(faces)[axis] - 1), 2 * side - 1
-        wall = side * self.cells[axis]
-        wall_faces = tuple(face or n == axis for n, face in enumerate(faces))
-        scale = self.factor_within(axis, self.axes, wall_faces).take(PAD + wall, axis)
         for k in layers:
             gap = 2 * k - (not faces[axis])
-            m = rows[edge + out * (k - gap)]
-            d = 2 * scale * abs(self.position(axis, wall - out * gap / 2) - self.edges[axis][-side])
+            m, d = rows[edge + out * (k - gap)], self.mirror_distance(axis, side, faces, gap)
             if k == 0:
                 if kind == "dirichlet" and faces[axis]:
                     rows[edge] = on_wall(given)
@@ -184,6 +150,18 @@ class NumpyModel(NumpyStencils):
                 on_centres = (d * value - (d * a / 2 - b) * m) / (d * a / 2 + b)
                 on_faces = m + d * (value - a * rows[edge]) / b
                 rows[edge + out * k] = on_faces if faces[axis] else on_centres
+
+    def wall_value(self, text, axis, side, faces, t):
+        names = Names(self, {}, t)
+        names[self.names[axis]] = self.edges[axis][-side]
+        return np.moveaxis(self.full(eval(str(text), {}, names), faces), axis, 0)[0]
+
+    def mirror_distance(self, axis, side, faces, gap):
+        """The length between a ghost and its mirror image, which is `gap` indices away."""
+        wall, out = side * self.cells[axis], 2 * side - 1
+        wall_faces = tuple(face or n == axis for n, face in enumerate(faces))
+        scale = self.factor_within(axis, self.axes, wall_faces).take(PAD + wall, axis)
+        return 2 * scale * abs(self.position(axis, wall - out * gap / 2) - self.edges[axis][-side])
 
     def own_values(self, a):
         if not isinstance(a, Value):
@@ -271,12 +249,20 @@ FUNCTIONS = {
 
 
 class Names(dict):
-    """What the names in an expression mean, for these fields at time t."""
+    """What the names in an expression mean, for these fields at time t.
 
-    def __init__(self, oracle, fields, t):
-        super().__init__(FUNCTIONS, t=t, dt=oracle.model["time"]["dt"], pi=np.pi)
+    The walls of the fields in `advanced` are those of a step later. In a solve, `before` holds the
+    fields and the `advanced` that `old` sees, and the argument of `old` is text.
+    """
+
+    def __init__(self, oracle, fields, t, stage_dt=None, advanced=(), before=None):
+        dt = oracle.model["time"]["dt"]
+        super().__init__(FUNCTIONS, t=t, dt=dt, stage_dt=stage_dt or dt, pi=np.pi)
         self.update(oracle.model.get("parameters", {}))
-        self.oracle, self.fields = oracle, fields
+        self.oracle, self.fields, self.advanced = oracle, fields, advanced
+        if before:
+            earlier = Names(oracle, before[0], t, stage_dt, before[1])
+            self["old"] = lambda text: eval(text, {}, earlier)
         for axis, name in enumerate(oracle.names):
             self[name] = Value(functools.partial(oracle.coordinate, axis), axis=axis)
             self[f"d{name}"] = Value(functools.partial(oracle.length, axis))
@@ -291,7 +277,8 @@ class Names(dict):
             field, faces = oracle.model["fields"][name], oracle.location(name)
             array = np.full(oracle.shape, np.nan)
             array[oracle.inside(faces)] = self.fields[name]
-            array = oracle.with_ghosts(array, faces, oracle.boundary(name), t)
+            wall_time = t + self["dt"] if name in self.advanced else t
+            array = oracle.with_ghosts(array, faces, oracle.boundary(name), wall_time)
             if "mask" in field and oracle.has_values_on_wall_faces(name):
                 # The mask then overrides the conditions, on the walls and beyond them.
                 mask = oracle.full(eval(field["mask"], {}, self), faces)
@@ -300,6 +287,9 @@ class Names(dict):
                 )
             array = oracle.across_fold(array, faces, oracle.fold_sign(faces, field))
             self[name] = Value(lambda _: array, faces)
+            if "coast" in field:
+                wet = oracle.mirrored(oracle.full(eval(field["mask"], {}, self), faces), faces)
+                self[name].coast = wet, 1 if field["coast"] == "free_slip" else -1
         elif name in oracle.model.get("inputs", {}):
             self[name] = oracle.input(name, t)
         elif spec := oracle.model.get("define", {}).get(name):

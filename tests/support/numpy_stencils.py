@@ -56,12 +56,20 @@ def over(a, metric, *arguments):
     return times(a, reciprocal)
 
 
+def with_ghosts_on_land(array, wet, sign, axis, steps):
+    """The centres below (0) or above (1) each face. A dry one mirrors the other."""
+    assert steps in (0, 1), "the oracle knows coasts only at order 2"
+    return np.where(wet, array, sign * moved(array, axis, 1 - 2 * steps))
+
+
 class NumpyStencils(NumpyGrid):
     def tap(self, a, axis, steps, across=False):
         """`a` so many indices away. If `across`, the steps count from the point just below."""
 
         def take(array_at, faces):
             array = array_at(flip(faces, axis) if across else faces)
+            if lift(a).coast and across and faces[axis]:
+                array = with_ghosts_on_land(array, *a.coast, axis, steps)
             return moved(np.broadcast_to(array, self.shape), axis, steps - across * faces[axis])
 
         return tap(lift(a), take, flip(lift(a).home, axis) if across else lift(a).home)
@@ -72,8 +80,17 @@ class NumpyStencils(NumpyGrid):
             for k, w in enumerate(weights)
         )
 
+    def distance(self, a, axis, faces):
+        """Between two values of `a`. A ghost on land is as far from the coast as its image."""
+        if not (lift(a).coast and faces[axis]):
+            return self.length(axis, faces)
+        wet, widths = a.coast[0], self.width(axis, flip(faces, axis))
+        below, above = (with_ghosts_on_land(widths, wet, 1, axis, steps) for steps in (0, 1))
+        mean = (moved(below, axis, -1) + above) / 2
+        return mean * self.factor(axis, faces)
+
     def diff(self, a, x, order=2):
-        return over(self.staggered(a, x, DIFF[order], -1), self.length, x.axis)
+        return over(self.staggered(a, x, DIFF[order], -1), self.distance, a, x.axis)
 
     def avg(self, a, *axes, order=2):
         return functools.reduce(lambda a, x: self.staggered(a, x, AVG[order], 1), axes, a)
@@ -99,7 +116,7 @@ class NumpyStencils(NumpyGrid):
         axes = [x.axis for x in named] or self.axes
         if order == 2:
             return self.div(
-                **{self.names[n]: over(self.change(a, n), self.length, n) for n in axes}
+                **{self.names[n]: over(self.change(a, n), self.distance, a, n) for n in axes}
             )
 
         def second(axis):

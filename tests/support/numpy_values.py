@@ -6,19 +6,33 @@ import operator
 import numpy as np
 
 
+def remembered(function):
+    """As `functools.cache`, which takes longer to set up than most values take to compute."""
+    results = {}
+
+    def look_up(*arguments):
+        if arguments not in results:
+            results[arguments] = function(*arguments)
+        return results[arguments]
+
+    return look_up
+
+
 class Value:
     """`at(faces)` is its padded array at a location. `home` is the one that its fields dictate.
 
     `sources(faces, spill)` is its term, if any, that is linear in deltas with uniform weights.
     `in_equation(faces, fold)` is its array in the equation of a field that has this fold.
+    `coast`, which only a bare field has, says where it is wet and the sign of its ghosts on land.
     """
 
     __array_ufunc__ = None  # so that NumPy's numbers leave arithmetic to this class
+    coast = None
 
     def __init__(self, at, home=None, axis=None, sources=None, in_equation=None):
-        self.at, self.home, self.axis = functools.cache(at), home, axis
-        self.sources = sources and functools.cache(sources)
-        self.in_equation = functools.cache(in_equation or (lambda faces, fold: self.at(faces)))
+        self.at, self.home, self.axis = remembered(at), home, axis
+        self.sources = sources and remembered(sources)
+        self.in_equation = remembered(in_equation or (lambda faces, fold: self.at(faces)))
 
     def __neg__(self):
         return self * -1

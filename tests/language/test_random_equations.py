@@ -12,10 +12,12 @@ import pytest
 from support.numpy_model import NumpyModel
 from support.random_geometry import SHAPES, CurvedModel
 from support.random_model import STAGES, STEPS, RandomModel
+from support.random_steps import SteadyModel, SteppedModel
 
 import halo
 
 DOZEN, HUNDREDS = range(12), range(12, 240)
+QUICK_WITH_ITEMS = (4, 12, 19)
 
 
 class Way(NamedTuple):
@@ -97,7 +99,8 @@ def check_advance(drawn, way):
 
 def check_run(drawn, way):
     """What a whole run writes: fields, definitions and series."""
-    output = drawn.data["output"] | {"every": 3, "fields": list("abdfg")}
+    fields = [name for name in drawn.data["fields"] if name != "c"]
+    output = drawn.data["output"] | {"every": 3, "fields": [*fields, "f", "g"]}
     dataset = simulation_of(drawn, way, output=output).run("random.zarr", progress=False)
     expected = NumpyModel(drawn.data).run()
     assert_close({name: dataset[name].values for name in output["series"]}, expected)
@@ -105,21 +108,54 @@ def check_run(drawn, way):
     assert_close(records, {name: each[::3] for name, each in expected.items()})
 
 
-def case(seed):
+def check(drawn, way):
+    print(way, drawn.blocks, drawn.data | {"inputs": list(drawn.data["inputs"])})
+    {"record": check_record, "advance": check_advance, "run": check_run}[way.method](drawn, way)
+
+
+def case(seed, quick=DOZEN):
     way = WAYS[seed % len(WAYS)]
     marks = [pytest.mark.optimised] if way.same_bits else []
-    if seed not in DOZEN:
+    if seed not in quick:
         marks.append(pytest.mark.long)
     return pytest.param(seed, marks=marks)
 
 
 @pytest.mark.parametrize("seed", [case(seed) for seed in (*DOZEN, *HUNDREDS)])
 def test_a_random_model_agrees_with_numpy(seed):
-    drawn, way = draw(seed)
-    print(way, drawn.blocks, drawn.data | {"inputs": list(drawn.data["inputs"])})
-    {"record": check_record, "advance": check_advance, "run": check_run}[way.method](drawn, way)
+    check(*draw(seed))
     if seed in HUNDREDS:
         jax.clear_caches()  # or the compiled programs of hundreds of models fill the memory
+
+
+def draw_with_items(seed):
+    way, scheme = WAYS[seed % len(WAYS)], list(STAGES)[seed % len(STAGES)]
+    shape, axes = GRIDS[seed % len(GRIDS)], 1 if way.deep else (1, 2, 1)[seed % 5 % 3]
+    if way.deep and shape in ("fold", "sphere", "poles"):
+        shape = "box"
+    return SteppedModel(seed, scheme, axes, way.deep, shape), way
+
+
+@pytest.mark.parametrize("seed", [case(seed, QUICK_WITH_ITEMS) for seed in range(21)])
+def test_a_random_model_with_constraints_repeats_and_solves_agrees_with_numpy(seed):
+    check(*draw_with_items(seed))
+    if seed not in QUICK_WITH_ITEMS:
+        jax.clear_caches()
+
+
+def test_the_quick_models_with_items_cover_every_kind():
+    covered = set().union(*(draw_with_items(seed)[0].features() for seed in QUICK_WITH_ITEMS))
+    assert covered == {
+        *("constraints", "updates beside tendencies", "a repeat"),
+        *("a solve in constraints", "a solve in updates"),
+    }
+
+
+@pytest.mark.long
+@pytest.mark.parametrize(("seed", "shape"), list(enumerate(SHAPES)))
+def test_a_random_steady_problem_writes_the_record_that_numpy_finds(seed, shape):
+    drawn = SteadyModel(seed, "updates", 1, False, shape)
+    check(drawn, Way("run", ("native", "xla")[seed % 2], "shard_map"))
 
 
 @pytest.mark.long

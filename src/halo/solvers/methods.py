@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from .krylov import Krylov
+from .multigrid.cg import MultigridCG
 from .solver import Solver
 from .system import Method
 from .transform import Transform
@@ -11,6 +12,6 @@ from .tridiagonal import Tridiagonal
 SOLVERS: dict[Method, type[Solver]] = {
     "tridiagonal": Tridiagonal,
     "transform": Transform,
-    "multigrid": Krylov,
+    "multigrid": MultigridCG,
     "krylov": Krylov,
 }

@@ -1,0 +1,1 @@
+"""Conjugate gradients, and the geometric multigrid cycle that preconditions them."""

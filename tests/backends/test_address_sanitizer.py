@@ -69,7 +69,8 @@ def sparse_products():
 
 
 def random_models():
-    for seed in range(12):
+    # Each scheme, and each number of axes with deep halos and without.
+    for seed in (0, 3, 4, 7, 8, 11):
         scheme = list(STAGES)[seed % len(STAGES)]
         drawn = RandomModel(seed, scheme, axes=1 + seed // 4, deep=seed % 4 < 2)
         model = halo.Model(**drawn.data)

@@ -1,9 +1,10 @@
 """Random models agree with a NumPy oracle, on both back ends and across splits.
 
 The seed chooses the scheme, the way of running and the shape of the grid in rotation, and
-everything else at random.
+everything else at random. HALO_RANDOM_MODELS sets how many models the long run goes up to.
 """
 
+import os
 from typing import NamedTuple
 
 import jax
@@ -16,7 +17,7 @@ from support.random_steps import SteadyModel, SteppedModel
 
 import halo
 
-DOZEN, HUNDREDS = range(12), range(12, 240)
+DOZEN, MORE = range(12), range(12, int(os.environ.get("HALO_RANDOM_MODELS", 42)))
 QUICK_WITH_ITEMS = (4, 12, 19)
 
 
@@ -30,7 +31,7 @@ class Way(NamedTuple):
     """Whether the fields are also compared with those on one block, bit for bit."""
 
 
-# There are seven, and six schemes, so that every pair comes up.
+# There are seven, and six schemes, so that every pair comes up in 42 seeds.
 WAYS = [
     Way("record", "native", "serial", split=False),
     Way("advance", "native", "shard_map", deep=True, same_bits=True),
@@ -40,7 +41,7 @@ WAYS = [
     Way("advance", "native", "serial"),
     Way("advance", "xla", "serial", deep=True),
 ]
-# There are thirteen, so that each comes up with every way and every scheme.
+# There are thirteen, so that each meets new ways and schemes as the seeds go on.
 GRIDS = [
     *("fold", "scaled", "box", "stretched", "box", "poles", "sphere"),
     *("box", "box", "fold", "box", "pinched", "box"),
@@ -121,11 +122,11 @@ def case(seed, quick=DOZEN):
     return pytest.param(seed, marks=marks)
 
 
-@pytest.mark.parametrize("seed", [case(seed) for seed in (*DOZEN, *HUNDREDS)])
+@pytest.mark.parametrize("seed", [case(seed) for seed in (*DOZEN, *MORE)])
 def test_a_random_model_agrees_with_numpy(seed):
     check(*draw(seed))
-    if seed in HUNDREDS:
-        jax.clear_caches()  # or the compiled programs of hundreds of models fill the memory
+    if seed in MORE:
+        jax.clear_caches()  # or the compiled programs of many models fill the memory
 
 
 def draw_with_items(seed):

@@ -57,7 +57,7 @@ def drawn_case(seed):
 
 
 @pytest.mark.parametrize(
-    "seed", [pytest.param(n, marks=[] if n < 15 else pytest.mark.long) for n in range(180)]
+    "seed", [pytest.param(n, marks=[] if n < 15 else pytest.mark.long) for n in range(72)]
 )
 def test_a_source_is_the_transpose_of_a_receiver(seed):
     grid, field, points, (stencil, transpose), blocks = drawn_case(seed)

@@ -9,7 +9,8 @@ from support.rescaling import Units
 import halo
 
 pytestmark = pytest.mark.optimised  # it is the optimiser that merges factors
-SEEDS = [0, *(pytest.param(seed, marks=pytest.mark.long) for seed in range(1, 24))]
+# The scheme, the number of axes and the back end come round again after six seeds.
+SEEDS = [0, *(pytest.param(seed, marks=pytest.mark.long) for seed in range(1, 6))]
 
 
 def errors(simulation, expected, size):

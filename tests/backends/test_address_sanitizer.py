@@ -68,9 +68,31 @@ def sparse_products():
     return jax.jit(jax.value_and_grad(size, (0, 1)))(matrix.tocsr().tocoo().data, x)
 
 
+def solves():
+    """One by each method, with free constants, on blocks of unequal size."""
+    walls = {"y": halo.Neumann(0)}
+    equations = {
+        "a": "solve(a - laplacian(a, y) == f, method=tridiagonal)",
+        "b": "solve(laplacian(b) == f - mean(f), method=transform)",
+        "c": "solve(laplacian(c) == laplacian(wet), method=multigrid)",
+        "d": "solve(d - laplacian(d) + avg(diff(d, x), x) == f, method=krylov)",
+    }
+    fields = {name: halo.Field(boundary=walls) for name in "abd"}
+    coastal = {"mask": "abs(x - 20) + abs(y - 9) > 5", "coast": "free_slip"}
+    model = halo.Model(
+        halo.Grid(y=halo.Axis(35, (0, 35)), x=halo.Axis(45, (0, 45), periodic=True)),
+        fields=fields
+        | {"c": halo.Field(**coastal), "wet": halo.Field(initial="noise(1)", **coastal)}
+        | {"f": halo.Field(initial="noise(2)")},
+        constraints=[{name: text} for name, text in equations.items()],
+        time=halo.Time(dt=1, steps=0),
+    )
+    simulation = halo.Simulation(model, transport="serial", backend="native", blocks={"y": 2})
+    return simulation.gather(simulation.initial_state())
+
+
 def random_models():
-    # Each scheme, and each number of axes with deep halos and without.
-    for seed in (0, 3, 4, 7, 8, 11):
+    for seed in range(12):
         scheme = list(STAGES)[seed % len(STAGES)]
         drawn = RandomModel(seed, scheme, axes=1 + seed // 4, deep=seed % 4 < 2)
         model = halo.Model(**drawn.data)
@@ -86,9 +108,10 @@ CASES = {
     "three axes": lambda: advanced(waves({"z": 3, "y": 4, "x": 17}, "y", steps_per_exchange=3)),
     "gradient": lambda: gradient(waves({"y": 3, "x": 5}, "y")),
     "sparse": sparse_products,
+    "solves": solves,
     "random models": lambda: list(random_models()),
 }
-QUICK = [name for name in CASES if name != "random models"]
+QUICK = [name for name in CASES if name not in ("solves", "random models")]
 
 
 def sanitized(cases, *flags):
@@ -122,6 +145,11 @@ pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="it needs LD_PRE
 @pytest.mark.long
 def test_kernels_stay_within_their_buffers():
     assert_clean(QUICK)
+
+
+@pytest.mark.long
+def test_the_solvers_stay_within_their_buffers():
+    assert_clean(["solves"])
 
 
 @pytest.mark.long

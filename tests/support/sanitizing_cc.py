@@ -2,7 +2,7 @@
 
 XLA carves its buffers out of one allocation, so the sanitizer would not see where each ends.
 This wraps each function that XLA calls, and hands it copies that are allocated one by one.
-With -DPLANT_OVERRUN, the first copy is only half as long as the kernel is told.
+With -DPLANT_OVERRUN, a kernel may touch only the first quarter of its first array.
 """
 
 import os
@@ -10,15 +10,21 @@ import re
 import sys
 from pathlib import Path
 
-HANDLER = re.compile(r"^XLA_FFI_Error \*(\w+)\(XLA_FFI_CallFrame \*", re.MULTILINE)
+HANDLER = re.compile(r"^(?:XLA_FFI_Error \*|EXPORT\()(\w+)", re.MULTILINE)
 WRAPPER = """
 #undef NAME
+XLA_FFI_Error *NAME(XLA_FFI_CallFrame *frame) { return call_on_copies(unwrapped_NAME, frame); }
+"""
+COPIER = """
+#include <sanitizer/asan_interface.h>
 #include <stdlib.h>
 #include <string.h>
 
 static size_t bytes_in(const XLA_FFI_Buffer *buffer) {
   size_t bytes;
   switch (buffer->dtype) {
+    case XLA_FFI_DataType_PRED: case XLA_FFI_DataType_S8: case XLA_FFI_DataType_U8:
+      bytes = 1; break;
     case XLA_FFI_DataType_U16: bytes = 2; break;
     case XLA_FFI_DataType_S32: case XLA_FFI_DataType_U32: case XLA_FFI_DataType_F32:
       bytes = 4; break;
@@ -29,7 +35,7 @@ static size_t bytes_in(const XLA_FFI_Buffer *buffer) {
   return bytes;
 }
 
-XLA_FFI_Error *NAME(XLA_FFI_CallFrame *frame) {
+static XLA_FFI_Error *call_on_copies(XLA_FFI_Handler *unwrapped, XLA_FFI_CallFrame *frame) {
   const XLA_FFI_Extension_Base *extension = (void *)frame->extension_start;
   if (extension && extension->type == XLA_FFI_Extension_Metadata) return unwrapped(frame);
 
@@ -51,15 +57,18 @@ XLA_FFI_Error *NAME(XLA_FFI_CallFrame *frame) {
       buffers[n]->data = buffers[first]->data;
       continue;
     }
-    size_t length = bytes[n];
-#ifdef PLANT_OVERRUN
-    if (n == 0) length /= 2;
-#endif
-    if (posix_memalign(&buffers[n]->data, 64, length)) abort();
-    memcpy(buffers[n]->data, originals[n], length);
+    if (posix_memalign(&buffers[n]->data, 64, bytes[n])) abort();
+    memcpy(buffers[n]->data, originals[n], bytes[n]);
   }
+#ifdef PLANT_OVERRUN
+  if (originals[0] == originals[arguments])
+    __asan_poison_memory_region((char *)buffers[0]->data + bytes[0] / 4, bytes[0] - bytes[0] / 4);
+#endif
 
   XLA_FFI_Error *error = unwrapped(frame);
+#ifdef PLANT_OVERRUN
+  __asan_unpoison_memory_region(buffers[0]->data, bytes[0]);
+#endif
 
   for (long n = arguments; n < count; n++) memcpy(originals[n], buffers[n]->data, bytes[n]);
   for (long n = 0; n < count; n++) {
@@ -74,8 +83,11 @@ XLA_FFI_Error *NAME(XLA_FFI_CallFrame *frame) {
 def main(compiler, *arguments):
     for source in [Path(each) for each in arguments if each.endswith(".c")]:
         text = source.read_text()
-        (name,) = HANDLER.findall(text)
-        source.write_text(f"#define {name} unwrapped\n{text}{WRAPPER.replace('NAME', name)}")
+        names = HANDLER.findall(text)
+        assert names, f"{source} has no function for XLA to call"
+        renamings = [f"#define {name} unwrapped_{name}\n" for name in names]
+        wrappers = [WRAPPER.replace("NAME", name) for name in names]
+        source.write_text("".join([*renamings, text, COPIER, *wrappers]))
     os.execvp(compiler, [compiler, "-fsanitize=address", *arguments])
 
 

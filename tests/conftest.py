@@ -12,7 +12,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 from jax._src import compiler
 from support import ROOT
-from support.jax_settings import configure_jax, quick_flags
+from support.jax_settings import configure_jax
 
 from halo.testing.trial import quick_options
 
@@ -58,13 +58,15 @@ def in_empty_folder(tmp_path, monkeypatch):
 @pytest.fixture(autouse=True)
 def quick_compiling(request, monkeypatch):
     """Switch XLA's optimiser off, since on a few cells it takes most of a test's time."""
-    quick, options_for = quick_options(), compiler.get_compile_options
     if request.node.get_closest_marker("optimised"):
         return
+    options, options_for = quick_options(), compiler.get_compile_options
 
-    def quick_options_for(*arguments, env_options_overrides=None, **keywords):
-        overrides = quick | (env_options_overrides or {})
+    def with_options(*arguments, env_options_overrides=None, **keywords):
+        overrides = options | (env_options_overrides or {})
         return options_for(*arguments, env_options_overrides=overrides, **keywords)
 
-    monkeypatch.setattr(compiler, "get_compile_options", quick_options_for)
-    monkeypatch.setenv("XLA_FLAGS", quick_flags())  # for subprocesses: this one has read it already
+    monkeypatch.setattr(compiler, "get_compile_options", with_options)
+    # For subprocesses. XLA has read the variable already in this one.
+    flags = [f"--{name}={str(value).lower()}" for name, value in options.items()]
+    monkeypatch.setenv("XLA_FLAGS", " ".join([*os.environ.get("XLA_FLAGS", "").split(), *flags]))

@@ -17,8 +17,6 @@ import halo
 from halo import testing
 from halo.testing.trial import quick_jit
 
-pytestmark = pytest.mark.optimised
-
 GRID = halo.Grid(y=halo.Axis(3, (0, 3)), x=halo.Axis(5, (0, 5), periodic=True))
 H = halo.Field(boundary={"y": halo.Neumann(0)})
 V = halo.Field(at="v", boundary={"south": halo.Dirichlet("x"), "north": halo.Dirichlet("k * t")})
@@ -209,6 +207,7 @@ def test_a_mistake_is_refused(domain, state, message):
 
 
 @pytest.mark.long
+@pytest.mark.optimised
 def test_the_hand_written_jet_agrees_with_numpy(monkeypatch):
     monkeypatch.syspath_prepend(EXAMPLES)
     import own_step

@@ -1,4 +1,4 @@
-"""Hundreds of drawn exchanges. HALO_DRAWN_EXCHANGES sets how many, in batches of 250.
+"""A thousand drawn exchanges. HALO_DRAWN_EXCHANGES sets another number, in batches of 250.
 
 Four properties share a case's compiled exchange, and are tried on every case. The other four each
 compile a program of their own, and are tried on one case in twenty. Every other batch has folds,
@@ -27,7 +27,7 @@ SOME_CASES = [
     testing.reduces_like_numpy,
 ]
 BATCH = 250
-BATCHES = -(-int(os.environ.get("HALO_DRAWN_EXCHANGES", 500)) // BATCH)
+BATCHES = -(-int(os.environ.get("HALO_DRAWN_EXCHANGES", 1000)) // BATCH)
 
 
 def is_chosen(case):

@@ -11,7 +11,7 @@ from jax import Array, lax
 
 from ..backends.backend import Backend
 from ..jax_support.identity import rounded
-from ..parallel.pencils import Pencils
+from ..parallel.pencils import Pencils, shape_for_pencils
 from .lines.lines import Bands, Lines
 from .matrix import Matrix, Vector
 from .solver import Solver
@@ -32,6 +32,7 @@ class Transform(Solver):
     def __init__(self, matrix: Matrix, backend: Backend) -> None:
         super().__init__(matrix, backend)
         self._span = matrix.system.unknowns[0].span
+        self._shape = shape_for_pencils(matrix.blocks, matrix.system.unknowns[0].location)
         self._line, operators = _choose(matrix.system.separations)
         self._modes = {axis: modes_of(operator) for axis, operator in sorted(operators.items())}
         self._across = [axis for axis in self._modes if axis != self._line]
@@ -76,7 +77,7 @@ class Transform(Solver):
     def _in_block(self, axis: int, values: Array) -> Array:
         """This block's part of values that are given over the span of an axis."""
         storage, first = self.matrix.blocks.storage, self._span[axis][0]
-        indices = storage.decomposition.offsets[axis][:, None] + np.arange(storage.capacity[axis])
+        indices = storage.decomposition.offsets[axis][:, None] + np.arange(self._shape[axis])
         indices = np.clip(indices - first, 0, len(values) - 1).astype(np.int32)
         return values[self.matrix.blocks.profile(axis, indices)]
 
@@ -108,17 +109,16 @@ class Transform(Solver):
 
         def lines(sums: Array, shape: tuple[int, ...]) -> Lines:
             return Lines(
-                Pencils(self.matrix.blocks, self._line, shape),
+                Pencils(self.matrix.blocks, self.backend, self._line, shape),
                 span,
                 Bands(lower, upper, sums),
-                self.backend,
                 volumes,
                 may_float=bool(system.floating),
                 is_self_adjoint=True,
             )
 
         # Free constants are slow to deal with, and as a rule only the first mode has one.
-        shape = self.matrix.blocks.storage.capacity
+        shape = self._shape
         self._first = tuple(slice(1 if axis in self._across else n) for axis, n in enumerate(shape))
         self._first_lines = None
         if system.floating and self._across:
@@ -130,12 +130,13 @@ class Transform(Solver):
     # The solve.
 
     def _through_modes(self, on_line: Callable[[Array], Array], array: Array) -> Array:
+        capacity, array = array.shape, _resized(array, self._shape)
         for axis in reversed(self._across):
             array = self._along(axis, self._modes[axis].forward, array)
         array = on_line(array)
         for axis in self._across:
             array = self._along(axis, self._modes[axis].backward, array)
-        return jnp.where(self.matrix.active[0], array, 0)
+        return jnp.where(self.matrix.active[0], _resized(array, capacity), 0)
 
     def _solve(self, array: Array) -> Array:
         if self._line in self._modes:
@@ -160,14 +161,17 @@ class Transform(Solver):
         return lax.dynamic_update_slice(method(self._lines, array), first, (0,) * array.ndim)
 
     def _along(self, axis: int, factors: Sequence[Factor], array: Array) -> Array:
-        pencils = self._pencils(axis)
         apply = apply_in_c if self.backend.name == "native" else apply_in_jax
-        return pencils.scatter(
-            apply(factors, pencils.rows(*self._span[axis]), pencils.gather(array))
-        )
+        return apply(factors, self._pencils(axis), self._span[axis], array)
 
     def _pencils(self, axis: int) -> Pencils:
-        return Pencils(self.matrix.blocks, axis, self.matrix.blocks.storage.capacity)
+        return Pencils(self.matrix.blocks, self.backend, axis, self._shape)
+
+
+def _resized(array: Array, shape: Sequence[int]) -> Array:
+    """The array cut off, or filled up with zeros, at the high end of each axis."""
+    changes = [(0, new - old, 0) for new, old in zip(shape, array.shape, strict=True)]
+    return lax.pad(array, np.zeros((), array.dtype), changes)
 
 
 def _choose(separations: Sequence[Separation]) -> tuple[int, Mapping[int, AxisOperator]]:

@@ -24,10 +24,9 @@ class Tridiagonal(Solver):
         if unknown.is_masked or system.floating:
             bands = bands._replace(sums=jnp.where(self._active, bands.sums, 1))
         self._lines = Lines(
-            Pencils(blocks, axis, blocks.storage.capacity),
+            Pencils(blocks, backend, axis, blocks.storage.capacity),
             unknown.span[axis],
             bands,
-            backend,
             matrix.volumes[0],
             may_float=bool(system.floating),
             is_self_adjoint=system.is_self_adjoint,

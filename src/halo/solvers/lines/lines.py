@@ -8,7 +8,6 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-from ...backends.backend import Backend
 from ...jax_support.identity import rounded
 from ...parallel.pencils import Pencils
 from .sweeps import Sweeps
@@ -39,7 +38,6 @@ class Lines:
         pencils: Pencils,
         span: tuple[int, int],
         bands: Bands,
-        backend: Backend,
         volumes: Array,
         *,
         may_float: bool,
@@ -51,7 +49,7 @@ class Lines:
         if len(self._rows) == 1:
             is_periodic, zero = False, jnp.zeros((1,) * len(pencils.shape), bands.sums.dtype)
             bands = Bands(zero, zero, bands.sums)
-        self._sweeps = Sweeps(self._rows, is_periodic, backend.name == "native")
+        self._sweeps = Sweeps(self._rows, is_periodic, pencils.backend.name == "native")
         # XLA would simplify around constants, and what is a constant depends on the split.
         self._bands = Bands(*lax.optimization_barrier([pencils.gather(each) for each in bands]))
         if may_float or not is_self_adjoint:

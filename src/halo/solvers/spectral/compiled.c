@@ -1,4 +1,4 @@
-/* Applies the steps that compiled.py writes to every line of an array (outer, rows, inner).
+/* Applies the steps that compiled.py writes to every line of an array.
 
    Each lane of a vector holds another line, so every line is rounded alike. A bundle of LANES lines
    goes through all the steps while it is in the cache. BUNDLES of them are fetched together, as a
@@ -165,69 +165,82 @@ INLINE void copy_transposed(real *to, long to_step, const real *from, long from_
   UNROLLED for (int n = 0; n < LANES; n++) store(to + n * to_step, x[n]);
 }
 
+/* That of pencils.py. */
+typedef struct { int64_t counts[2], steps[2], offsets[]; } Layout;
+
 /* Some neighbouring lines of the array, and the bundles that hold them, `spacing` vectors apart. */
 typedef struct {
   real *first;
-  long lines, line_step, row_step, points, spacing;
-  const int32_t *rows;
-  int is_in_order;
+  long lines, line_step, points, spacing;
+  const int64_t *offsets;
   many *bundles;
 } Tile;
 
 enum { AHEAD = 8 };
 
-INLINE void copy_tile(const Tile tile, const int inwards) {
-  const long whole = tile.lines / LANES;
-  long copied = 0;
-  if (tile.line_step == 1) {
-    for (; copied < tile.points; copied++) {
-      real *row = tile.first + tile.rows[copied] * tile.row_step;
-      const real *later = tile.first + tile.rows[least(copied + AHEAD, tile.points - 1)] * tile.row_step;
-      UNROLLED for (int n = 0; n < BUNDLES * LANES; n += 64 / sizeof(real)) __builtin_prefetch(later + n);
-      for (long b = 0; b < whole; b++) {
-        many *slot = tile.bundles + b * tile.spacing + copied;
-        if (inwards) *slot = load(row + b * LANES);
-        else store(row + b * LANES, *slot);
-      }
-    }
-  } else if (tile.is_in_order) {
-    copied = tile.points / LANES * LANES;
-    for (long b = 0; b < whole; b++)
-      for (long i = 0; i < copied; i += LANES) {
-        real *square = tile.first + b * LANES * tile.line_step + tile.rows[0] + i;
-        real *slot = (real *)(tile.bundles + b * tile.spacing + i);
-        if (inwards) copy_transposed(slot, LANES, square, tile.line_step);
-        else copy_transposed(square, tile.line_step, slot, LANES);
-      }
-  }
-  for (long line = 0; line < tile.lines; line++)
-    for (long i = line < whole * LANES ? copied : 0; i < tile.points; i++) {
-      real *point = tile.first + line * tile.line_step + tile.rows[i] * tile.row_step;
-      real *slot = (real *)(tile.bundles + line / LANES * tile.spacing + i) + line % LANES;
-      if (inwards) *slot = *point;
-      else *point = *slot;
-    }
+INLINE void copy(many *slot, real *points, const int inwards) {
+  if (inwards) *slot = load(points);
+  else store(points, *slot);
 }
 
-/* Takes the array, its rows, the steps' integers and reals, and the arrays of a Divide, which
+/* One point of some lines. */
+INLINE void copy_one_by_one(const Tile tile, long i, long from, long to, const int inwards) {
+  for (long line = from; line < to; line++) {
+    real *point = tile.first + line * tile.line_step + tile.offsets[i];
+    real *slot = (real *)(tile.bundles + line / LANES * tile.spacing + i) + line % LANES;
+    if (inwards) *slot = *point;
+    else *point = *slot;
+  }
+}
+
+INLINE void copy_side_by_side(const Tile tile, const int inwards) {
+  const long whole = tile.lines / LANES;
+  for (long i = 0; i < tile.points; i++) {
+    real *row = tile.first + tile.offsets[i];
+    const real *later = tile.first + tile.offsets[least(i + AHEAD, tile.points - 1)];
+    UNROLLED for (int n = 0; n < BUNDLES * LANES; n += 64 / sizeof(real)) __builtin_prefetch(later + n);
+    for (long b = 0; b < whole; b++) copy(tile.bundles + b * tile.spacing + i, row + b * LANES, inwards);
+    copy_one_by_one(tile, i, whole * LANES, tile.lines, inwards);
+  }
+}
+
+/* One bundle, a square at a time wherever LANES points follow each other in memory. */
+INLINE void copy_end_to_end(const Tile tile, const int inwards) {
+  for (long i = 0; i < tile.points;) {
+    const long last = i + LANES - 1;
+    if (tile.lines == LANES && last < tile.points && tile.offsets[last] == tile.offsets[i] + LANES - 1) {
+      real *square = tile.first + tile.offsets[i], *slot = (real *)(tile.bundles + i);
+      if (inwards) copy_transposed(slot, LANES, square, tile.line_step);
+      else copy_transposed(square, tile.line_step, slot, LANES);
+      i += LANES;
+    } else {
+      copy_one_by_one(tile, i++, 0, tile.lines, inwards);
+    }
+  }
+}
+
+INLINE void copy_tile(const Tile tile, const int inwards) {
+  if (tile.line_step == 1) copy_side_by_side(tile, inwards);
+  else copy_end_to_end(tile, inwards);
+}
+
+/* Takes the array, its layout, the steps' integers and reals, and the arrays of a Divide, which
    may be empty. Gives the array, in place, and scratch. */
 EXPORT(apply) {
-  const long outer = out[0]->dims[0], length = out[0]->dims[1], inner = out[0]->dims[2];
-  const long points = elements(in[1]), spacing = (points + 2) | 1;
-  const int32_t *rows = in[1]->data, *indices = in[2]->data;
+  const Layout *layout = in[1]->data;
+  const int32_t *indices = in[2]->data;
+  const long points = in[1]->dims[0] - sizeof(Layout) / sizeof(int64_t), spacing = (points + 2) | 1;
   many *scratch = (many *)(((uintptr_t)out[1]->data + sizeof(many) - 1) & -sizeof(many));
   many *buffer = scratch + BUNDLES * spacing;
   const Steps steps = {indices, in[3]->data, in[4]->data, {buffer, buffer + indices[1]}};
   const real *by_line[] = {in[5]->data, in[6]->data};
 
-  /* Along the last dimension lines are contiguous, and one bundle at a time uses the cache best. */
-  const long side_by_side = inner > 1 ? inner : outer, most_lines = inner > 1 ? BUNDLES * LANES : LANES;
-  Tile tile = {.line_step = inner > 1 ? 1 : length, .row_step = inner, .points = points,
-               .spacing = spacing, .rows = rows, .is_in_order = 1, .bundles = scratch};
-  for (long i = 0; i < points; i++) tile.is_in_order &= rows[i] == rows[0] + i;
-  for (long line = 0; line < outer * inner; line += tile.lines) {
-    tile.first = (real *)out[0]->data + line / inner * length * inner + line % inner;
-    tile.lines = least(most_lines, side_by_side - line % side_by_side);
+  Tile tile = {.line_step = layout->steps[1], .points = points, .spacing = spacing,
+               .offsets = layout->offsets, .bundles = scratch};
+  const long in_a_row = layout->counts[1], most_lines = tile.line_step == 1 ? BUNDLES * LANES : LANES;
+  for (long line = 0; line < layout->counts[0] * in_a_row; line += tile.lines) {
+    tile.first = (real *)out[0]->data + line / in_a_row * layout->steps[0] + line % in_a_row * tile.line_step;
+    tile.lines = least(most_lines, in_a_row - line % in_a_row);
     copy_tile(tile, 1);
     for (long n = 0; n < tile.lines; n += LANES) {
       many *bundle = scratch + n / LANES * spacing;

@@ -18,6 +18,7 @@ from scipy import sparse
 from ...backends import native
 from ...backends.native.library import c_source, call_c
 from ...backends.native.toolchain import vector_bytes
+from ...parallel.pencils import Pencils
 from .modes import Factor, Fourier, by_rows, conjugation, turns
 from .products import Divide
 
@@ -38,21 +39,34 @@ class Butterflies(NamedTuple):
     radix: int
 
 
-def apply_in_c(factors: Sequence[Factor], rows: NDArray[np.int32], lines: Array) -> Array:
+def apply_in_c(
+    factors: Sequence[Factor], pencils: Pencils, span: tuple[int, int], array: Array
+) -> Array:
     """As `apply_in_jax`, but a line's bits do not depend on the other lines or on its place."""
-    steps = [_step(factor, len(rows)) for factor in _merged(factors)]
+    counts, line_steps, offsets = pencils.layout(*span)
+    # JAX may have no 64-bit integers, so each travels as a pair.
+    layout = np.array([*counts, *line_steps, *offsets], np.int64)[:, None].view(np.int32)
+
+    steps = [_step(factor, len(offsets)) for factor in _merged(factors)]
     longest = max(step[0][1] for step in steps) + _DENSE_ROWS
-    indices = np.concatenate([[len(steps), longest], *(step[0] for step in steps)])
-    values = np.concatenate([step[1] for step in steps])
-    eigenvalues: list[Any] = [np.zeros(0, lines.dtype)] * 3
+    indices = np.concatenate([[len(steps), longest], *(step[0] for step in steps)]).astype(np.int32)
+    values = np.concatenate([step[1] for step in steps]).astype(array.dtype)
+    eigenvalues: list[Any] = [np.zeros(0, array.dtype)] * 3
     for factor in factors:
         if isinstance(factor, Divide):
-            shape = (lines.shape[0], 1, lines.shape[2])
+            shape = (pencils.lines[0], 1, pencils.lines[1])
             eigenvalues = [factor.by_mode, *(jnp.broadcast_to(each, shape) for each in factor[1:])]
-    arguments = [rows, indices.astype(np.int32), values.astype(lines.dtype), *eigenvalues]
-    size = (len(rows) + 3) * _TILE_BYTES + (2 * longest + 1) * vector_bytes()
-    results = [lines, jax.ShapeDtypeStruct((size,), np.uint8)]
-    return call_c(_source(lines.dtype.itemsize), "apply", [lines, *arguments], results, {0: 0})[0]
+
+    lines = pencils.swap_in(array)
+    scratch = (len(offsets) + 3) * _TILE_BYTES + (2 * longest + 1) * vector_bytes()
+    lines, _ = call_c(
+        _source(array.dtype.itemsize),
+        "apply",
+        [lines, layout, indices, values, *eigenvalues],
+        [lines, jax.ShapeDtypeStruct((scratch,), np.uint8)],
+        in_place={0: 0},
+    )
+    return pencils.swap_out(lines)
 
 
 def radices(length: int) -> list[int] | None:

@@ -8,8 +8,8 @@ from typing import NamedTuple
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
-from numpy.typing import NDArray
 
+from ...parallel.pencils import Pencils
 from .modes import Factor, Fourier, by_rows
 
 
@@ -22,9 +22,13 @@ class Divide(NamedTuple):
     """Takes the place of the sum where the mode's part is zero. Infinity leaves the mode out."""
 
 
-def apply_in_jax(factors: Sequence[Factor], rows: NDArray[np.int32], lines: Array) -> Array:
-    """The lines with the product applied to their `rows`."""
-    x = lines[:, rows]
+def apply_in_jax(
+    factors: Sequence[Factor], pencils: Pencils, span: tuple[int, int], array: Array
+) -> Array:
+    """A block's array, with the product applied to the `span` of each whole line."""
+    lines, rows = pencils.gather(array), pencils.rows(*span)
+    is_in_order = np.array_equal(rows, np.arange(pencils.length))
+    x = lines if is_in_order else lines[:, rows]
     for factor in factors:
         if isinstance(factor, Fourier):
             spectrum = jnp.fft.fft(lax.complex(x[:, 0::2], x[:, 1::2]), axis=1)
@@ -38,6 +42,4 @@ def apply_in_jax(factors: Sequence[Factor], rows: NDArray[np.int32], lines: Arra
             columns, values = by_rows(factor)
             terms = zip(columns.T, values.T.astype(x.dtype), strict=True)
             x = jnp.asarray(sum(x[:, column] * value[:, None] for column, value in terms))
-    if np.array_equal(rows, np.arange(lines.shape[1])):
-        return x
-    return lines.at[:, rows].set(x, unique_indices=True)
+    return pencils.scatter(x if is_in_order else lines.at[:, rows].set(x, unique_indices=True))

@@ -1,6 +1,7 @@
 """The transform method against dense solves."""
 
 import itertools
+from dataclasses import replace
 
 import jax.numpy as jnp
 import numpy as np
@@ -8,6 +9,13 @@ import pytest
 from support.direct_problems import Problem, assert_close, offset
 from support.ranks import QUICK_COMPILES, on_ranks
 
+from halo import Axis, Grid
+from halo.backends.registry import NATIVE
+from halo.parallel.blocks import Blocks
+from halo.parallel.decomposition import Decomposition
+from halo.parallel.pencils import Pencils
+from halo.parallel.storage import Storage
+from halo.parallel.transport import load_transport
 from halo.solvers.spectral.compiled import apply_in_c
 from halo.solvers.spectral.modes import modes_of, waves_of
 from halo.solvers.system import AxisOperator, Separation
@@ -91,9 +99,11 @@ def test_fast_modes_are_the_eigenvectors_at_any_size(sides, sizes):
     for points in sizes:
         line = Line(points, sides)
         assert waves_of(line.operator) is not None
-        modes, rows = modes_of(line.operator), np.arange(points, dtype=np.int32)
+        modes, split = modes_of(line.operator), Decomposition(Grid(x=Axis(points, (0, 1))), (1,))
+        blocks = Blocks(Storage(split, ((0, 0),), (False,)), load_transport("serial")(split.blocks))
+        pencils = Pencils(blocks, NATIVE, 0, (points, points))
         product = [*modes.forward, np.diag(modes.eigenvalues), *modes.backward]
-        matrix = apply_in_c(product, rows, jnp.asarray(np.eye(points)[None]))[0]
+        matrix = apply_in_c(product, pencils, (0, points - 1), jnp.asarray(np.eye(points)))
         np.testing.assert_allclose(matrix, separable(line).dense() / 1.3, rtol=0, atol=1e-13)
 
 
@@ -145,6 +155,38 @@ def test_a_batch_is_solved_member_by_member(backend):
     results = problem.solved(rights, (2, 2), backend, transport="shard_map")
     for result, right in zip(results, rights, strict=True):
         assert_close(result, problem.answers(right), 1e-12)
+
+
+def resonant(*axes):
+    """With the Helmholtz term that cancels the Laplacian's fourth eigenvalue."""
+    eigenvalues = np.sort(np.linalg.eigvals(separable(*axes).dense()).real)
+    return separable(*axes, helmholtz=eigenvalues[-4])
+
+
+def overflowed(*axes):
+    problem = separable(*axes)
+    problem.coefficients[0, 0] = np.full((1, 1), -np.inf)
+    return problem
+
+
+# The modes across the line have the eigenvalues 0, -2 and -4, so the third cancels exactly.
+CANCELLING = replace(separable(STRETCHED[0], Line(4), helmholtz=-4 * 2.3), may_float=True)
+
+
+@pytest.mark.parametrize(
+    "problem",
+    [
+        pytest.param(resonant(Line(7, DIRICHLET), Line(10)), id="a resonant box"),
+        pytest.param(resonant(STRETCHED[0], Line(10)), id="a resonant line", marks=long),
+        pytest.param(CANCELLING, id="a line with no row sums", marks=long),
+        pytest.param(overflowed(Line(7, DIRICHLET), Line(10)), id="infinite", marks=long),
+    ],
+)
+@pytest.mark.parametrize("backend", ["native", pytest.param("xla", marks=long)])
+@pytest.mark.parametrize("dtype", ["float32", pytest.param("float64", marks=long)])
+def test_a_singular_matrix_gives_no_finite_value(problem, backend, dtype):
+    solution, _, _ = problem.solved(problem.right_side(), backend=backend, dtype=dtype)
+    assert not np.isfinite(solution).any()
 
 
 def _on_three_ranks():

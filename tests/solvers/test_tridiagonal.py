@@ -5,8 +5,8 @@ import pytest
 from support.direct_problems import Problem, assert_close, offset
 from support.ranks import QUICK_COMPILES, on_ranks
 
-BACKENDS = ["native", "xla"]
 long = pytest.mark.long
+BACKENDS = ["native", pytest.param("xla", marks=long)]
 
 
 def lines(shape, axis, periodic=False, masked=False, symmetric=True, damped=0.5, walls=()):
@@ -92,11 +92,25 @@ def test_a_zero_on_the_diagonal_of_a_regular_matrix_does_no_harm(backend):
     assert_close(problem.solved(right, backend=backend), problem.answers(right), 1e-14)
 
 
+ONES, RESONANCE = np.ones(9), 4 * np.sin(np.pi / 9) ** 2
+UNSOLVABLE = {
+    "singular but for rounding": ([0, *ONES[1:]], [*ONES[1:], 0], RESONANCE * ONES),
+    "singular": ([0, 1, 1], [1, 1, 0], [1, 2, 1]),
+    "a singular ring": (ONES, ONES, RESONANCE * ONES, True),
+    "an infinite row sum": ([0, 1, 1], [1, 1, 0], [-1, -1, -np.inf]),
+    "a link that is NaN": ([0, 1, 1], [1, np.nan, 0], [-1, -1, -1]),
+}
+
+
+@pytest.mark.parametrize(
+    "name", [pytest.param(name, marks=[long] if n else []) for n, name in enumerate(UNSOLVABLE)]
+)
 @pytest.mark.parametrize("backend", BACKENDS)
-def test_a_singular_matrix_gives_values_that_are_not_finite(backend):
-    problem = ring_or_line([0, 1, 1], [1, 1, 0], [1, 2, 1], may_float=False)
-    assert np.linalg.matrix_rank(problem.dense()) == 2
-    assert not np.isfinite(problem.solved(problem.right_side(), backend=backend)[0]).all()
+@pytest.mark.parametrize("dtype", ["float32", pytest.param("float64", marks=long)])
+def test_a_matrix_that_is_singular_or_not_finite_gives_no_finite_value(name, backend, dtype):
+    problem = ring_or_line(*UNSOLVABLE[name], may_float=False)
+    solution, _, _ = problem.solved(problem.right_side(), backend=backend, dtype=dtype)
+    assert not np.isfinite(solution).any()
 
 
 @pytest.mark.parametrize("backend", BACKENDS)

@@ -192,7 +192,9 @@ class Pencils:
         if self.backend.name != "native":
             return lax.dynamic_slice_in_dim(array, start, width, cut)
         share = jax.ShapeDtypeStruct(_replaced(array.shape, cut, width), array.dtype)
-        return call_c(_source(array.itemsize), "take_share", [array, np.int32(cut), start], [share])[0]
+        return call_c(
+            _source(array.itemsize), "take_share", [array, np.int32(cut), start], [share]
+        )[0]
 
     def _put(self, array: Array, cut: int, start: Array, share: Array) -> Array:
         if self.backend.name != "native":

@@ -14,6 +14,7 @@ from ..jax_support.identity import rounded
 from ..parallel.pencils import Pencils, shape_for_pencils
 from .lines.lines import Bands, Lines
 from .matrix import Matrix, Vector
+from .singular import rounding_of
 from .solver import Solver
 from .spectral.compiled import apply_in_c, radices
 from .spectral.modes import Factor, fourier_length, modes_of, waves_of
@@ -71,6 +72,7 @@ class Transform(Solver):
             is_here &= blocks.look_up(axis, is_owned)
         values = [jnp.broadcast_to(each, storage.capacity)[tuple(places)] for each in arrays]
         total = blocks.transport.allreduce(jnp.where(is_here, jnp.stack(values), 0), "sum")
+        total = jnp.where(jnp.isfinite(total).all(), total, jnp.nan)
         # XLA would simplify around constants, and what is a constant depends on the split.
         return lax.optimization_barrier(total)
 
@@ -94,20 +96,19 @@ class Transform(Solver):
     def _prepare_division(self, values: Array) -> None:
         _, upper, row_sum, _, *factors = values
         terms = [row_sum, *self._terms(factors)]
-        is_free = functools.reduce(jnp.logical_and, [each == 0 for each in terms])
         pencils = self._pencils(self._line)
         by_line = pencils.share(functools.reduce(jnp.add, terms))
-        alone = jnp.where(pencils.share(is_free), jnp.inf, by_line)
-        self._division = Divide(upper * self._eigenvalues(self._line), by_line, alone)
+        size = pencils.share(functools.reduce(jnp.add, map(abs, terms)))
+        self._division = Divide(upper * self._eigenvalues(self._line), by_line, rounding_of(size))
 
     def _prepare_lines(self, values: Array) -> None:
         system, span = self.matrix.system, self._span[self._line]
         lower, upper, sums, volumes, *factors = (
             self._in_block(self._line, each[span[0] :]) for each in values
         )
-        sums = functools.reduce(jnp.add, self._terms(factors), sums)
+        shift = functools.reduce(jnp.add, self._terms(factors), jnp.zeros_like(sums))
 
-        def lines(sums: Array, shape: tuple[int, ...]) -> Lines:
+        def lines(shape: tuple[int, ...], shift: Array) -> Lines:
             return Lines(
                 Pencils(self.matrix.blocks, self.backend, self._line, shape),
                 span,
@@ -115,17 +116,16 @@ class Transform(Solver):
                 volumes,
                 may_float=bool(system.floating),
                 is_self_adjoint=True,
+                shift=shift,
             )
 
         # Free constants are slow to deal with, and as a rule only the first mode has one.
-        shape = self._shape
-        self._first = tuple(slice(1 if axis in self._across else n) for axis, n in enumerate(shape))
-        self._first_lines = None
+        first_shape = tuple(1 if axis in self._across else n for axis, n in enumerate(self._shape))
+        self._first, self._first_lines = tuple(map(slice, first_shape)), None
         if system.floating and self._across:
-            first_shape = tuple(each.stop for each in self._first)
-            self._first_lines = lines(sums[self._first], first_shape)
-            sums = sums.at[self._first].set(1)
-        self._lines = lines(sums, shape)
+            self._first_lines = lines(first_shape, shift[self._first])
+            shift = shift.at[self._first].set(1 + 2 * abs(sums))
+        self._lines = lines(self._shape, shift)
 
     # The solve.
 
@@ -146,9 +146,12 @@ class Transform(Solver):
     def _means(self, array: Array) -> Array:
         if self._line not in self._modes:
             return self._on_lines(Lines.means, array)
-        by_mode, by_line, alone = self._division
-        only_if_free = jnp.where(jnp.isinf(alone), 1, jnp.full_like(alone, jnp.inf))
-        return self._divided(Divide(by_mode, jnp.full_like(by_line, jnp.inf), only_if_free), array)
+        # The free modes are divided by 1, and all others by infinity.
+        by_mode, _, rounding = self._division
+        by_mode, by_line = (
+            jnp.where(each == 0, 0.5, jnp.full_like(each, jnp.inf)) for each in (by_mode, rounding)
+        )
+        return self._divided(Divide(by_mode, by_line, jnp.zeros_like(rounding)), array)
 
     def _divided(self, division: Divide, array: Array) -> Array:
         modes = self._modes[self._line]

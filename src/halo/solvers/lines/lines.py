@@ -10,6 +10,7 @@ from jax import Array, lax
 
 from ...jax_support.identity import rounded
 from ...parallel.pencils import Pencils
+from ..singular import rounding_of
 from .sweeps import Sweeps
 
 
@@ -31,7 +32,10 @@ class _Segments(NamedTuple):
 
 
 class Lines:
-    """Takes and gives a block's arrays. Outside the `span`, results are of no use."""
+    """Takes and gives a block's arrays. Outside the `span`, results are of no use.
+
+    A `shift` is added to the row sums, and is trusted not to work against the links.
+    """
 
     def __init__(
         self,
@@ -42,6 +46,7 @@ class Lines:
         *,
         may_float: bool,
         is_self_adjoint: bool,
+        shift: Array | None = None,
     ) -> None:
         self._pencils, self._may_float, self._is_self_adjoint = pencils, may_float, is_self_adjoint
         self._rows = pencils.rows(*span)
@@ -52,6 +57,10 @@ class Lines:
         self._sweeps = Sweeps(self._rows, is_periodic, pencils.backend.name == "native")
         # XLA would simplify around constants, and what is a constant depends on the split.
         self._bands = Bands(*lax.optimization_barrier([pencils.gather(each) for each in bands]))
+        self._doubts = jnp.where(self._is_among(self._rows), _doubts(self._bands), 0)
+        if shift is not None:
+            sums = _shifted(self._bands.sums, lax.optimization_barrier(pencils.gather(shift)))
+            self._bands = self._bands._replace(sums=sums)
         if may_float or not is_self_adjoint:
             self._volumes = lax.optimization_barrier(pencils.gather(volumes))
         if may_float:
@@ -71,10 +80,23 @@ class Lines:
             return self._solve_floating(right, adjoint)
 
         right = self._pencils.gather(right)
-        if not self._may_float:
-            return self._pencils.scatter(regular(right))
-        # Blocks may choose differently: neither way sends a message, and both give the same bits.
-        return self._pencils.scatter(lax.cond(self._has_zero_sums, floating, regular, right))
+        if self._may_float:
+            # Blocks may choose differently: neither way sends a message, and the bits agree.
+            solution = lax.cond(self._has_zero_sums, floating, regular, right)
+        else:
+            solution = regular(right)
+        return self._pencils.scatter(jnp.where(self._is_lost(right, solution), jnp.nan, solution))
+
+    def _is_lost(self, right: Array, solution: Array) -> Array:
+        """On which lines the rounding of the row sums weighs as much as the right side."""
+
+        def measure() -> Array:
+            rows = self._is_among(self._rows)
+            size = jnp.max(abs(right), 1, keepdims=True, where=rows, initial=0)
+            return ~jnp.all(self._doubts * abs(solution) <= size, 1, keepdims=True, where=rows)
+
+        none = jnp.zeros((right.shape[0], 1, right.shape[2]), bool)
+        return lax.cond(jnp.any(self._doubts != 0), measure, lambda: none)
 
     def _solve(self, bands: Bands, right: Array, adjoint: bool) -> Array:
         if not adjoint:
@@ -149,3 +171,19 @@ class Lines:
         sources = np.arange(self._pencils.length, dtype=np.int32)
         sources[self._rows] = np.roll(self._rows, -step)
         return jnp.take(array, sources, 1, mode="clip")
+
+
+def _doubts(bands: Bands) -> Array:
+    """The rounding of each row sum that works against its links, and so may make a line singular.
+
+    It is NaN in a row that is not finite.
+    """
+    lower, upper, sums = bands
+    is_opposed = (jnp.sign(sums) * lower > 0) | (jnp.sign(sums) * upper > 0)
+    is_finite = jnp.isfinite(lower) & jnp.isfinite(upper) & jnp.isfinite(sums)
+    return jnp.where(is_finite, jnp.where(is_opposed, rounding_of(sums), 0), jnp.nan)
+
+
+def _shifted(sums: Array, shift: Array) -> Array:
+    """Two parts that cancel are left one rounding apart, or they would pass for a free constant."""
+    return jnp.where(sums == -shift, jnp.finfo(sums.dtype).eps * sums, sums + shift)

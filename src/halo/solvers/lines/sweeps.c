@@ -62,6 +62,11 @@ static __attribute__((noinline)) void put(const double *from, const View *view, 
   }
 }
 
+static void clear(View view, const Buffer *rows) {
+  view.rows = rows->data;
+  for (long i = 0; i < elements(rows); i++) put((Row){0}, &view, i);
+}
+
 typedef struct { View lower, upper, sums, right; } Equations;
 
 /* The eliminated rows: x[i] + next[i] * x[i + 1] + second[i] * x[i + 2] = solutions[0][i].
@@ -134,26 +139,29 @@ static void solve_ring(const Equations *equations, long points, const Work *work
       for (long i = 0; i < points; i++) x[i][w] = NAN;
 }
 
-/* Takes rows, is_periodic, lower, upper, sums and right, and gives the solution and scratch. */
+/* Takes rows, is_periodic, the other rows, lower, upper, sums and right. Gives the solution and
+   scratch. */
 EXPORT(solve) {
   const int is_periodic = *(const int32_t *)in[1]->data;
   Row *scratch = out[1]->data;
   const long length = elements(in[0]) + 1;
   const Work work = {scratch, scratch + length, {scratch + 2 * length, scratch + 3 * length}};
   for (Tile tile = before_first_tile(out[0], in[0]); next_tile(&tile, out[0]);) {
-    const Equations equations = {view(in[2], &tile), view(in[3], &tile), view(in[4], &tile),
-                                 view(out[0], &tile)};
+    const Equations equations = {view(in[3], &tile), view(in[4], &tile), view(in[5], &tile),
+                                 view(in[6], &tile)};
     (is_periodic ? solve_ring : solve_wall_to_wall)(&equations, tile.points, &work);
-    for (long i = 0; i < tile.points; i++) put(work.solutions[0][i], &equations.right, i);
+    const View solution = view(out[0], &tile);
+    for (long i = 0; i < tile.points; i++) put(work.solutions[0][i], &solution, i);
+    clear(solution, in[2]);
   }
 }
 
-/* Takes rows, is_periodic, links and values, and gives the totals and scratch. */
+/* Takes rows, is_periodic, the other rows, links and values. Gives the totals and scratch. */
 EXPORT(totals) {
   const int laps = 1 + *(const int32_t *)in[1]->data;
   Row *running = out[1]->data, value, link;
   for (Tile tile = before_first_tile(out[0], in[0]); next_tile(&tile, out[0]);) {
-    const View links = view(in[2], &tile), values = view(out[0], &tile);
+    const View links = view(in[3], &tile), values = view(in[4], &tile), totals = view(out[0], &tile);
     Row carried = {0};
     for (int lap = 0; lap < laps; lap++)
       for (long i = 0; i < tile.points; i++) {
@@ -166,7 +174,8 @@ EXPORT(totals) {
       for (long i = tile.points - 1; i >= 0; i--) {
         get(link, &links, i);
         EACH_LINE carried[w] = link[w] ? carried[w] : running[i][w];
-        put(carried, &values, i);
+        put(carried, &totals, i);
       }
+    clear(totals, in[2]);
   }
 }

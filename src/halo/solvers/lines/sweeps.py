@@ -34,7 +34,7 @@ class Sweeps:
     """Arrays are laid out by `Pencils`. All but the last argument may have dimensions of 1."""
 
     rows: NDArray[np.int32]
-    """Where the points of a line lie, in order. Other rows are left as they are."""
+    """Where the points of a line lie, in order. In other rows, results are zero."""
     is_periodic: bool
     is_native: bool
 
@@ -55,17 +55,17 @@ class Sweeps:
 
     def _in_c(self, function: str, *arrays: Array) -> Array:
         scratch = jax.ShapeDtypeStruct((4, len(self.rows) + 1, _TILE, 8), np.uint8)
-        arguments: list[Any] = [self.rows, np.int32(self.is_periodic), *arrays]
+        others = np.setdiff1d(np.arange(arrays[-1].shape[1], dtype=np.int32), self.rows)
+        arguments: list[Any] = [self.rows, np.int32(self.is_periodic), others, *arrays]
         source = _source(arrays[-1].dtype == np.float32)
-        return call_c(source, function, arguments, [arrays[-1], scratch], {len(arguments) - 1: 0})[
-            0
-        ]
+        return call_c(source, function, arguments, [arrays[-1], scratch])[0]
 
     def _in_jax(self, function: Any, *arrays: Array) -> Array:
         def on_rows(*arrays: Array) -> list[Array]:
             by_point = [jnp.take(each.swapaxes(0, 1), self.rows, 0, mode="clip") for each in arrays]
             result = function(*(each.astype(np.float64) for each in by_point))
-            return [arrays[-1].at[:, self.rows].set(result.swapaxes(0, 1).astype(arrays[-1].dtype))]
+            result = result.swapaxes(0, 1).astype(arrays[-1].dtype)
+            return [jnp.zeros_like(arrays[-1]).at[:, self.rows].set(result, unique_indices=True)]
 
         return in_double(on_rows, *arrays)[0]
 

@@ -105,13 +105,22 @@ APART const real *dense(many *to, const many *from, long size, const real *value
   return values;
 }
 
+/* As Divide in products.py. */
+APART void divide(many *x, long size, const real *by_mode, many by_line, many rounding) {
+  const many instead = many_select((mask)(rounding == 0), many_of(INFINITY), many_of(NAN));
+  for (long k = 0; k < size; k++) {
+    const many eigenvalue = by_mode[k] + by_line;
+    x[k] /= many_select((mask)(many_abs(eigenvalue) > rounding), eigenvalue, instead);
+  }
+}
+
 typedef struct {
   const int32_t *indices;
   const real *values, *by_mode;
   many *buffers[2];
 } Steps;
 
-/* After its points, a bundle holds the two parts of its lines' eigenvalues. */
+/* After its points, a bundle holds its lines' parts of the eigenvalues, and their rounding. */
 static void run(const Steps *steps, many *bundle, long points) {
   const int32_t *indices = steps->indices + 2;
   const real *values = steps->values;
@@ -131,8 +140,7 @@ static void run(const Steps *steps, many *bundle, long points) {
       butterflies((Complex *)x, size / 2, span, radix, values);
       indices += 4, values += 2 * (radix + span - span / radix);
     } else {
-      const many by_line = bundle[points], alone = bundle[points + 1];
-      for (long k = 0; k < size; k++) x[k] /= steps->by_mode[k] ? steps->by_mode[k] + by_line : alone;
+      divide(x, size, steps->by_mode, bundle[points], bundle[points + 1]);
       indices += 2;
     }
   }

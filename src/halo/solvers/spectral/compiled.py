@@ -10,10 +10,9 @@ from typing import Any, NamedTuple
 import jax
 import jax.numpy as jnp
 import numpy as np
-import scipy.fft
+import scipy  # its subpackages load when they are first used
 from jax import Array
 from numpy.typing import NDArray
-from scipy import sparse
 
 from ...backends import native
 from ...backends.native.library import c_source, call_c
@@ -97,7 +96,7 @@ def _merged(factors: Sequence[Factor]) -> list[Factor]:
     merged: list[Factor] = []
     for factor in factors:
         for part in _passes(factor.length) if isinstance(factor, Fourier) else [factor]:
-            if merged and sparse.issparse(part) and sparse.issparse(merged[-1]):
+            if merged and scipy.sparse.issparse(part) and scipy.sparse.issparse(merged[-1]):
                 part = part @ merged.pop()
             merged.append(part)
     return merged
@@ -114,7 +113,7 @@ def _passes(length: int) -> Iterator[Factor]:
         span //= radix
         digits, digit = np.divmod(digits, radix)
         places += digit * span
-    yield sparse.kron(sparse.eye_array(length, format="csr")[places], np.eye(2), "csr")
+    yield scipy.sparse.kron(scipy.sparse.eye_array(length, format="csr")[places], np.eye(2), "csr")
 
 
 def _as_convolution(length: int) -> Iterator[Factor]:
@@ -122,7 +121,7 @@ def _as_convolution(length: int) -> Iterator[Factor]:
     longer, index = scipy.fft.next_fast_len(2 * length - 1, real=True), np.arange(length)
     chirp, response = turns(-(index**2 % (2 * length)) / (2 * length)), np.zeros(longer, complex)
     response[index] = response[-index] = chirp.conj()
-    padding = sparse.eye_array(2 * longer, 2 * length)
+    padding = scipy.sparse.eye_array(2 * longer, 2 * length)
     yield padding @ _times(chirp)
     yield from _passes(longer)
     yield conjugation(longer) @ _times(scipy.fft.fft(response) / longer)
@@ -132,8 +131,10 @@ def _as_convolution(length: int) -> Iterator[Factor]:
 
 def _times(numbers: NDArray[np.complex128]) -> Any:
     """The real matrix that multiplies each complex number by one of these."""
-    real, imaginary = sparse.diags_array(numbers.real), sparse.diags_array(numbers.imag)
-    return sparse.kron(real, np.eye(2), "csr") + sparse.kron(imaginary, [[0, -1], [1, 0]], "csr")
+    real, imaginary = scipy.sparse.diags_array(numbers.real), scipy.sparse.diags_array(numbers.imag)
+    return scipy.sparse.kron(real, np.eye(2), "csr") + scipy.sparse.kron(
+        imaginary, [[0, -1], [1, 0]], "csr"
+    )
 
 
 def _step(factor: Factor, points: int) -> tuple[Any, Any]:

@@ -8,10 +8,8 @@ from __future__ import annotations
 from typing import Any, NamedTuple
 
 import numpy as np
-import scipy.linalg
+import scipy  # its subpackages load when they are first used
 from numpy.typing import NDArray
-from scipy import sparse
-from scipy.sparse.csgraph import connected_components
 
 from ..system import AxisOperator
 
@@ -135,7 +133,7 @@ def _fast_modes(waves: Waves) -> Modes:
         columns = 2 * (np.rint(columns).astype(int) % length)
         entries = np.concatenate([values.real, -values.imag])
         places = np.tile(index, 2), np.concatenate([columns, columns + 1])
-        return sparse.csr_array((entries, places), shape=(points, 2 * length))
+        return scipy.sparse.csr_array((entries, places), shape=(points, 2 * length))
 
     slots, is_imaginary = np.divmod(waves.places, waves.period // length)
     packing = waves.signs * np.where(is_imaginary, 1j, 1) * turns(-fraction * slots / length)
@@ -150,8 +148,8 @@ def _fast_modes(waves: Waves) -> Modes:
 
     # The way back is the transpose, which for the Fourier transform is its conjugate.
     conjugate = conjugation(length)
-    weights = sparse.diags_array(waves.weights)
-    scales = sparse.diags_array(1 / waves.squared_norms)
+    weights = scipy.sparse.diags_array(waves.weights)
+    scales = scipy.sparse.diags_array(1 / waves.squared_norms)
     forward = [before @ weights, Fourier(length), scales @ after]
     backward = [conjugate @ after.T, Fourier(length), before.T @ conjugate]
     return Modes(waves.eigenvalues, forward, backward)
@@ -166,7 +164,7 @@ def _dense_modes(operator: AxisOperator) -> Modes:
     weights = np.roll(np.cumprod([1, *np.roll(ratios, -start)[:-1]]), start)
     roots = np.sqrt(weights / weights.mean())
     links, diagonal = upper * roots / roots[following], row_sums - lower - upper
-    graph = sparse.coo_array((links, (index, following)), shape=(len(index),) * 2).toarray()
+    graph = scipy.sparse.coo_array((links, (index, following)), shape=(len(index),) * 2).toarray()
     if upper[-1]:
         _, vectors = scipy.linalg.eigh(graph + graph.T + np.diag(diagonal))
     else:
@@ -177,13 +175,13 @@ def _dense_modes(operator: AxisOperator) -> Modes:
     eigenvalues = row_sums @ vectors**2 - (upper * roots**2) @ (shapes[following] - shapes) ** 2
     order = np.argsort(abs(eigenvalues), kind="stable")
     eigenvalues, vectors = eigenvalues[order], vectors[:, order]
-    count, labels = connected_components(graph != 0, directed=False)
+    count, labels = scipy.sparse.csgraph.connected_components(graph != 0, directed=False)
     free = [label for label in range(count) if not row_sums[labels == label].any()]
     for mode, label in enumerate(free):
         constant = roots * (labels == label)
         eigenvalues[mode], vectors[:, mode] = 0, constant / np.linalg.norm(constant)
-    forward = [sparse.diags_array(roots), vectors.T]
-    return Modes(eigenvalues, forward, [vectors, sparse.diags_array(1 / roots)])
+    forward = [scipy.sparse.diags_array(roots), vectors.T]
+    return Modes(eigenvalues, forward, [vectors, scipy.sparse.diags_array(1 / roots)])
 
 
 def turns(fractions: Any) -> NDArray[np.complex128]:
@@ -192,12 +190,12 @@ def turns(fractions: Any) -> NDArray[np.complex128]:
 
 
 def conjugation(length: int) -> Any:
-    return sparse.diags_array(np.tile([1.0, -1.0], length))
+    return scipy.sparse.diags_array(np.tile([1.0, -1.0], length))
 
 
 def by_rows(matrix: Any) -> tuple[NDArray[np.int32], NDArray[np.float64]]:
     """The columns and the values of a sparse matrix, with as many in every row."""
-    matrix = sparse.csr_array(matrix, copy=True)
+    matrix = scipy.sparse.csr_array(matrix, copy=True)
     matrix.eliminate_zeros()
     matrix.sort_indices()
     counts = np.diff(matrix.indptr)

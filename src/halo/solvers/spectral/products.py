@@ -14,12 +14,15 @@ from .modes import Factor, Fourier, by_rows
 
 
 class Divide(NamedTuple):
-    """A factor that divides each mode by its own part of the eigenvalue plus its line's part."""
+    """A factor that divides each mode by its own part of the eigenvalue plus its line's part.
+
+    An eigenvalue no larger than the line's `rounding` gives NaN. But if that rounding is zero,
+    every term of the eigenvalue is zero. The mode is then a free constant, and is left out.
+    """
 
     by_mode: Array
     by_line: Array
-    by_line_alone: Array
-    """Takes the place of the sum where the mode's part is zero. Infinity leaves the mode out."""
+    rounding: Array
 
 
 def apply_in_jax(
@@ -34,8 +37,9 @@ def apply_in_jax(
             spectrum = jnp.fft.fft(lax.complex(x[:, 0::2], x[:, 1::2]), axis=1)
             x = jnp.stack([spectrum.real, spectrum.imag], 2).reshape(x.shape)
         elif isinstance(factor, Divide):
-            by_mode = factor.by_mode[:, None]
-            x /= jnp.where(by_mode == 0, factor.by_line_alone, by_mode + factor.by_line)
+            eigenvalues = factor.by_mode[:, None] + factor.by_line
+            instead = jnp.where(factor.rounding == 0, jnp.inf, jnp.nan).astype(x.dtype)
+            x /= jnp.where(abs(eigenvalues) > factor.rounding, eigenvalues, instead)
         elif isinstance(factor, np.ndarray):
             x = jnp.einsum("kj,ojl->okl", factor.astype(x.dtype), x, precision="highest")
         else:

@@ -8,13 +8,14 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ..boundary.condition import Keep, expressions_of
 from ..boundary.neumann import Neumann
 from ..boundary.slip import FreeSlip, NoSlip
 from ..declare.field import Field
 from ..declare.names import built_in_names
-from ..errors import InputError
+from ..errors import InputError, RunError
 from ..exchange.plan import NarrowBlockError
 from ..grid.geometry import is_pole
 from ..grid.grid import Grid
@@ -34,6 +35,9 @@ from .trial import first_difference
 STEP_EXAMPLES = 2
 _STEPS = 3  # enough for a scheme with history to have started
 _STAND_IN = 0.75
+_TOLERANCES_IN_AN_ERROR = 100  # a tolerance bounds the residual, and the error can be larger
+
+Fields = dict[str, NDArray[Any]]
 
 
 def check_model(
@@ -121,29 +125,17 @@ def steps_agree(model: Model) -> Property:
     """A property of the model on a case's grid and split.
 
     A few steps equal those on one block, and the ghosts that a step reads equal the oracle's.
+    A steady problem takes no steps, so its solution is compared.
     """
 
     def agree(case: Case) -> None:
         try:
             resized = replace(model, grid=Grid(**case.grid))
-            single, split, start = _whole_and_split(resized, case)
+            _compare_with_one_block(resized, case)
             grid = resized.grid
-        except InputError:  # its data, or its halo for several steps, fits only its own grid
-            single, split, start = _whole_and_split(model, case)
+        except InputError:  # its data, halos or solves may suit only its own grid
+            _compare_with_one_block(model, case)
             grid = model.grid if model.grid._inputs else case.grid
-
-        # Roughened, since a misplaced ghost would not show in a uniform field.
-        noise = np.random.default_rng(case.seed).uniform
-        rough = {n: a + noise(0, 0.01, a.shape) * (abs(a).max() or 1) for n, a in start.items()}
-        expected, actual = (
-            each.gather(each.advance(each.initial_state(rough), _STEPS)) for each in (single, split)
-        )
-        for name, wanted in expected.items():
-            if index := first_difference(actual[name], wanted):
-                raise AssertionError(
-                    f"after {_STEPS} steps, {name}{list(index)} is {actual[name][index]}, "
-                    f"and on one block {wanted[index]}"
-                )
 
         # One block could have the same wrong walls as many, so those are compared with NumPy.
         assert isinstance(case.transport, str)
@@ -156,12 +148,43 @@ def steps_agree(model: Model) -> Property:
     return agree
 
 
-def _whole_and_split(model: Model, case: Case) -> tuple[Simulation, Simulation, dict[str, Any]]:
-    """The model on one block and on the case's split, and its initial fields."""
+def _compare_with_one_block(model: Model, case: Case) -> None:
     assert isinstance(case.transport, str)
     single = Simulation(model, transport="serial", blocks=1)
-    start = single.gather(single.initial_state())
     try:
-        return single, Simulation(model, transport=case.transport, blocks=case.blocks), start
+        split = Simulation(model, transport=case.transport, blocks=case.blocks)
     except InputError as error:  # it runs on one block, so this split is to blame
         raise NarrowBlockError(error.cause, error.remedy) from None
+    try:
+        start = _roughened(single.gather(single.initial_state()), case.seed)
+        expected = _after_steps(single, start)
+    except RunError as error:  # no split is to blame, so there is no case to shrink
+        raise InputError(f"even on one block, {error}") from None
+
+    actual, share = _after_steps(split, start), _error_of_solves(model)
+    when = f"after {_STEPS} steps" if model.time else "in the solution"
+    for name, wanted in expected.items():
+        if index := first_difference(actual[name], wanted, least_share=share):
+            raise AssertionError(
+                f"{when}, {name}{list(index)} is {actual[name][index]}, "
+                f"and on one block {wanted[index]}"
+            )
+
+
+def _roughened(fields: Fields, seed: int) -> Fields:
+    """Adds noise, since a misplaced ghost would not show in a uniform field."""
+    noise = np.random.default_rng(seed).uniform
+    return {n: a + noise(0, 0.01, a.shape) * (abs(a).max() or 1) for n, a in fields.items()}
+
+
+def _after_steps(simulation: Simulation, start: Fields) -> Fields:
+    state = simulation.initial_state(start)
+    if simulation.model.time:
+        state = simulation.advance(state, _STEPS)
+    return simulation.gather(state)
+
+
+def _error_of_solves(model: Model) -> float:
+    """How far two solutions that both meet the tolerance may differ, relative to their size."""
+    systems = [system for each in program_of(model).solved.values() for system in each]
+    return _TOLERANCES_IN_AN_ERROR * max((system.tolerance for system in systems), default=0)

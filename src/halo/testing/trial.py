@@ -234,10 +234,13 @@ def round_off(dtype: Any) -> float:
 
 
 def first_difference(
-    actual: NDArray[Any], wanted: NDArray[Any], least_scale: float = 0
+    actual: NDArray[Any], wanted: NDArray[Any], least_scale: float = 0, least_share: float = 0
 ) -> tuple[int, ...] | None:
-    """The first index at which two arrays differ by more than round-off, if there is one."""
+    """The first index at which two arrays differ by more than round-off, if there is one.
+
+    A difference within `least_share` of the largest value never counts.
+    """
     scale = np.abs(wanted[np.isfinite(wanted)]).max(initial=least_scale)
-    tolerance = round_off(wanted.dtype) * scale
+    tolerance = max(round_off(wanted.dtype), least_share) * scale
     wrong = np.argwhere(~np.isclose(actual, wanted, rtol=0, atol=tolerance, equal_nan=True))
     return tuple(wrong[0].tolist()) if len(wrong) else None

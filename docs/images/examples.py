@@ -186,6 +186,69 @@ def arctic_wave():
     plot_example("arctic_wave", "eta", "--at", "time=18000")
 
 
+def lid_driven_cavity():
+    left, right = panels()
+    result = run("lid_driven_cavity")
+    psi, u = result.psi[-1], result.u[-1].sel(x_f=0.5)
+    print("lid_driven_cavity", float(psi.min()), float(u.min()))
+    show(left, psi, "stream function at t = 80", cmap="Blues_r", vmax=0)
+    levels = [-0.115, -0.1, -0.08, -0.06, -0.04, -0.02, -0.005, 2e-5, 2e-4, 1e-3]
+    left.contour(psi.x_f, psi.y_f, psi, levels, colors="k", linewidths=0.5, linestyles="-")
+    right.plot(u, u.y, label="halo")
+    right.axvline(-0.3885698, color="k", ls=":", lw=1, label="minimum of a spectral run")
+    right.set(title="u along x = 0.5", xlabel="u", ylabel="y")
+    right.legend()
+
+
+def taylor_green():
+    left, right = panels()
+    for count in (32, 64):
+        result = run("taylor_green", {f"grid.{axis}.cells": count for axis in "xyz"})
+        rate, energy = result.dissipation, float(result.energy[200])
+        print("taylor_green", count, float(rate.max()), float(rate.idxmax()), energy)
+        right.plot(rate.series_time, rate, label=f"{count}³ cells")
+    vorticity = np.sqrt(result.vorticity_squared[9, :, 0])
+    show(left, vorticity, "vorticity beside y = 0, at t = 9", cmap="magma", vmin=0)
+    left.set(ylabel="z")
+    right.plot(8.97, 0.0128575, "k+", ms=10, label="peak of a spectral run")
+    right.set(title="dissipation", xlabel="t")
+    right.legend()
+
+
+def cylinder():
+    axes = plt.subplots(figsize=(9, 2.8), layout="compressed")[1]
+    result = run("cylinder")
+    bare = {f"fields.{name}.coast": None for name in "uv"}
+    bare |= {
+        f"fields.{wall}": "no_slip" for wall in ("u.boundary.y", "v.boundary.y", "v.boundary.west")
+    }
+    print("cylinder", float(result.drag[-1]), float(run("cylinder", bare).drag[-1]))
+    p, u = (result[name][-1].sel({x: slice(0, 1.4)}) for name, x in (("p", "x"), ("u", "x_f")))
+    axes.set_facecolor("0.6")
+    title = "pressure over density (m²/s²), and streamlines"
+    show(axes, p.where(p != 0), title, " (m)", cmap="YlOrRd", vmin=float(p.min()))
+    flow = u.cumsum("y") * 0.005
+    axes.contour(u.x_f, u.y + 0.0025, flow, np.arange(1, 20) * 0.0041, colors="k", linewidths=0.5)
+
+
+def two_layer_qg():
+    left, right = panels()
+    result = run("two_layer_qg")
+    print("two_layer_qg", float(result.energy[-1]))
+    limit = 4 * float(result.q1[-1].std())
+    show(left, result.q1[-1], "q1 at t = 60", vmin=-limit, vmax=limit)
+    right.semilogy(result.series_time, result.energy)
+    right.set(title="energy of the eddies", xlabel="t")
+
+
+def rayleigh_benard():
+    axes = plt.subplots(figsize=(9, 2.7), layout="constrained")[1]
+    result = run("rayleigh_benard")
+    print("rayleigh_benard", float(result.nusselt[-800:].mean()))
+    show(axes, result["T"][-1], "T at t = 30", vmin=-0.5, vmax=0.5)
+    axes.set(ylabel="z")
+
+
 def plot_example(name, field, *options, picture=None):
     with tempfile.TemporaryDirectory() as folder:
         image = run_and_plot(EXAMPLES / f"{name}.yaml", field, folder, *options)
@@ -235,6 +298,7 @@ if __name__ == "__main__":
     jax.config.update("jax_enable_x64", True)
     every = [kelvin_wave, munk_gyre, acoustic, yee_cavity, heat, square_wave, tsunami, inversion]
     every += [mountain, ekman_layer, cooling_can, arctic_wave]
+    every += [lid_driven_cavity, taylor_green, cylinder, two_layer_qg, rayleigh_benard]
     for name in sys.argv[1:] or [each.__name__ for each in (*every, tutorial, jet)]:
         globals()[name]()
         if plt.get_fignums():

@@ -1,6 +1,5 @@
 """Every example gives its serial result on an uneven split, under shard_map and mpi4jax."""
 
-import functools
 import runpy
 
 import jax
@@ -25,6 +24,11 @@ CASES = {
     "cooling_can": ("r", {"grid.r.cells": 7, "grid.z.cells": 8}),
     "arctic_wave": ("y", {}),
     "inversion": ("x", {}),
+    "lid_driven_cavity": ("x", {"grid.x.cells": 13, "grid.y.cells": 12}),
+    "taylor_green": ("y", {"grid.x.cells": 6, "grid.y.cells": 7, "grid.z.cells": 6}),
+    "cylinder": ("y", {"grid.x.cells": 44, "grid.y.cells": 11}),
+    "two_layer_qg": ("x", {"grid.x.cells": 15, "grid.y.cells": 8}),
+    "rayleigh_benard": ("z", {"grid.x.cells": 16, "grid.z.cells": 9}),
 }
 LONG = (
     "munk_gyre",
@@ -34,8 +38,12 @@ LONG = (
     "mountain",
     "ekman_layer",
     "cooling_can",
+    "lid_driven_cavity",
+    "taylor_green",
+    "cylinder",
+    "two_layer_qg",
+    "rayleigh_benard",
 )
-REDUCED = {"volume", "error", "mass", "average"}
 
 
 def outcome(name, transport):
@@ -57,28 +65,17 @@ def outcomes(transport, are_long):
     return {name: outcome(name, transport) for name in CASES if (name in LONG) == are_long}
 
 
-@functools.cache
-def under_mpi(are_long):
-    return on_ranks(2, outcomes, "mpi4jax", are_long)
-
-
 def test_no_example_is_left_out():
     # The jet has tests of its own.
     assert {path.stem for path in EXAMPLES.glob("*.yaml")} - set(CASES) == {"shallow_water"}
 
 
-@pytest.mark.parametrize(
-    "name", [pytest.param(name, marks=pytest.mark.long if name in LONG else ()) for name in CASES]
-)
-def test_an_uneven_split_gives_the_serial_result(name):
-    serial = outcome(name, "serial")
-    assert any(values.any() for values in serial.values())
-    for split in (outcome(name, "shard_map"), *(rank[name] for rank in under_mpi(name in LONG))):
-        for key, expected in serial.items():
-            if key not in REDUCED:
-                np.testing.assert_array_equal(split[key], expected, key)
-            else:
-                # The Kelvin wave's volume is a sum of large terms that cancel.
-                size = 1e12 if (name, key) == ("kelvin_wave", "volume") else abs(expected).max()
-                round_off = 100 * np.finfo(expected.dtype).eps * size
-                np.testing.assert_allclose(split[key], expected, 0, round_off, err_msg=key)
+@pytest.mark.parametrize("are_long", [False, pytest.param(True, marks=pytest.mark.long)])
+def test_an_uneven_split_gives_the_serial_bits(are_long):
+    """Ranks start slowly, so one test takes many examples."""
+    serial = outcomes("serial", are_long)
+    assert all(any(values.any() for values in each.values()) for each in serial.values())
+    assert all(np.isfinite(values).all() for each in serial.values() for values in each.values())
+    np.testing.assert_equal(outcomes("shard_map", are_long), serial)
+    for rank in on_ranks(2, outcomes, "mpi4jax", are_long, timeout=600):
+        np.testing.assert_equal(rank, serial)

@@ -15,7 +15,7 @@ SHORT = ("shallow_water.yaml", "--set", "time.steps=10", "--overwrite")
 
 
 def call(*command, status=0, **settings):
-    unwanted = ("PYTHONPATH", "PYTHONDONTWRITEBYTECODE", "VIRTUAL_ENV", "CC")
+    unwanted = ("PYTHONPATH", "PYTHONDONTWRITEBYTECODE", "VIRTUAL_ENV", "CC", "XLA_FLAGS")
     environment = {name: value for name, value in os.environ.items() if name not in unwanted}
     result = subprocess.run(
         command,

@@ -12,6 +12,7 @@ import halo
 
 WALLS = {"x": {"neumann": 0}, "y": {"dirichlet": 0}}
 BOX = {"y": line(40), "x": line(50)}
+DRIFT = "avg(diff(p, x), x)"
 STRETCHED = {"y": {"cells": 40, "faces": "s**2 + s"}, "x": line(50)}
 
 
@@ -70,6 +71,8 @@ def test_an_equation_is_refused(value, words):
         ({"tendencies": {"p": "solve(laplacian(p) == f)"}}, "item of constraints or updates"),
         ({"updates": [{"repeat": 0, "updates": [{"q": 1}]}]}, "updates.0.repeat"),
         ({"updates": [{"repeat": 2, "updates": [{"r": 1}]}]}, "updates.0.updates.0.r"),
+        ({"updates": [{"repeat": 2, "constraints": [{"q": 1}]}]}, "updates.0.constraints"),
+        ({"p": {"boundary": {"x": {"dirichlet": "stage_dt"}}}}, "cannot read stage_dt"),
         ({"time": None, "updates": [{"q": 1}]}, "A steady problem has only constraints"),
     ],
 )
@@ -119,6 +122,20 @@ def test_a_term_in_a_definition_is_named_with_the_line_of_its_solve():
         ("f * laplacian(p) == f", {}, "krylov"),
         ("laplacian(p) + avg(diff(p, x), x) == f", {}, "krylov"),
         ("laplacian(p, order=4) == f", {}, "krylov"),
+        # What spoils the structure hides in a branch, or behind a small factor.
+        (f"laplacian(p) == where(t < 1, 0, where(t < 5, 5, 0)) * {DRIFT}", {}, "krylov"),
+        (f"laplacian(p) == where(k, 0, {DRIFT})", {}, "krylov"),
+        (f"laplacian(p) == (k > 1) * (1 - (k > 0)) * {DRIFT}", {}, "krylov"),
+        (f"laplacian(p) == 1e-18 * f * {DRIFT}", {}, "krylov"),
+        (f"laplacian(p) == 1e-18 * k / f * {DRIFT}", {}, "krylov"),
+        (f"laplacian(p) == where(8 < y < 15, 0, (7 < y < 16) * (y > 9) * {DRIFT})", {}, "krylov"),
+        (
+            "laplacian(p) == p * where(y < k, 1, where(y < 2*k, 2, where(y < 3*k, 3, x)))",
+            {},
+            "multigrid",
+        ),
+        ("laplacian(p) == (1 + f / 1e18) * p", {}, "multigrid"),
+        ("laplacian(p) == where(t < 1, 1, where(k > 2, 2, 3)) * p", {}, "transform"),
     ],
 )
 def test_the_method_follows_from_the_coefficients(equation, options, method):

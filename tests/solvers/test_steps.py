@@ -112,6 +112,36 @@ def test_an_implicit_step_has_its_walls_at_the_end_of_the_step():
     np.testing.assert_allclose(found["T"], 4 + np.arange(8) ** 2 / 2)
 
 
+@pytest.mark.parametrize("in_repeat", [False, True])
+def test_later_items_see_the_walls_that_a_solve_saw(in_repeat):
+    items = [{"T": "solve(laplacian(T) == 0)"}, {"slope": "diff(T, x)"}]
+    fields = {"T": {"boundary": {"x": {"dirichlet": "t"}}}, "slope": {"at": "u"}}
+    updates = [{"repeat": 2, "updates": items}] if in_repeat else items
+    found = fields_after(1, {"x": line(4)}, fields, updates=updates)
+    np.testing.assert_allclose(found["T"], 1)
+    np.testing.assert_allclose(found["slope"], 0, atol=1e-14)
+
+
+def test_the_right_side_may_be_a_coordinate():
+    found = fields_after(0, RING, {"p": {}}, constraints=[{"p": "solve(2 * p == x)"}])
+    np.testing.assert_allclose(found["p"], np.arange(5) / 2 + 0.25)
+
+
+def test_a_pressure_that_a_second_projection_replaces_is_warned_of(caplog):
+    sections = {
+        "tendencies": {"u": "x"},
+        "constraints": [
+            {"p": "solve(laplacian(p) == diff(u, x) / stage_dt)"},
+            {"u": "u - stage_dt * diff(p, x)"},
+        ],
+    }
+    fields = {"u": {"at": "u"}, "p": {}, "pressure": {}}
+    simulate(RING, fields, **sections, updates=[{"pressure": "p"}, {"u": "u/2"}])
+    assert not caplog.text
+    simulate(RING, fields, **sections, updates=[{"u": "u/2"}])
+    assert "constraints.0.p: the updates change u, so p is solved for again" in caplog.text
+
+
 def test_the_values_of_an_item_see_the_state_from_before_its_solves():
     found = fields_after(
         1,

@@ -19,16 +19,21 @@ def initial_fields(oracle, given):
 def next_fields(oracle, fields, t, slopes):
     """The fields one step later. It adds this step's first slope to `slopes`."""
     tendencies, constraints = oracle.model.get("tendencies"), oracle.model.get("constraints", [])
-    updates = unrolled(oracle.model.get("updates", []))
+    updates = oracle.model.get("updates", [])
+    advanced = set()
     if tendencies:
         fields = after_stages(oracle, fields, t, slopes)
-        changed = {name for item in updates for name in item}
-        constraints = disturbed(oracle, constraints, changed)
-    for item in updates:
-        if is_solve(item):
-            fields = fields | solved(oracle, fields, item, t, None, set(tendencies or ()), item)
-        else:
-            fields = fields | oracle.assigned(fields, item, t, advanced=tendencies or ())
+        advanced = set(tendencies).union(*unrolled(constraints))
+        constraints = disturbed(oracle, constraints, set().union(*unrolled(updates)))
+    for outer in updates:
+        if "repeat" in outer:
+            advanced = advanced.union(*filter(is_solve, unrolled([outer])))
+        for item in unrolled([outer]):
+            if is_solve(item):
+                fields = fields | solved(oracle, fields, item, t, None, advanced, item)
+                advanced = advanced | set(item)
+            else:
+                fields = fields | oracle.assigned(fields, item, t, advanced=advanced)
     return constrained(oracle, fields, constraints, t + oracle.model["time"]["dt"])
 
 

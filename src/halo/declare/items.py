@@ -13,7 +13,10 @@ from ..validation import Count, Declaration, Name, Text, declaration, in_schema,
 
 def _item(given: Any) -> Any:
     # A field may be called repeat or updates, but its value is never a list or a mapping.
-    has_items = isinstance(given, Mapping) and isinstance(given.get("updates"), list | tuple | dict)
+    has_items = isinstance(given, Mapping) and (
+        isinstance(given.get("updates"), list | tuple | dict)
+        or ("repeat" in given and any(isinstance(each, list) for each in given.values()))
+    )
     if has_items or isinstance(given, Repeat):
         return validate(Repeat, given)
     return validate(dict[Name, Text], given)

@@ -90,14 +90,17 @@ class Progress:
 
     def finish(self, setup: str, records: int, path: Path) -> None:
         steps = self._step - self._first
-        rate = steps / self._stepping_seconds if steps else 0
+        holds = f"({setup}). {path} holds {_counted(records, 'record')}"
+        if not steps:
+            self.say(f"done in {self._elapsed:.1f} s, with no steps {holds}")
+            return
+        rate = steps / self._stepping_seconds
         millions = rate * math.prod(self._cells) / 1e6
         rate_text = f"{rate:,.1f}" if rate < 100 else f"{rate:,.0f}"
         millions_text = f"{millions:.2g}" if millions < 0.1 else f"{millions:,.1f}"
         self.say(
             f"{_counted(steps, 'step')} in {self._elapsed:.1f} s, at {rate_text} steps/s "
-            f"or {millions_text} million cell-steps/s ({setup}). "
-            f"{path} holds {_counted(records, 'record')}"
+            f"or {millions_text} million cell-steps/s {holds}"
         )
 
 

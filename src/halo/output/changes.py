@@ -43,6 +43,8 @@ def review_changes(
             continue
         if fixed := uses.first_that_reads(key, uses.constant):
             cause = f"{changes[key]}, but {fixed} stays as the checkpoint has it"
+            if model.time is None:
+                cause = f"{changes[key]}, but a steady problem is not solved again"
             raise InputError(f"cannot resume {path}: {cause}", UNDO)
         if initial := uses.first_that_reads(key, uses.initial):
             if uses.first_that_reads(key, uses.every_step):

@@ -24,10 +24,10 @@ from ..language.index_ranges import read_ranges
 from ..language.inputs import InputDimensions
 from ..language.operand import centres
 from ..language.points import PointSet
-from ..language.quantities import TIME, grid_array, reports_of, time_step
+from ..language.quantities import STAGE_WEIGHT, TIME, grid_array, reports_of, time_step
 from ..language.scope import Scope
 from ..language.solving import is_solve
-from ..language.wall_values import ValuesByWall, lower_walls
+from ..language.wall_values import ValuesByWall, every_value, lower_walls
 from ..language.walled import without_walls
 from ..syntax.parser import Term, parse, shallow
 from .masks import mask_arrays
@@ -104,6 +104,7 @@ class Equations:
         for name, placement in fields.items():
             with under("fields", name):
                 self.walls[name] = lower_walls(self.scope, placement)
+                _refuse_stage_dt(self.walls[name])
 
         assigned = {name for item in equations_in(model).values() for name in item}
         self.changing = [name for name in fields if name in assigned]
@@ -265,4 +266,13 @@ class Equations:
         return any(
             closure.pins_wall_face and closure.pinned(values) is not constant(0)
             for closure, values in zip(closures, self.walls[name].values(), strict=True)
+        )
+
+
+def _refuse_stage_dt(walls: ValuesByWall) -> None:
+    if STAGE_WEIGHT.name in reads(every_value(walls)):
+        raise InputError(
+            "a field's boundary values cannot read stage_dt, since they hold outside a stage too",
+            "Use dt, or put the condition on a definition that the constraint reads.",
+            path=("boundary",),
         )

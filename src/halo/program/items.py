@@ -28,12 +28,15 @@ class LoweredItem:
     @property
     def read(self) -> set[str]:
         graphs = [*self.assigned.values(), *(g for each in self.solves for g in each.graphs)]
-        return {*reads(graphs), *(t.name for each in self.solves for t in each.targets)}
+        return {*reads(graphs), *self.solved}
+
+    @property
+    def solved(self) -> set[str]:
+        return {target.name for each in self.solves for target in each.targets}
 
     @property
     def written(self) -> set[str]:
-        targets = (target for each in self.solves for target in each.targets)
-        return {array.name for array in (*self.assigned, *targets)}
+        return {*(array.name for array in self.assigned), *self.solved}
 
     def after_stage(self, weight: float, estimates: Mapping[str, GridArray]) -> LoweredItem:
         """The item as it follows a stage of this weight, which has left these estimates."""

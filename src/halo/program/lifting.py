@@ -19,7 +19,7 @@ from ..kernel.graph import (
 from ..language.inputs import Record, RecordWeight
 from ..language.opaque import Injected, Opaque, Reduced, Sampled, Uniform, WetWeight
 from ..language.points import PointSet
-from ..language.quantities import STAGE_WEIGHT, TIME
+from ..language.quantities import STAGE_WEIGHT, TIME, GridArray
 from ..solvers.system import System
 from .naming import temporary_name
 from .operations import (
@@ -77,8 +77,9 @@ class Lifter:
     def on_grid(self, node: Node, location: Location, fresh: bool = False) -> Quantity:
         """A quantity that holds a plain graph at every point of a location: a copy, if `fresh`."""
         axes = frozenset(range(len(location)))
-        if isinstance(node, Read) and node.axes == axes and not fresh:
-            return node.quantity
+        quantity = node.quantity if isinstance(node, Read) else None
+        if isinstance(quantity, GridArray | Temporary) and node.axes == axes and not fresh:
+            return quantity
         along = zip(self._grid.axes, location, strict=True)
         high_faces = tuple(on_faces and is_end(line, HIGH) for line, on_faces in along)
         result = Temporary(temporary_name(node, "at", location), axes)

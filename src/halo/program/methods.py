@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from typing import get_args
+from collections.abc import Mapping, Sequence
+from typing import cast, get_args
 
 import numpy as np
 
@@ -24,26 +24,11 @@ def system_of(stencil: Stencil, calls: Sequence[SolveCall], dtype: str) -> Syste
     """The system of these solves. Where their options differ, the stricter one holds."""
     self_adjoint = is_self_adjoint(stencil)
     obstacles = _obstacles(stencil, self_adjoint)
-    ways = () if obstacles["transform"] else tuple(separations(stencil))
+    ways = () if obstacles["transform"] else _cheapest(tuple(separations(stencil)))
     if not ways and not obstacles["transform"]:
         obstacles["transform"] = "its coefficients do not separate along the axes"
-
     possible: list[Method] = [each for each in get_args(Method) if not obstacles[each]]
-    if not all(map(_is_cheap, ways)) and any(map(_is_cheap, ways)):
-        ways = tuple(filter(_is_cheap, ways))
-    method = possible[0]
-    if method == "transform" and not _is_cheap(ways[0]) and is_definite(stencil):
-        method = "multigrid"
-    elif method == "multigrid" and not is_definite(stencil):
-        method = "krylov"
-    for asked in (call.method for call in calls if call.method):
-        # Solves that are coupled have only one method to ask for, so they cannot disagree.
-        if asked.name not in possible:
-            raise asked.error(
-                f"the method {asked.name} cannot solve this equation: {obstacles[asked.name]}",
-                f"Leave out the method, or choose {' or '.join(possible)}.",
-            )
-        method = asked.name
+    method = _asked_for(calls, possible, obstacles) or _best(possible[0], stencil, ways)
 
     tolerances = [call.tolerance for call in calls if call.tolerance] or [_TOLERANCES[dtype]]
     limits = [call.max_iterations for call in calls if call.max_iterations] or [_MAX_ITERATIONS]
@@ -59,6 +44,29 @@ def system_of(stencil: Stencil, calls: Sequence[SolveCall], dtype: str) -> Syste
         stencil.expected,
         ways,
     )
+
+
+def _asked_for(
+    calls: Sequence[SolveCall], possible: Sequence[Method], obstacles: Mapping[str, str]
+) -> Method | None:
+    """The method that the solves name. Coupled ones can have only one, so they cannot disagree."""
+    method = None
+    for asked in (call.method for call in calls if call.method):
+        if asked.name not in possible:
+            raise asked.error(
+                f"the method {asked.name} cannot solve this equation: {obstacles[asked.name]}",
+                f"Leave out the method, or choose {' or '.join(possible)}.",
+            )
+        method = cast(Method, asked.name)
+    return method
+
+
+def _best(first_possible: Method, stencil: Stencil, ways: Sequence[Separation]) -> Method:
+    if first_possible == "transform" and not _is_cheap(ways[0]) and is_definite(stencil):
+        return "multigrid"
+    if first_possible == "multigrid" and not is_definite(stencil):
+        return "krylov"
+    return first_possible
 
 
 def _obstacles(stencil: Stencil, self_adjoint: bool) -> dict[str, str]:
@@ -88,6 +96,10 @@ def _obstacles(stencil: Stencil, self_adjoint: bool) -> dict[str, str]:
         transform = "the grid has a fold"
     own = {"tridiagonal": tridiagonal, "transform": transform, "multigrid": multigrid}
     return {method: common or obstacle for method, obstacle in own.items()} | {"krylov": ""}
+
+
+def _cheapest(ways: tuple[Separation, ...]) -> tuple[Separation, ...]:
+    return tuple(filter(_is_cheap, ways)) or ways
 
 
 def _is_cheap(separation: Separation) -> bool:

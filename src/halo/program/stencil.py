@@ -57,4 +57,10 @@ class Stencil:
 
     @property
     def random_trials(self) -> list[Trial]:
+        """Trials in which each quantity has about its declared size."""
         return [RandomTrial(self.grid, seed) for seed in (0, 1)]
+
+    @property
+    def extreme_trials(self) -> list[Trial]:
+        """Trials in which each quantity is far larger or smaller than that."""
+        return [RandomTrial(self.grid, seed, spread) for seed in (2, 3, 4) for spread in (1, -1)]

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import replace
+from functools import partial
 
 from ..kernel.graph import Node
 from ..language.quantities import GridArray
 from .equations import Equations
 from .items import LoweredItem, affected_by
 from .schemes import Scheme
-from .stage import Nested, Stage, flattened, map_nested
+from .stage import Nested, Repeated, Stage, flattened, map_nested
 from .staging import assigning_stage
 from .tendencies import Assignments, estimate_of, scheme_assignments, time_at
 
@@ -35,9 +36,14 @@ def step_stages(
         changed = {name for item in flattened(updates) for name in item.written}
         constraints = affected_by(changed, constraints)
 
-    advanced = {field.name: end for field in tendencies}
-    of_updates = item_stages(equations, updates, equations.now)
-    stages += map_nested(lambda stage: replace(stage, wall_times=advanced), of_updates)
+    advanced = {name for stage in flattened(stages) for name in stage.assigned}
+    for item in updates:
+        solved = {name for each in flattened([item]) for name in each.solved}
+        if isinstance(item, Repeated):  # all its turns are one program
+            advanced |= solved
+        of_item = item_stages(equations, (item,), equations.now)
+        stages += map_nested(partial(replace, wall_times=dict.fromkeys(advanced, end)), of_item)
+        advanced |= solved
     return stages + item_stages(equations, constraints, end)
 
 

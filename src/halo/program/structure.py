@@ -6,7 +6,7 @@ import itertools
 from collections.abc import Iterator, Sequence
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from ..grid.fold import fold_axes
 from ..grid.metrics import Metric
@@ -25,7 +25,7 @@ def is_self_adjoint(stencil: Stencil) -> bool:
         return False  # half of the points on the fold are read, but have no equation
     others = [*stencil.masks, *stencil.volumes]
     offsets = (each.offset for each in stencil.coefficients if any(each.offset))
-    for offset, trial in itertools.product(offsets, stencil.random_trials):
+    for offset, trial in itertools.product(offsets, stencil.random_trials + stencil.extreme_trials):
         there, is_inside = [], np.ones((), bool)
         for line, (first, last), index, step in zip(
             grid.axes, unknown.span, here, offset, strict=True
@@ -107,25 +107,32 @@ def _operator(stencil: Stencil, axis: int) -> AxisOperator | None:
 
 
 def _holds(stencil: Stencil, separation: Separation) -> bool:
-    """Whether a separation gives the coefficients, on whole lines along each axis in turn."""
-    span, line = stencil.unknowns[0].span, separation.line
-    for whole, trial in itertools.product(range(len(span)), stencil.random_trials):
+    """Whether a separation gives the coefficients, at the sample and on whole lines through it."""
+    for axis, (first, last) in enumerate(stencil.unknowns[0].span):
         indices = list(stencil.sample)
-        indices[whole] = np.arange(span[whole][0], span[whole][1] + 1)
-        here, on_line = np.ix_(*indices), _middle(stencil)
-        on_line[line] = here[line]
-
-        graphs = [stencil.along(line, step) for step in (-1, 1, 0)]
-        *actual, actual_sums = trial.values(graphs, here)
-        *implied, sums = trial.values(graphs, on_line)
-        size = abs(sums)
-        for axis, operator in separation.operators.items():
-            (factor,) = trial.values([stencil.along(axis, 1)], on_line)
-            index = here[axis] - span[axis][0]
-            actual += trial.values([stencil.along(axis, -1), stencil.along(axis, 1)], here)
-            implied += [factor * operator.lower[index], factor * operator.upper[index]]
-            sums = sums + factor * operator.row_sums[index]
-            size = size + abs(factor * operator.row_sums[index])
-        if not all(map(agree, actual, implied)) or not agree(actual_sums, sums, size):
+        indices[axis] = np.arange(first, last + 1)
+        if not all(_holds_at(stencil, separation, each, indices) for each in stencil.random_trials):
             return False
-    return True
+    trials = stencil.extreme_trials
+    return all(_holds_at(stencil, separation, each, stencil.sample) for each in trials)
+
+
+def _holds_at(
+    stencil: Stencil, separation: Separation, trial: Trial, indices: Sequence[NDArray[np.int64]]
+) -> bool:
+    span, line = stencil.unknowns[0].span, separation.line
+    here, on_line = np.ix_(*indices), _middle(stencil)
+    on_line[line] = here[line]
+
+    graphs = [stencil.along(line, step) for step in (-1, 1, 0)]
+    *actual, actual_sums = trial.values(graphs, here)
+    *implied, sums = trial.values(graphs, on_line)
+    size = abs(sums)
+    for axis, operator in separation.operators.items():
+        (factor,) = trial.values([stencil.along(axis, 1)], on_line)
+        index = here[axis] - span[axis][0]
+        actual += trial.values([stencil.along(axis, -1), stencil.along(axis, 1)], here)
+        implied += [factor * operator.lower[index], factor * operator.upper[index]]
+        sums = sums + factor * operator.row_sums[index]
+        size = size + abs(factor * operator.row_sums[index])
+    return all(map(agree, actual, implied)) and agree(actual_sums, sums, size)

@@ -7,7 +7,7 @@ or separable however its equation was written, which matching patterns would not
 from __future__ import annotations
 
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -28,10 +28,12 @@ Indices = Sequence[ArrayLike]
 """For each axis, global indices. They broadcast together."""
 
 _RATIONAL = ("add", "subtract", "negative", "multiply", "divide", "where", "rounded")
-_LOGICAL = ("logical_and", "logical_or", "logical_not")
+_DECADES_OF_SPREAD = (10, 30)
 _EVENLY_SPREAD = 12
 _BESIDE_WALLS = 3
+_MOST_JUMPS = 8
 _WET_SHARE = 0.8
+_PRIME = 2**31 - 1
 
 
 class Trial:
@@ -54,11 +56,15 @@ class Trial:
             return self._stand_in(node, at)
 
         def operate(node: Apply, operands: list[Any]) -> Any:
-            return np.float64(node.primitive.compute(*map(np.float64, operands)))
+            with np.errstate(all="ignore"):
+                return np.float64(self._operate(node, list(map(np.float64, operands))))
 
         here, shape = Span((0,) * len(self.grid)), np.broadcast_shapes(*map(np.shape, indices))
         found = evaluate([(root, here) for root in roots], fetch, operate, self._replaced(roots))
         return [np.broadcast_to(np.float64(each), shape) for each in found]
+
+    def _operate(self, node: Apply, operands: list[Any]) -> Any:
+        return node.primitive.compute(*operands)
 
     def _replaced(self, roots: Sequence[Node]) -> set[Node]:
         """The nodes other than reads that get a stand-in."""
@@ -75,48 +81,67 @@ class Trial:
 
 
 class RandomTrial(Trial):
-    """Draws all that only a run knows, and all whose features a few points could miss."""
+    """Draws all that only a run knows, and all whose features a few points could miss.
 
-    def __init__(self, grid: Grid, seed: int) -> None:
+    With a `spread` of 1 or -1, each draw is also many decades larger or smaller than usual, in
+    opposite ways for the two. That shows a term which the others would otherwise drown.
+    """
+
+    def __init__(self, grid: Grid, seed: int, spread: int = 0) -> None:
         super().__init__(grid)
-        self._seed = seed
+        self._seed, self._spread = seed, spread
 
     def _replaced(self, roots: Sequence[Node]) -> set[Node]:
-        drawn, of_masks, of_grid = set[Node](), set[Node](), set[Node]()
-        for node in in_order(roots, stop_at=Opaque):
-            if isinstance(node, Opaque):
-                drawn.add(node)
-                continue
-            is_read = isinstance(node, Read)
-            if _is_mask(node) or (not is_read and of_masks.issuperset(node.operands)):
-                of_masks.add(node)
-            if _is_profile(node) or (not is_read and of_grid.issuperset(node.operands)):
-                of_grid.add(node)
-            is_exact = node in of_masks or (node in of_grid and len(node.axes) == 1)
-            if isinstance(node, Apply) and not node.applies(*_RATIONAL) and not is_exact:
-                drawn.add(node)
-        return drawn
+        nodes = in_order(roots, stop_at=Opaque)
+        # Walls and coasts are made of these, and must keep their exact logic.
+        exact = _made_of(nodes, _is_mask)
+        exact |= {node for node in _made_of(nodes, _is_profile) if len(node.axes) == 1}
+        functions = {n for n in nodes if isinstance(n, Apply) and not n.applies(*_RATIONAL)}
+        return super()._replaced(roots) | (functions - exact)
+
+    def _operate(self, node: Apply, operands: list[Any]) -> Any:
+        if not node.applies("where"):
+            return super()._operate(node, operands)
+        # A drawn condition is neither 0 nor 1. It blends its branches, so that both count.
+        condition, if_true, if_false = operands
+        share = 0.5 + 0.3 * np.sin(np.log(np.abs(condition)))
+        blend = share * if_true + (1 - share) * if_false
+        return np.where(condition == 0, if_false, np.where(condition == 1, if_true, blend))
 
     def _stand_in(self, node: Node, at: Indices) -> Any:
-        digest = hashlib.sha256(temporary_name(node, self._seed).encode()).digest()
-        number: Any = int.from_bytes(digest[:4]) / 2**32 * 100
+        name_hash = hashlib.sha256(temporary_name(node, self._seed).encode()).digest()
+        generator = np.random.default_rng(list(name_hash))
+        decades = generator.choice([-1, 1]) * generator.uniform(*_DECADES_OF_SPREAD)
+        key: Any = generator.integers(_PRIME)
         for axis in sorted(node.axes):
             line, index = self.grid.axes[axis], np.asarray(at[axis])
             if isinstance(node, Read) and isinstance(node.quantity, GridArray) and _is_mask(node):
                 index = mirrored(line, node.quantity.location[axis], index)
             elif line.periodic:
                 index = index % line.cells
-            number = np.sin(number * 12.9898 + index * 78.233 + axis) * 43758.5453 % 1
-        number = number % 1
-        is_truth = isinstance(node, Apply) and (
-            node.primitive.is_comparison or node.applies(*_LOGICAL)
-        )
-        if _is_mask(node) or (is_truth and node.axes):
-            return number < _WET_SHARE
-        if is_truth:  # so that two trials take both branches
-            return self._seed % 2
+            key = _scrambled(key + index)
+        uniform = key / _PRIME
+        if _is_mask(node):
+            return uniform < _WET_SHARE
         typical = node.quantity.typical if isinstance(node, Read) else None
-        return (0.5 + number) * (typical or 1)
+        return (0.5 + uniform) * (typical or 1) * 10 ** (self._spread * decades)
+
+
+def _scrambled(keys: NDArray[np.int64]) -> NDArray[np.int64]:
+    """Whole numbers below the prime, in which neighbours follow no pattern."""
+    for _ in range(3):
+        keys = (keys * keys + 1) % _PRIME
+    return keys
+
+
+def _made_of(nodes: Sequence[Node], is_part: Callable[[Node], bool]) -> set[Node]:
+    """Those of the nodes, which are in order, that read only such parts."""
+    found: set[Node] = set()
+    for node in nodes:
+        is_computed = not isinstance(node, Read | Opaque)
+        if is_part(node) or (is_computed and found.issuperset(node.operands)):
+            found.add(node)
+    return found
 
 
 def _is_mask(node: Node) -> bool:
@@ -131,13 +156,16 @@ def _is_profile(node: Node) -> bool:
 def telling_indices(
     grid: Grid, roots: Sequence[Node], span: Sequence[tuple[int, int]]
 ) -> list[NDArray[np.int64]]:
-    """A few indices along each axis: beside the walls, and where any part has an extreme."""
+    """A few indices along each axis: beside the walls, and where a part peaks or jumps."""
     nodes, found = in_order(roots, stop_at=Opaque), []
     for axis, (first, last) in enumerate(span):
         line: list[ArrayLike] = [0] * len(grid)
         line[axis] = np.arange(first, last + 1)
         profiles = Trial(grid).values([node for node in nodes if node.axes == {axis}], line)
         extremes = [first + pick(each) for each in profiles for pick in (np.argmin, np.argmax)]
+        # A condition has its extremes in many places, of which the first may not tell all.
+        jumps = (first + np.flatnonzero(np.diff(each)) for each in profiles)
+        extremes += [index for each in jumps if len(each) <= _MOST_JUMPS for index in each]
         chosen = np.concatenate(
             [
                 np.linspace(first, last, _EVENLY_SPREAD).astype(int),

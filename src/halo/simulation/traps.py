@@ -20,7 +20,7 @@ from ..language.opaque import Injected, Sampled, Uniform, leaves
 from ..language.operand import centres
 from ..language.operators import first_derivative_remedy, has_unnamed_order
 from ..language.points import Indices, PointSet
-from ..language.quantities import TIME
+from ..language.quantities import STAGE_WEIGHT, TIME
 from ..language.scope import expression_of
 from ..model import Model, program_of
 from ..parallel.blocks import Blocks
@@ -47,6 +47,7 @@ class Traps:
             *_unnamed_orders(model),
             *_noise_within_a_step(program),
             *_reads_before_solves(program),
+            *_replaced_pressures(program),
             *_points_on_masks(program, blocks, initial_state),
         ):
             self._warn(trap)
@@ -153,6 +154,25 @@ def _reads_before_solves(program: Program) -> Iterator[InputError]:
                 f"this reads {other}, which is zero until the constraints apply",
                 f"Assign {name} in a later item of constraints, or give {other} an initial value.",
                 path=("fields", name, "initial"),
+            )
+
+
+def _replaced_pressures(program: Program) -> Iterator[InputError]:
+    """Recorded multipliers of projections, of which a step leaves only the last correction."""
+    model, equations = program.model, program.equations.as_written
+    updates = [each for each in equations if each.path[0] == "updates"]
+    kept = reads(each.graph for each in updates)
+    for path, field, graph in equations:
+        is_multiplier = path[0] == "constraints" and STAGE_WEIGHT.name in reads([graph])
+        is_lost = field in program.solved and field in program.recorded and field not in kept
+        changed = [each.field for each in updates if each.field in reads([graph])]
+        if model.tendencies and is_multiplier and is_lost and changed:
+            yield InputError(
+                f"the updates change {changed[0]}, so {field} is solved for again, and what is "
+                "recorded of it is only the correction for that change",
+                f"Copy it to a field of its own in the first item of updates, "
+                f"or leave {field} out of output.fields.",
+                path=path,
             )
 
 

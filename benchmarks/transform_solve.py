@@ -9,8 +9,8 @@ import itertools
 import math
 import os
 import resource
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 import scipy.fft
@@ -24,6 +24,8 @@ TRANSFORMS = {
 }
 TOLERANCES = {"float32": 1e-5, "float64": 1e-12}
 STEPS = 10
+# XLA shares a large loop among its threads, which then take turns with the other block.
+WHOLE_LOOPS = {"xla_disable_hlo_passes": "cpu-parallel-task-assigner"}
 
 Start = Callable[..., Contender]
 
@@ -35,7 +37,7 @@ def cells_of(shape: str) -> list[int]:
 class Halo:
     """The right side is a wave that grows with time, so each step's exact solution is known."""
 
-    def __init__(self, transport: str, shape: str, sides: str, dtype: str) -> None:
+    def __init__(self, transport: str, shape: str, sides: str, dtype: str, loops: str = "") -> None:
         import jax
 
         import halo
@@ -56,7 +58,10 @@ class Halo:
         blocks = 1 if transport == "serial" else 2
         self._simulation = halo.Simulation(model, transport=transport, blocks=blocks)
         self._state, self._wait = self._simulation.initial_state(), jax.block_until_ready
-        self._advance = jax.jit(self._simulation.advance, donate_argnums=0)
+        options = WHOLE_LOOPS if loops == "whole" else None
+        self._advance = jax.jit(
+            self._simulation.advance, donate_argnums=0, compiler_options=options
+        )
 
     def advance(self, steps: int) -> None:
         self._state = self._wait(self._advance(self._state, steps))
@@ -100,12 +105,19 @@ def against_scipy(start: Start, shape: str, sides: str, dtype: str, turns: int) 
 
 
 def two_cores(start: Start, shape: str, sides: str, dtype: str, turns: int) -> str:
-    one, speeds = start("serial", shape, sides, dtype), []
-    for transport in ("shard_map", "mpi4jax"):
-        two = start(transport, shape, sides, dtype)
-        times = timed({"one": one, "two": two}, dtype, turns)
-        speeds.append(spread(times["one"] / times["two"]))
-    return " | ".join(speeds)
+    """Two independent runs, which exchange nothing, show what the machine can give."""
+    case = shape, sides, dtype
+    contenders = {
+        "one": start("serial", *case),
+        "independent": start("serial", *case, cores=2, ranks=2),
+        "mpi4jax": start("mpi4jax", *case, cores=2, ranks=2),
+        "shard_map": start("shard_map", *case, cores=2),
+        "whole loops": start("shard_map", *case, "whole", cores=2),
+    }
+    times = timed(contenders, dtype, turns)
+    times["independent"] /= 2
+    one = times.pop("one")
+    return " | ".join(spread(one / each) for each in times.values())
 
 
 def tenfold(start: Start, shape: str, sides: str, dtype: str, turns: int) -> str:
@@ -118,17 +130,25 @@ def tenfold(start: Start, shape: str, sides: str, dtype: str, turns: int) -> str
     return f"{spread(times['large'] / times['small'], 1)} | {(large - base) / (small - base):.1f}"
 
 
+class Part(NamedTuple):
+    measure: Callable[[Start, str, str, str, int], str]
+    columns: list[str]
+    sides: Sequence[str] = ("neumann",)
+
+
 PARTS = {
-    "scipy": (against_scipy, "time against SciPy's | ns for a cell", list(TRANSFORMS)),
-    "cores": (two_cores, "two blocks' speed, shard_map | the same, mpi4jax", ["neumann"]),
-    "tenfold": (tenfold, "time for ten times the cells | memory", ["neumann"]),
+    "scipy": Part(against_scipy, ["time against SciPy's", "ns for a cell"], list(TRANSFORMS)),
+    "cores": Part(
+        two_cores,
+        ["speed of two independent runs", "mpi4jax", "shard_map", "shard_map, whole loops"],
+    ),
+    "tenfold": Part(tenfold, ["time for ten times the cells", "memory"]),
 }
 
 
 def starter(stack: contextlib.ExitStack) -> Start:
-    def start(who: str, *case: str) -> Contender:
-        cores, ranks = 1 + (who in ("shard_map", "mpi4jax")), 2 * (who == "mpi4jax")
-        contender = Contender("transform_solve.py", [who, *case], cores=cores, ranks=ranks)
+    def start(*arguments: str, cores: int = 1, ranks: int = 0) -> Contender:
+        contender = Contender("transform_solve.py", arguments, cores=cores, ranks=ranks)
         return stack.enter_context(contextlib.closing(contender))
 
     return start
@@ -140,10 +160,10 @@ def main() -> None:
     parser.add_argument("--shapes", nargs="+", default=list(TENFOLD))
     parser.add_argument("--sides", nargs="+", choices=list(TRANSFORMS))
     parser.add_argument("--dtypes", nargs="+", default=list(TOLERANCES))
-    parser.add_argument("--turns", type=int, default=9)
+    parser.add_argument("--turns", type=int, default=15)
     arguments = parser.parse_args()
     for measure, columns, sides in (PARTS[name] for name in arguments.parts):
-        print(f"\n| a transform solve | {columns} |\n| --- | --- | --- |")
+        print(f"\n| a transform solve | {' | '.join(columns)} |\n|{' --- |' * (1 + len(columns))}")
         for case in itertools.product(arguments.shapes, arguments.sides or sides, arguments.dtypes):
             with contextlib.ExitStack() as stack:
                 cells = measure(starter(stack), *case, arguments.turns)

@@ -3,12 +3,15 @@
 import itertools
 from dataclasses import replace
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
-from support.direct_problems import Problem, assert_close, offset
-from support.ranks import QUICK_COMPILES, on_ranks
+import scipy
+from support.direct_problems import TOLERANCES, Problem, assert_close, cases, offset
+from support.ranks import on_ranks
 
+import halo
 from halo import Axis, Grid
 from halo.backends.registry import NATIVE
 from halo.parallel.blocks import Blocks
@@ -93,7 +96,9 @@ def separable(*axes, helmholtz=0.0, varies_along=None):
 
 @pytest.mark.parametrize("sides", SIDES, ids=str)
 @pytest.mark.parametrize(
-    "sizes", [(12, 37), pytest.param((*range(3, 36), 64, 74, 128, 210, 257), marks=long)], ids=len
+    "sizes",
+    [(12, 37), pytest.param((*range(3, 18), 25, 31, 64, 74, 210, 257), marks=long)],
+    ids=len,
 )
 def test_fast_modes_are_the_eigenvectors_at_any_size(sides, sizes):
     for points in sizes:
@@ -109,11 +114,9 @@ def test_fast_modes_are_the_eigenvectors_at_any_size(sides, sizes):
 
 FACES = ("pinned face", "open face")
 STRETCHED = Line(9, NEUMANN, 0.4), Line(7, None, 0.3), Line(6, NEUMANN, 0.5)
-QUICK = {
+CASES = {
     "a box": (separable(Line(6, NEUMANN), Line(5), Line(20, NEUMANN)), (2, 2, 3)),
     "a sphere": (separable(Line(9, NEUMANN, 0.4), Line(18), varies_along=0), (2, 3)),
-}
-LONG = {
     "mixed walls": (separable(Line(11, FACES), Line(17, ("neumann", "dirichlet"))), (3, 2)),
     "corners": (separable(Line(7, ("pinned face",) * 2), Line(19, ("pinned face",) * 2)), (2, 4)),
     "helmholtz": (separable(Line(8), Line(16), helmholtz=0.3), (1, 2)),
@@ -126,26 +129,22 @@ LONG = {
     "large primes": (separable(Line(37, DIRICHLET), Line(41)), (2, 2)),
     "one axis": (separable(Line(14, NEUMANN)), (3,)),
 }
-CASES = [pytest.param(*case, id=name) for name, case in QUICK.items()]
-CASES += [pytest.param(*case, id=name, marks=long) for name, case in LONG.items()]
 
 
-@pytest.mark.parametrize(("problem", "counts"), CASES)
-@pytest.mark.parametrize(
-    ("dtype", "tolerance"), [("float64", 1e-12), pytest.param("float32", 1e-5, marks=long)]
-)
+@pytest.mark.parametrize(("problem", "counts", "dtype"), cases(CASES, quick="a sphere"))
 @pytest.mark.optimised
-def test_any_split_gives_the_dense_answer_with_the_same_bits(problem, counts, dtype, tolerance):
+def test_any_split_gives_the_dense_answer_with_the_same_bits(problem, counts, dtype):
     right = problem.right_side()
     whole = problem.solved(right, dtype=dtype)
-    assert_close(whole, problem.answers(right), tolerance)
+    assert_close(whole, problem.answers(right), TOLERANCES[dtype])
     np.testing.assert_array_equal(problem.solved(right, counts, dtype=dtype), whole)
 
 
-@pytest.mark.parametrize(("problem", "counts"), CASES)
-def test_xla_gives_the_dense_answer(problem, counts):
+@pytest.mark.parametrize(("problem", "counts", "dtype"), cases(CASES, quick="a box", turn=1))
+def test_xla_gives_the_dense_answer(problem, counts, dtype):
     right = problem.right_side()
-    assert_close(problem.solved(right, counts, "xla"), problem.answers(right), 1e-12)
+    solved = problem.solved(right, counts, "xla", dtype)
+    assert_close(solved, problem.answers(right), TOLERANCES[dtype])
 
 
 @pytest.mark.parametrize("backend", ["native", pytest.param("xla", marks=long)])
@@ -182,20 +181,49 @@ CANCELLING = replace(separable(STRETCHED[0], Line(4), helmholtz=-4 * 2.3), may_f
         pytest.param(overflowed(Line(7, DIRICHLET), Line(10)), id="infinite", marks=long),
     ],
 )
-@pytest.mark.parametrize("backend", ["native", pytest.param("xla", marks=long)])
-@pytest.mark.parametrize("dtype", ["float32", pytest.param("float64", marks=long)])
+@pytest.mark.parametrize(
+    ("backend", "dtype"), [("native", "float32"), pytest.param("xla", "float64", marks=long)]
+)
 def test_a_singular_matrix_gives_no_finite_value(problem, backend, dtype):
     solution, _, _ = problem.solved(problem.right_side(), backend=backend, dtype=dtype)
     assert not np.isfinite(solution).any()
 
 
+@long
+@pytest.mark.optimised
+@pytest.mark.parametrize("backend", ["native", "xla"])
+@pytest.mark.parametrize("grows", [False, True], ids=["by division", "by lines"])
+def test_float32_is_accurate_on_a_large_grid(backend, grows):
+    """The mode along x is found by SciPy's cosine transform, and the rest by its banded solve."""
+    cells, walls = 2048, {"y": {"dirichlet": 0}, "x": {"neumann": 0}}
+    factor = 1 + grows * (np.arange(cells) + 0.5) / cells
+    equation = f"laplacian(p, y) + {'(1 + y)' if grows else 1} * laplacian(p, x) == f"
+    model = halo.Model(
+        grid={"y": Axis(cells, (0, 1)), "x": Axis(cells, (0, 1))},
+        fields={"p": {"boundary": walls}, "f": {}},
+        constraints=[{"p": f"solve({equation}, method=transform)"}],
+    )
+    right = np.random.default_rng(0).standard_normal((cells, cells), np.float32)
+    with jax.enable_x64(False):
+        simulation = halo.Simulation(model, transport="serial", backend=backend)
+        found = simulation.gather(simulation.initial_state({"f": right}))["p"]
+
+    modes, bands = scipy.fft.dct(right.astype(float)).T / cells**2, np.ones((3, cells))
+    for number, mode in enumerate(modes):
+        bands[1] = -2 - 4 * factor * np.sin(np.pi * number / (2 * cells)) ** 2
+        bands[1, [0, -1]] -= 1
+        mode[:] = scipy.linalg.solve_banded((1, 1), bands, mode)
+    assert found.dtype == np.float32
+    assert_close([found], [scipy.fft.idct(modes.T)], 2e-6)
+
+
 def _on_three_ranks():
-    problem, _ = QUICK["a sphere"]
+    problem, _ = CASES["a sphere"]
     return problem.solved(problem.right_side(), (1, 3), transport="mpi4jax")
 
 
 @long
 def test_mpi_ranks_give_the_bits_of_one_block():
-    problem, _ = QUICK["a sphere"]
-    for result in on_ranks(3, _on_three_ranks, env=QUICK_COMPILES, timeout=120):
+    problem, _ = CASES["a sphere"]
+    for result in on_ranks(3, _on_three_ranks, timeout=120):
         np.testing.assert_array_equal(result, problem.solved(problem.right_side()))

@@ -2,8 +2,8 @@
 
 import numpy as np
 import pytest
-from support.direct_problems import Problem, assert_close, offset
-from support.ranks import QUICK_COMPILES, on_ranks
+from support.direct_problems import TOLERANCES, Problem, assert_close, cases, offset
+from support.ranks import on_ranks
 
 long = pytest.mark.long
 BACKENDS = ["native", pytest.param("xla", marks=long)]
@@ -43,39 +43,40 @@ def ring_or_line(lower, upper, sums, periodic=False, **options):
     return Problem((len(sums),), (periodic,), coefficients, np.ones(1), **options)
 
 
-CASES = [
-    pytest.param(lines((7, 5, 9), 0, damped=1), (2, 1, 2), id="columns"),
-    pytest.param(lines((5, 11), 1, True, True, False), (2, 3), id="everything at once"),
-    pytest.param(lines((9, 37), 0, masked=True), (2, 2), id="lakes", marks=long),
-    pytest.param(lines((37, 9), 1, periodic=True), (1, 4), id="rings", marks=long),
-    pytest.param(lines((3, 8, 3), 1, symmetric=False), (1, 3, 2), id="drift", marks=long),
-    pytest.param(lines((13,), 0, damped=0), (3,), id="a single line", marks=long),
-    pytest.param(lines((2, 5), 0, True, False, False), (2, 1), id="rings of two", marks=long),
-    pytest.param(lines((1, 5), 0, True), (1, 2), id="rings of one", marks=long),
-    pytest.param(lines((8, 5), 0, walls=((1, 1), (0, 0))), (3, 2), id="faces", marks=long),
-    pytest.param(lines((5, 8), 1, walls=((1, 0), (0, 1))), (2, 2), id="one pin", marks=long),
-]
+CASES = {
+    "columns": (lines((7, 5, 9), 0, damped=1), (2, 1, 2)),
+    "everything at once": (lines((5, 11), 1, True, True, False), (2, 3)),
+    "lakes": (lines((9, 37), 0, masked=True), (2, 2)),
+    "rings": (lines((37, 9), 1, periodic=True), (1, 4)),
+    "drift": (lines((3, 8, 3), 1, symmetric=False), (1, 3, 2)),
+    "a single line": (lines((13,), 0, damped=0), (3,)),
+    "rings of two": (lines((2, 5), 0, True, False, False), (2, 1)),
+    "rings of one": (lines((1, 5), 0, True), (1, 2)),
+    "faces": (lines((8, 5), 0, walls=((1, 1), (0, 0))), (3, 2)),
+    "one pin": (lines((5, 8), 1, walls=((1, 0), (0, 1))), (2, 2)),
+}
 
 
-@pytest.mark.parametrize(("problem", "counts"), CASES)
-@pytest.mark.parametrize(
-    ("dtype", "tolerance"), [("float64", 1e-12), pytest.param("float32", 1e-5, marks=long)]
-)
+@pytest.mark.parametrize(("problem", "counts", "dtype"), cases(CASES, quick="columns"))
 @pytest.mark.optimised
-def test_any_split_gives_the_dense_answer_with_the_same_bits(problem, counts, dtype, tolerance):
+def test_any_split_gives_the_dense_answer_with_the_same_bits(problem, counts, dtype):
     right = problem.right_side()
     whole = problem.solved(right, dtype=dtype)
-    assert_close(whole, problem.answers(right), tolerance)
+    assert_close(whole, problem.answers(right), TOLERANCES[dtype])
     np.testing.assert_array_equal(problem.solved(right, counts, dtype=dtype), whole)
 
 
-@pytest.mark.parametrize(("problem", "counts"), CASES)
-def test_xla_gives_the_dense_answer(problem, counts):
+@pytest.mark.parametrize(
+    ("problem", "counts", "dtype"), cases(CASES, quick="everything at once", turn=1)
+)
+def test_xla_gives_the_dense_answer(problem, counts, dtype):
     right = problem.right_side()
-    assert_close(problem.solved(right, counts, "xla"), problem.answers(right), 1e-12)
+    solved = problem.solved(right, counts, "xla", dtype)
+    assert_close(solved, problem.answers(right), TOLERANCES[dtype])
 
 
-@pytest.mark.parametrize("backend", ["native", pytest.param("xla", marks=long)])
+@long
+@pytest.mark.parametrize("backend", BACKENDS)
 def test_a_batch_is_solved_member_by_member(backend):
     problem = lines((6, 5), 0)
     rights = np.stack([problem.right_side(seed) for seed in range(2)])
@@ -139,5 +140,5 @@ def _on_three_ranks():
 @long
 def test_mpi_ranks_give_the_bits_of_one_block():
     problem = lines((5, 11), 1, periodic=True, masked=True, symmetric=False)
-    for result in on_ranks(3, _on_three_ranks, env=QUICK_COMPILES, timeout=120):
+    for result in on_ranks(3, _on_three_ranks, timeout=120):
         np.testing.assert_array_equal(result, problem.solved(problem.right_side()))

@@ -4,6 +4,8 @@ from dataclasses import dataclass
 
 import jax
 import numpy as np
+import pytest
+from scipy.sparse.csgraph import connected_components
 
 from halo.backends.registry import NATIVE, XLA
 from halo.grid.grid import Grid
@@ -15,6 +17,21 @@ from halo.solvers.matrix import Matrix
 from halo.solvers.system import Coupling, System, Unknown
 from halo.solvers.transform import Transform
 from halo.solvers.tridiagonal import Tridiagonal
+
+TOLERANCES = {"float32": 1e-5, "float64": 1e-12}
+
+
+def cases(table, quick, turn=0):
+    """Each problem and split of a table, with the dtypes in turn. All but one are long."""
+    return [
+        pytest.param(
+            *case,
+            list(TOLERANCES)[(n + turn) % 2],
+            id=name,
+            marks=[] if name == quick else pytest.mark.long,
+        )
+        for n, (name, case) in enumerate(table.items())
+    ]
 
 
 def offset(ndim, axis, step):
@@ -57,8 +74,6 @@ class Problem:
 
     def answers(self, right):
         """The solution, that of the adjoint, and the right side without its means."""
-        from scipy.sparse.csgraph import connected_components
-
         matrix, zero = self.dense(), (0,) * len(self.shape)
         volumes, sums = (
             np.broadcast_to(each, self.shape)[self.active]

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from .krylov import Krylov
+from .krylov.solver import Krylov
 from .multigrid.cg import MultigridCG
 from .solver import Solver
 from .system import Method

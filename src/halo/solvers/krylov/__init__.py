@@ -1,0 +1,1 @@
+"""A preconditioned Krylov method, for any matrix."""

@@ -44,6 +44,7 @@ bench: $(READY) .tools/devito/.ready .tools/pyamg/.ready .tools/hypre/.ready
 	$(BIN)/python benchmarks/startup.py
 	$(BIN)/python benchmarks/estimate.py
 	$(BIN)/python benchmarks/sparse_product.py
+	$(BIN)/python benchmarks/transform_solve.py
 	$(BIN)/python benchmarks/masked_solve.py --pyamg .tools/pyamg --hypre .tools/hypre
 
 # Devito caps NumPy's version, so it has an environment of its own.

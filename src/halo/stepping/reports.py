@@ -37,6 +37,8 @@ def require_convergence(program: Program, state: State, advice: str = "") -> Non
     remedy = "Raise max_iterations or the tolerance, or check that the equation has a solution."
     if system.method == "multigrid":
         remedy += " If its coefficients change sign, use method=krylov."
+    if program.model.dtype == "float32":
+        remedy += " An equation of high order may need `dtype: float64`."
     raise RunError(
         f"the solve for {' and '.join(each.name for each in system.unknowns)} did not converge "
         f"{when if state.step else 'in the initial state, at step 0'}: after {iterations:g} "

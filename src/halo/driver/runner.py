@@ -18,6 +18,7 @@ from ..model import program_of
 from ..output.checkpoint import shares_of
 from ..output.shares import Share
 from ..program.program import Program
+from ..schedule.schedule import Schedule
 from ..stepping.reports import blank_reports
 from ..stepping.state import State, at_step
 from ..stepping.stepper import Stepper
@@ -39,7 +40,16 @@ def _jitted(stepper: Stepper, capacity: int | None) -> list[Any]:
         return stepper.record(state, steps, capacity)
 
     functions = (step, stepper.diagnose, stepper.refresh)
-    return [jax.jit(function, donate_argnums=0) for function in functions]
+    options = _compiler_options(stepper.schedule)
+    return [jax.jit(each, donate_argnums=0, compiler_options=options) for each in functions]
+
+
+def _compiler_options(schedule: Schedule) -> dict[str, str]:
+    """XLA would share the loops around a solve among threads, whose cores other blocks need."""
+    is_split = schedule.storage.decomposition.size > 1
+    if is_split and schedule.program.solved and schedule.backend.name == "native":
+        return {"xla_disable_hlo_passes": "cpu-parallel-task-assigner"}
+    return {}
 
 
 def _most_samples(program: Program) -> int:

@@ -14,6 +14,8 @@ WALLS = {"x": {"neumann": 0}, "y": {"dirichlet": 0}}
 BOX = {"y": line(40), "x": line(50)}
 DRIFT = "avg(diff(p, x), x)"
 STRETCHED = {"y": {"cells": 40, "faces": "s**2 + s"}, "x": line(50)}
+LARGE = {"y": line(1100), "x": line(1100)}
+ROBIN = {"boundary": {axis: {"robin": {"a": 1, "b": 1, "value": 0}} for axis in "xy"}}
 
 
 def solving(value, grid=BOX, p=None, **sections):
@@ -113,6 +115,9 @@ def test_a_term_in_a_definition_is_named_with_the_line_of_its_solve():
         ("laplacian(p) + k * p == f", {}, "transform"),
         ("laplacian(p) - y * p == f", {}, "transform"),
         ("laplacian(p) == f", {"grid": STRETCHED}, "transform"),
+        ("laplacian(p) == f", {"grid": LARGE}, "transform"),
+        ("laplacian(p) == f", {"p": ROBIN}, "transform"),
+        ("laplacian(p) == f", {"grid": LARGE, "p": ROBIN}, "multigrid"),
         ("laplacian(p) - x * y * p == f", {}, "multigrid"),
         ("laplacian(p) - (abs(x - 17.5) + abs(y - 9.5) < 1) * p == f", {}, "multigrid"),
         ("laplacian(p) - old(p)**2 * p == f", {}, "multigrid"),

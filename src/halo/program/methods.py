@@ -9,6 +9,7 @@ import numpy as np
 
 from ..grid.fold import fold_axes
 from ..language.solving import SolveCall
+from ..solvers.spectral.modes import waves_of
 from ..solvers.system import Method, Separation, System
 from .stencil import Stencil
 from .structure import floating_groups, is_definite, is_self_adjoint, separations
@@ -16,8 +17,8 @@ from .structure import floating_groups, is_definite, is_self_adjoint, separation
 _TOLERANCES = {"float32": 1e-5, "float64": 1e-8}
 _ROUNDINGS_IN_THE_LEAST_TOLERANCE = 4
 _MAX_ITERATIONS = 1000
-# Beyond this, an uneven axis's eigenvectors cost more than multigrid does.
-_LONGEST_UNEVEN_AXIS = 1024
+# Beyond this, the eigenvectors of an axis with no fast transform cost more than multigrid does.
+_LONGEST_DENSE_AXIS = 1024
 
 
 def system_of(stencil: Stencil, calls: Sequence[SolveCall], dtype: str) -> System:
@@ -104,6 +105,6 @@ def _cheapest(ways: tuple[Separation, ...]) -> tuple[Separation, ...]:
 
 def _is_cheap(separation: Separation) -> bool:
     return all(
-        len(each.upper) <= _LONGEST_UNEVEN_AXIS or np.allclose(each.upper[1:-1], 1)
+        len(each.upper) <= _LONGEST_DENSE_AXIS or waves_of(each) is not None
         for each in separation.operators.values()
     )

@@ -1,6 +1,6 @@
 """The eigenvectors of an operator along one axis, as a product of matrices that are quick to apply.
 
-All of this runs on the host, in float64.
+All of this runs on the host, in float64, and imports no JAX.
 """
 
 from __future__ import annotations

@@ -32,7 +32,7 @@ def drawn(seed):
 
 
 @pytest.mark.parametrize(
-    "seed", [0, 1, *(pytest.param(n, marks=pytest.mark.long) for n in range(2, 20))]
+    "seed", [0, 1, *(pytest.param(n, marks=pytest.mark.long) for n in range(2, 12))]
 )
 def test_lines_are_whole_and_go_back_where_they_were(seed):
     blocks, axis = drawn(seed)

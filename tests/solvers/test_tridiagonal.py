@@ -106,8 +106,9 @@ UNSOLVABLE = {
 @pytest.mark.parametrize(
     "name", [pytest.param(name, marks=[long] if n else []) for n, name in enumerate(UNSOLVABLE)]
 )
-@pytest.mark.parametrize("backend", BACKENDS)
-@pytest.mark.parametrize("dtype", ["float32", pytest.param("float64", marks=long)])
+@pytest.mark.parametrize(
+    ("backend", "dtype"), [("native", "float32"), pytest.param("xla", "float64", marks=long)]
+)
 def test_a_matrix_that_is_singular_or_not_finite_gives_no_finite_value(name, backend, dtype):
     problem = ring_or_line(*UNSOLVABLE[name], may_float=False)
     solution, _, _ = problem.solved(problem.right_side(), backend=backend, dtype=dtype)

@@ -24,7 +24,7 @@ TRANSFORMS = {
 }
 TOLERANCES = {"float32": 1e-5, "float64": 1e-12}
 STEPS = 10
-# XLA shares a large loop among its threads, which then take turns with the other block.
+# As in `halo run`. Or XLA shares a large loop among threads that take turns with the other block.
 WHOLE_LOOPS = {"xla_disable_hlo_passes": "cpu-parallel-task-assigner"}
 
 Start = Callable[..., Contender]

@@ -36,7 +36,9 @@ class Multigrid:
             model_of(self.wet), transport=transport, blocks=int(blocks), backend="native"
         )
         self.state = self.simulation.initial_state({"right": right})
-        self._advance = jax.jit(self.simulation.advance, donate_argnums=0)  # as `halo run` does
+        # As `halo run` does: XLA's own threads would take the core of the other block.
+        options = {"xla_disable_hlo_passes": "cpu-parallel-task-assigner"} if blocks != "1" else {}
+        self._advance = jax.jit(self.simulation.advance, donate_argnums=0, compiler_options=options)
 
     def solve(self, times: int) -> None:
         """Set up once, and then solve this many times."""

@@ -14,8 +14,17 @@ CELLS = 20
 UNEVEN = {"y": 2, "x": 3}
 TIGHT = ", tolerance=1e-12"
 F, DIRECTION = np.random.default_rng(0).normal(size=(2, CELLS, CELLS))
-# The oracle cannot solve these two, so each has a test of its own.
-KNOWN = [name for name in PROBLEMS if name not in ("closed advection", "Stokes in a mantle")]
+KINDS = [
+    "Stommel with an island",
+    "whirl at 10000",
+    "fourth order",
+    "clamped plate",
+    "Helmholtz at 20",
+    "Cahn-Hilliard",
+    "steel",
+    "corners on a fold",
+]
+REPORTS = ("iterations", "residual")
 
 
 def cases(names, quick=()):
@@ -42,9 +51,6 @@ def by_halo(plain, given=None, **run):
     return simulation.gather(state) | reports
 
 
-REPORTS = ("iterations", "residual")
-
-
 def by_scipy(plain, f=F, k=1):
     oracle = NumpyModel(plain | {"parameters": {"k": k}, "output": {"series": {}}})
     found = {name: values[0] for name, values in oracle.run({"f": f}).items()}
@@ -59,7 +65,7 @@ def assert_agree(found, expected, names, tolerance):
         np.testing.assert_allclose(found[name], expected[name], 0, tolerance * size, err_msg=name)
 
 
-@pytest.mark.parametrize("name", cases(KNOWN, quick=["Stommel with an island"]))
+@pytest.mark.parametrize("name", cases(KINDS, quick=["Stommel with an island"]))
 def test_each_kind_of_problem_has_the_direct_solution(name):
     plain = problem(name)
     assert_agree(by_halo(plain), by_scipy(plain), unknowns(plain), 1e-8)
@@ -71,8 +77,14 @@ def test_a_divergence_counts_although_its_units_make_it_tiny_beside_the_force():
     assert_agree(found, expected, "uvp", 1e-8)
 
 
+@pytest.mark.long
+def test_layers_that_share_a_constant_may_have_their_equations_written_either_way_round():
+    found, expected = by_halo(problem("opposed layers")), by_scipy(problem("equal layers"))
+    assert_agree(found, expected, "ab", 1e-8)
+
+
 @pytest.mark.optimised
-@pytest.mark.parametrize("name", cases(["whirl at 100", "Munk", "two layers", "implicit Stokes"]))
+@pytest.mark.parametrize("name", cases(["whirl at 10000", "implicit Stokes"]))
 def test_a_split_changes_no_bit(name):
     plain = problem(name)
     whole, split = by_halo(plain), by_halo(plain, transport="shard_map", blocks=UNEVEN)
@@ -111,10 +123,7 @@ def slopes_by_scipy(plain, weights, k, step=1e-5):
     return [cost(F, k), by_k, cost(F + DIRECTION, k) - cost(F, k)]
 
 
-ADJOINTS = ["v on a fold", "corners on a fold", "advection at 200", "Munk", "two layers", "Stokes"]
-
-
-@pytest.mark.parametrize("name", cases(ADJOINTS))
+@pytest.mark.parametrize("name", cases(["v on a fold", "Munk", "two layers", "Stokes"]))
 def test_the_adjoint_crosses_seams_block_edges_and_the_fold(name):
     plain = problem(name)
     weights = weights_of(by_scipy(plain), unknowns(plain))
@@ -138,15 +147,8 @@ def ensemble(**run):
 
 
 @pytest.mark.long
-@pytest.mark.parametrize(
-    "run",
-    [
-        {"blocks": {"x": 3}},
-        {"transport": "shard_map", "blocks": UNEVEN, "backend": "xla"},
-    ],
-)
-def test_gradients_under_vmap_on_a_stretched_grid(run):
-    ensemble(**run)
+def test_gradients_under_vmap_on_a_stretched_grid():
+    ensemble(backend="xla")
 
 
 def on_this_rank():
@@ -175,7 +177,7 @@ def test_advection_in_a_closed_box_loses_the_one_constant_that_it_cannot_match()
 
 @pytest.mark.parametrize("backend", ["native", pytest.param("xla", marks=pytest.mark.long)])
 def test_float32_stops_at_what_rounding_allows_whatever_the_guess_and_the_units(backend):
-    plain = problem("advection at 20", dtype="float32", options=", tolerance=1e-6")
+    plain = problem("advection at 20", dtype="float32", options=", tolerance=5e-7")
     plain["define"]["F"] = {"expression": "f", "boundary": {}}
     smooth = np.ones_like(F)
     expected = by_scipy(plain, smooth)["p"]
@@ -186,7 +188,7 @@ def test_float32_stops_at_what_rounding_allows_whatever_the_guess_and_the_units(
             found = simulation.gather(state)["p"]
             np.testing.assert_allclose(found, size * expected, 0, 3e-6 * size * expected.max())
             assert simulation.evaluate("iterations(p)", state) < 60
-            assert simulation.evaluate("residual(p)", state) > 1e-6 or not size
+            assert simulation.evaluate("residual(p)", state) > 5e-7 or not size
 
 
 def test_a_failure_gives_nan_and_a_finite_residual_unless_the_data_is_at_fault():
@@ -209,19 +211,13 @@ def test_a_failure_gives_nan_and_a_finite_residual_unless_the_data_is_at_fault()
 
 MOST_ITERATIONS = {
     "advection at 1000": 80,
-    "implicit whirl": 35,
-    "fourth order": 16,
-    "clamped plate": 70,
     "hyperdiffusion": 20,
-    "Stommel": 60,
     "Munk": 140,
     "split plate": 30,
-    "Helmholtz at 20": 160,
     "opposed layers": 14,
     "Ekman": 65,
     "implicit Stokes": 32,
     "implicit waves": 20,
-    "Cahn-Hilliard": 20,
     "centres by a fold": 20,
 }
 

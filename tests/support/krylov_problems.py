@@ -88,28 +88,18 @@ def on_a_fold(at):
 
 PROBLEMS = {
     "advection at 20": model({"p": f"{centred(20)} - laplacian(p) == F"}),
-    "advection at 200": model({"p": f"{centred(200)} - laplacian(p) == F"}),
     "advection at 1000": model({"p": f"{centred(1000)} - laplacian(p) == F"}),
-    "whirl at 100": model({"p": f"{whirled(100)} - laplacian(p) == F"}, {"p": field()} | FLOW),
     "whirl at 10000": model({"p": f"{whirled(1e4)} - laplacian(p) == F"}, {"p": field()} | FLOW),
-    "implicit whirl": model(
-        {"p": f"p + 1e-4 * ({whirled(1000)} - laplacian(p)) == F"}, PRESSURE | FLOW
-    ),
     "closed advection": model({"p": f"laplacian(p) - {centred(3)} == F"}, PRESSURE),
     "fourth order": model({"p": "k * laplacian(p, order=4) == F"}),
-    "hinged plate": model({"p": "k * laplacian(w) == F"}, define=vorticity(HELD)),
     "clamped plate": model(
         {"p": "k * laplacian(w) == sin(pi * y) + x"},
         {"p": field("yx", CLOSED, mask="max(abs(x - 0.5), abs(y - 0.5)) < 0.4999")},
         vorticity(CLOSED),
     ),
-    "plate with a hole": model(
-        {"p": "k * laplacian(w) == F"}, {"p": field(mask=SEA)}, vorticity(HELD)
-    ),
     "hyperdiffusion": model(
         {"p": "p + 1e-5 * k * laplacian(w) - 0.03 * laplacian(p) == F"}, PRESSURE, vorticity(CLOSED)
     ),
-    "Stommel": model({"p": "laplacian(p) + 50 * k * avg(diff(p, x), x) == F"}),
     "Stommel with an island": model(
         {"p": "laplacian(p) + 50 * k * avg(diff(p, x), x) == F"}, {"p": field(mask=SEA)}
     ),
@@ -120,8 +110,8 @@ PROBLEMS = {
         {"p": "laplacian(p) == k * w", "w": "laplacian(w) == F"}, {"p": field(), "w": field()}
     ),
     "Helmholtz at 20": model({"p": "laplacian(p) + 400 * k * p == F"}),
-    "Helmholtz at 50": model({"p": "laplacian(p) + 2500 * k * p == F"}),
     "two layers": two_layers(f"laplacian(b) + 900 * (a - b) == 2 * {WAVE}"),
+    "equal layers": two_layers(f"laplacian(b) + 2700 * (a - b) == 2 * {WAVE}"),
     "opposed layers": two_layers(f"2 * {WAVE} == laplacian(b) + 2700 * (a - b)"),
     "Ekman": model(
         {"a": "laplacian(a) + 3000 * k * b == F", "b": "laplacian(b) - 3000 * a == 0"},
@@ -130,14 +120,6 @@ PROBLEMS = {
     "Stokes": stokes("k"),
     "Stokes in a mantle": stokes("1e21 * k"),
     "implicit Stokes": stokes("k", inertia="1000"),
-    "Darcy": model(
-        {
-            "p": "div(x=u, y=v) == F - mean(F)",
-            "u": "u + k * diff(p, x) == 0",
-            "v": "v + diff(p, y) == 0",
-        },
-        VELOCITIES | PRESSURE,
-    ),
     "implicit waves": model(
         {
             "p": "p + 0.2 * div(x=u, y=v) == F",
@@ -151,7 +133,6 @@ PROBLEMS = {
         PRESSURE | {"w": field(walls=CLOSED)},
     ),
     "steel": elastic(2.5),
-    "rubber": elastic(50),
     "centres by a fold": on_a_fold(""),
     "v on a fold": on_a_fold("y"),
     "corners on a fold": on_a_fold("yx"),

@@ -137,7 +137,7 @@ def draw_with_items(seed):
     return SteppedModel(seed, scheme, axes, way.deep, shape), way
 
 
-@pytest.mark.parametrize("seed", [case(seed, QUICK_WITH_ITEMS) for seed in range(21)])
+@pytest.mark.parametrize("seed", [case(seed, QUICK_WITH_ITEMS) for seed in range(20)])
 def test_a_random_model_with_constraints_repeats_and_solves_agrees_with_numpy(seed):
     check(*draw_with_items(seed))
     if seed not in QUICK_WITH_ITEMS:

@@ -24,7 +24,8 @@ DIRECT_CELLS = 256
 """A level with no more cells than this is the last, and is solved directly."""
 
 _ANISOTROPY = 2.5  # how much stronger another axis may be than one along which cells are joined
-_LARGEST_SHARE = 0.8  # of its cells that a level passes on, even if that takes more anisotropy
+# More is allowed for the sake of fewer levels: up to each anisotropy, to pass on at most this share.
+_COMPROMISES = ((16, 0.6), (math.inf, 0.9))
 _SAMPLES = 17  # along each axis, at which the layers across the others are judged
 
 Aggregates = tuple[Table, ...]
@@ -80,7 +81,8 @@ def _next_aggregates(system: System, strengths: _Strengths, bounds: Sequence[Tab
         for axis, each in anisotropy.items():
             may_join = np.sqrt(each[:-1] * each[1:]) <= limit
             aggregates[axis] = _along_axis(system, axis, may_join, np.diff(bounds[axis]))
-        if _cells(aggregates) <= _LARGEST_SHARE * _cells(bounds) or limit > worst:
+        share = next(share for most, share in _COMPROMISES if limit <= most)
+        if _cells(aggregates) <= share * _cells(bounds) or limit > worst:
             return tuple(aggregates)
         limit *= 1.25
 

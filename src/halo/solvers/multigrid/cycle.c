@@ -9,12 +9,13 @@ typedef struct {
   Window w;
   const CYCLE_REAL *stencil, *inverse_diagonal, *weights, *right;
   CYCLE_REAL *x, *scratch;
+  long sweeps;
   long last_stage; /* the one that writes x */
 } Pass;
 
 static inline Pass pass_of(Buffer **in, Buffer *x, Buffer *scratch, long last_stage) {
   return (Pass){window_of(x), in[0]->data, in[1]->data,   in[2]->data,
-                in[3]->data,  x->data,     scratch->data, last_stage};
+                in[3]->data,  x->data,     scratch->data, elements(in[2]), last_stage};
 }
 
 /* Where a stage keeps slab k. */
@@ -24,7 +25,7 @@ static inline CYCLE_REAL *slab_of(const Pass *pass, long stage, long k) {
 }
 
 static inline CYCLE_REAL *spare_slab(const Pass *pass) {
-  return pass->scratch + 3 * SWEEPS * pass->w.slab;
+  return pass->scratch + 3 * pass->sweeps * pass->w.slab;
 }
 
 /* Makes slab k of a stage by one Jacobi sweep over the stage before. */
@@ -99,7 +100,7 @@ static void join(CYCLE_REAL *fine, long length, Children rows, Children columns,
 
 /* (stencil, inverse diagonal, weights, right side, children by dimension) -> x, coarse, scratch */
 EXPORT(descend) {
-  const Pass pass = pass_of(in, out[0], out[2], SWEEPS - 1);
+  const Pass pass = pass_of(in, out[0], out[2], elements(in[2]) - 1);
   const Window w = pass.w, coarse = window_of(out[1]);
   const Children slabs = children_of(in[4]), rows = children_of(in[5]), columns = children_of(in[6]);
   CYCLE_REAL *sums = spare_slab(&pass), *coarse_right = out[1]->data;
@@ -107,12 +108,12 @@ EXPORT(descend) {
 
   long parent = 0;
   while (parent < slabs.count && slabs.firsts[parent] == NONE) parent++;
-  for (long front = 0; front < w.slabs + SWEEPS; front++) {
+  for (long front = 0; front < w.slabs + pass.sweeps; front++) {
     if (front < w.slabs) sweep_from_zero(&pass, front);
-    for (long stage = 1; stage < SWEEPS; stage++)
+    for (long stage = 1; stage < pass.sweeps; stage++)
       sweep(&pass, stage, front - stage, pass.weights[stage]);
 
-    const long k = front - SWEEPS;
+    const long k = front - pass.sweeps;
     if (k < 0 || parent == slabs.count) continue;
     const long first = slabs.firsts[parent], second = slabs.seconds[parent];
     if (k == first) memset(sums, 0, w.slab * sizeof *sums);
@@ -137,12 +138,12 @@ static void spread(const CYCLE_REAL *coarse, long length, const int32_t *rows,
 
 /* (stencil, inverse diagonal, weights, right side, x, coarse, parents by dimension) -> x, scratch */
 EXPORT(ascend) {
-  const Pass pass = pass_of(in, out[0], out[1], SWEEPS);
+  const Pass pass = pass_of(in, out[0], out[1], elements(in[2]));
   const Window w = pass.w, coarse = window_of(in[5]);
   const int32_t *slabs = in[6]->data;
   CYCLE_REAL *correction = spare_slab(&pass);
 
-  for (long front = 0; front < w.slabs + SWEEPS; front++) {
+  for (long front = 0; front < w.slabs + pass.sweeps; front++) {
     if (front < w.slabs) {
       if (front == 0 || slabs[front] != slabs[front - 1]) {
         const CYCLE_REAL *parent = (const CYCLE_REAL *)in[5]->data + slabs[front] * coarse.slab;
@@ -152,7 +153,7 @@ EXPORT(ascend) {
       CYCLE_REAL *to = slab_of(&pass, 0, front);
       INDEPENDENT for (long i = 0; i < w.slab; i++) to[i] = x[i] + correction[i];
     }
-    for (long stage = 1; stage <= SWEEPS; stage++)
-      sweep(&pass, stage, front - stage, pass.weights[SWEEPS - stage]);
+    for (long stage = 1; stage <= pass.sweeps; stage++)
+      sweep(&pass, stage, front - stage, pass.weights[pass.sweeps - stage]);
   }
 }

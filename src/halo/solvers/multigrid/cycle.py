@@ -55,7 +55,7 @@ class Cycle:
         # Without its signs the matrix is definite, and so is the cycle, whatever it was given.
         stencil, self._steps = jnp.abs(self.stencil).astype(self.dtype), []
         for coarse, families in coarse_levels(system, level):
-            weights = sweep_weights(sum(axis.cells > 1 for axis in level.axes if axis.is_linked))
+            weights = sweep_weights(level.sweeps)
             inverse_diagonal = ghosts.filled(kernels.inverse_diagonal(stencil))
             step = _Step(
                 Smoother(stencil, inverse_diagonal, weights.astype(self.dtype)),

@@ -14,7 +14,7 @@ from jax import Array, ShapeDtypeStruct
 from ...backends.native.library import c_source, call_c
 from ...parallel.sums import TABLE, totals
 from .kernels import Indices, Iterate, Kernels, Smoother
-from .levels import NONE, SWEEPS
+from .levels import NONE
 
 _C_TYPES = {"float32": "float", "float64": "double"}
 _TABLE = ShapeDtypeStruct((TABLE,), np.int32)
@@ -50,7 +50,7 @@ class KernelsInC(Kernels):
     ) -> tuple[Array, Array]:
         coarse = ShapeDtypeStruct([each.shape[1] for each in children], right.dtype)
         tables = self._in_three(children, np.array([[0], [NONE]], np.int32))
-        results = [right, coarse, self._scratch(right)]
+        results = [right, coarse, self._scratch(smoother)]
         x, coarse_right, _ = self._call("descend", [*smoother, right, *tables], results)
         return x, coarse_right
 
@@ -61,7 +61,7 @@ class KernelsInC(Kernels):
         self, smoother: Smoother, right: Array, x: Array, coarse: Array, parents: Sequence[Indices]
     ) -> Array:
         arguments = [*smoother, right, x, coarse, *self._in_three(parents, np.zeros(1, np.int32))]
-        return self._call("ascend", arguments, [x, self._scratch(x)], {4: 0})[0]
+        return self._call("ascend", arguments, [x, self._scratch(smoother)], {4: 0})[0]
 
     def dot(self, a: Array, b: Array, box: Indices) -> Array:
         return totals(self.blocks, self._call("dot", [a, b, box], [_TABLE])[0], self.dtype)
@@ -110,9 +110,10 @@ class KernelsInC(Kernels):
         given = dict(zip(_DIMENSIONS[self.ndim], tables, strict=True))
         return [given.get(dimension, missing) for dimension in range(3)]
 
-    def _scratch(self, window: Array) -> ShapeDtypeStruct:
+    def _scratch(self, smoother: Smoother) -> ShapeDtypeStruct:
+        window = smoother.inverse_diagonal
         slab = math.prod(window.shape[1:] or window.shape)
-        return ShapeDtypeStruct((3 * SWEEPS + 1, slab), window.dtype)
+        return ShapeDtypeStruct((3 * len(smoother.weights) + 1, slab), window.dtype)
 
 
 @functools.cache
@@ -122,7 +123,6 @@ def _source(ndim: int, axes: tuple[int, ...], dtype: str, cycle_dtype: str) -> s
         "REAL": _C_TYPES[dtype],
         "CYCLE_REAL": _C_TYPES[cycle_dtype],
         "AXES": ndim,
-        "SWEEPS": SWEEPS,
         "NONE": f"({NONE})",
         **{f"LINKED_{dimension}": int(dimension in linked) for dimension in range(3)},
     }

@@ -19,7 +19,6 @@ from jax import Array
 from numpy.typing import NDArray
 
 from ...parallel.blocks import Blocks
-from .levels import SWEEPS
 
 Indices = Array | NDArray[np.int32]
 
@@ -32,11 +31,11 @@ class Smoother(NamedTuple):
     """That of each Jacobi sweep."""
 
 
-def sweep_weights(coarsened_axes: int) -> NDArray[np.float64]:
-    """The weights that together best damp the waves which the next level cannot hold."""
-    lowest, highest = 1 / max(coarsened_axes, 2), 2
-    chebyshev = np.cos(np.pi * (np.arange(SWEEPS) + 0.5) / SWEEPS)
-    return 2 / (highest + lowest + (highest - lowest) * chebyshev)
+def sweep_weights(sweeps: int) -> NDArray[np.float64]:
+    """Chebyshev's weights, which damp the short waves evenly. More sweeps reach longer ones."""
+    lowest, highest = (1.5 / sweeps) ** 2, 2  # eigenvalues of the matrix over its diagonal
+    roots = np.cos(np.pi * (np.arange(sweeps) + 0.5) / sweeps)
+    return 2 / (highest + lowest + (highest - lowest) * roots)
 
 
 class Iterate(NamedTuple):

@@ -20,12 +20,13 @@ from ...parallel.storage import Storage
 from ..system import System
 from .coarsening import Aggregates, coarsenings, linked_axes, linked_fold
 
-SWEEPS = 2
-"""How often a level is smoothed on the way down, and again on the way up."""
-
 NONE = -1
 """In a table of indices, the lack of a cell."""
 
+# Coarse cells join the two sides of a narrow spit of land, and only sweeps tell those apart again.
+# So the coarse levels, which cost little, get more. With three axes their ghosts cost more.
+_FINEST_SWEEPS = 3
+_COARSE_SWEEPS = {0: 2, 1: 5, 2: 5, 3: 4}  # by the number of linked axes
 _GATHERED_CELLS = 2**14  # a coarse level of this size costs less to repeat than to exchange
 
 
@@ -38,6 +39,8 @@ class LevelAxis:
     beyond: Topology
     """What follows the last cell."""
     is_linked: bool
+    sweeps: int
+    """How often the level is smoothed on the way down, and again on the way up."""
 
     @property
     def cells(self) -> int:
@@ -54,7 +57,7 @@ class LevelAxis:
             return 0
         if self.beyond is Topology.WALL and (len(self.owned) == 1 or self.cells == 1):
             return 1
-        return 2 * SWEEPS - 1
+        return 2 * self.sweeps - 1
 
     @property
     def length(self) -> int:
@@ -73,10 +76,10 @@ class LevelAxis:
             indices = np.minimum(indices, 2 * self.cells - 1 - indices)
         return np.where((indices >= 0) & (indices < self.cells), indices, NONE)
 
-    def coarsened(self, firsts: Table) -> LevelAxis:
+    def coarsened(self, firsts: Table, sweeps: int) -> LevelAxis:
         is_ring_of_one = self.beyond is Topology.PERIODIC and len(firsts) == 2
         beyond = Topology.WALL if is_ring_of_one else self.beyond
-        return LevelAxis(np.searchsorted(firsts, self.bounds), beyond, self.is_linked)
+        return LevelAxis(np.searchsorted(firsts, self.bounds), beyond, self.is_linked, sweeps)
 
     def gathered(self) -> LevelAxis:
         return replace(self, bounds=self.bounds[[0, -1]])
@@ -97,6 +100,10 @@ class Level:
     @property
     def cells(self) -> int:
         return math.prod(axis.cells for axis in self.axes)
+
+    @property
+    def sweeps(self) -> int:
+        return self.axes[0].sweeps
 
     @property
     def is_whole(self) -> bool:
@@ -122,7 +129,8 @@ def finest_level(system: System, storage: Storage) -> Level:
         is_linked = axis in linked_axes(system)
         if not is_linked or (beyond is Topology.FOLD and not fold):
             beyond = Topology.WALL
-        axes.append(LevelAxis(np.cumsum([0, *storage.points(axis, on_faces)]), beyond, is_linked))
+        bounds = np.cumsum([0, *storage.points(axis, on_faces)])
+        axes.append(LevelAxis(bounds, beyond, is_linked, _FINEST_SWEEPS))
     return Level(tuple(axes), fold, bool(fold and unknown.location[fold.x]), unknown.fold_sign)
 
 
@@ -135,7 +143,9 @@ def coarse_levels(system: System, fine: Level) -> Iterator[tuple[Level, tuple[Fa
 
 
 def _coarsened(fine: Level, aggregates: Aggregates) -> Level:
-    coarse = replace(fine, axes=tuple(map(LevelAxis.coarsened, fine.axes, aggregates)))
+    along = list(zip(fine.axes, aggregates, strict=True))
+    sweeps = _COARSE_SWEEPS[sum(axis.is_linked and len(firsts) > 2 for axis, firsts in along)]
+    coarse = replace(fine, axes=tuple(axis.coarsened(firsts, sweeps) for axis, firsts in along))
     if coarse.cells <= _GATHERED_CELLS:
         return replace(coarse, axes=tuple(axis.gathered() for axis in coarse.axes))
     return coarse

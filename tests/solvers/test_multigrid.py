@@ -10,7 +10,7 @@ import pytest
 from scipy import fft, sparse
 from scipy.sparse.csgraph import connected_components
 from scipy.sparse.linalg import spsolve
-from support.ranks import QUICK_COMPILES, on_ranks
+from support.ranks import on_ranks
 
 import halo
 from halo.backends.registry import NATIVE, XLA
@@ -245,7 +245,7 @@ def on_this_rank():
 @long
 def test_under_vmap_real_ranks_give_the_bits_of_serial_blocks():
     expected = assert_each_member_is_solved(NATIVE, "serial")
-    for native, _ in on_ranks(3, on_this_rank, env=QUICK_COMPILES, timeout=150):
+    for native, _ in on_ranks(3, on_this_rank, timeout=150):
         np.testing.assert_equal(native, expected)
 
 

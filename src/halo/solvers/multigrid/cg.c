@@ -1,9 +1,5 @@
 /* The vector operations of conjugate gradients. kernels.py says what each export does. */
-DEFINE_ROW(system_row, REAL)
-
-typedef struct {
-  long start, end;
-} Range;
+DEFINE_ROW(system_row, REAL, REAL, (REAL))
 
 /* The block's own cells. */
 typedef struct {
@@ -17,8 +13,6 @@ static inline Box box_of(const Buffer *table) {
   if (AXES > 2) box.rows = (Range){ends[2], ends[3]};
   return box;
 }
-
-static inline long length_of(Range range) { return range.end - range.start; }
 
 /* (a, b, box) -> table */
 EXPORT(dot) {
@@ -52,7 +46,7 @@ EXPORT(turn) {
         direction[i] = correction[i] + kept * direction[i];
     }
     const long k = front - 1;
-    if (k < box.slabs.start || k >= box.slabs.end) continue;
+    if (!holds(box.slabs, k)) continue;
     for (long j = box.rows.start; j < box.rows.end; j++) {
       const long start = k * w.slab + j * w.columns + box.columns.start;
       const REAL *stencil = (const REAL *)in[0]->data + start;

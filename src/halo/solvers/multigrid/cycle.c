@@ -3,19 +3,40 @@
    Each half reads its level from memory once. It passes through the slabs with every stage one slab
    behind the stage before, which keeps its last three slabs in scratch memory.
 */
-DEFINE_ROW(level_row, CYCLE_REAL)
+DEFINE_ROW(level_row, CYCLE_REAL, Short, widened)
 
 typedef struct {
   Window w;
-  const CYCLE_REAL *stencil, *inverse_diagonal, *weights, *right;
+  const Short *stencil, *inverse_diagonal;
+  const CYCLE_REAL *weights, *right;
   CYCLE_REAL *x, *scratch;
+  Range own, existing; /* slabs */
   long sweeps;
   long last_stage; /* the one that writes x */
+  long last_depth; /* the ghosts in which it must be right */
 } Pass;
 
-static inline Pass pass_of(Buffer **in, Buffer *x, Buffer *scratch, long last_stage) {
-  return (Pass){window_of(x), in[0]->data, in[1]->data,   in[2]->data,
-                in[3]->data,  x->data,     scratch->data, elements(in[2]), last_stage};
+/* The arguments start with those of a Smoother, and the right side. */
+static inline Pass pass_of(Buffer **in, Buffer *x, Buffer *scratch) {
+  const int32_t *extent = in[3]->data;
+  return (Pass){
+      .w = window_of(x),
+      .stencil = in[0]->data,
+      .inverse_diagonal = in[1]->data,
+      .weights = in[2]->data,
+      .sweeps = elements(in[2]),
+      .own = AXES > 1 ? (Range){extent[0], extent[1]} : (Range){0, 1},
+      .existing = AXES > 1 ? (Range){extent[2], extent[3]} : (Range){0, 1},
+      .right = in[4]->data,
+      .x = x->data,
+      .scratch = scratch->data,
+  };
+}
+
+/* Whether the result depends on slab k of a stage. */
+static inline int is_needed(const Pass *pass, long stage, long k) {
+  const long depth = LINKED_0 * (pass->last_depth + pass->last_stage - stage);
+  return holds(pass->existing, k) && holds((Range){pass->own.start - depth, pass->own.end + depth}, k);
 }
 
 /* Where a stage keeps slab k. */
@@ -33,37 +54,37 @@ static void sweep(const Pass *pass, long stage, long k, CYCLE_REAL weight) {
   const Window w = pass->w;
   if (k < 0 || k >= w.slabs) return;
   CYCLE_REAL *to = slab_of(pass, stage, k);
-  if (k < LINKED_0 || k >= w.slabs - LINKED_0) {
+  if (!is_needed(pass, stage, k)) {
     memset(to, 0, w.slab * sizeof *to);
     return;
   }
   const long start = k * w.slab, margin = margin_of(w);
-  const CYCLE_REAL *stencil = pass->stencil + start, *right = pass->right + start;
-  const CYCLE_REAL *inverse_diagonal = pass->inverse_diagonal + start;
-  const CYCLE_REAL *x = slab_of(pass, stage - 1, k);
+  const Short *stencil = pass->stencil + start, *inverse_diagonal = pass->inverse_diagonal + start;
+  const CYCLE_REAL *right = pass->right + start, *x = slab_of(pass, stage - 1, k);
   const CYCLE_REAL *below = slab_of(pass, stage - 1, k - LINKED_0);
   const CYCLE_REAL *above = slab_of(pass, stage - 1, k + LINKED_0);
   memset(to, 0, margin * sizeof *to);
   INDEPENDENT for (long i = margin; i < w.slab - margin; i++) {
     const CYCLE_REAL residual = right[i] - level_row(w, stencil, below, x, above, i);
-    to[i] = x[i] + weight * inverse_diagonal[i] * residual;
+    to[i] = x[i] + weight * widened(inverse_diagonal[i]) * residual;
   }
   memset(to + w.slab - margin, 0, margin * sizeof *to);
 }
 
 static void sweep_from_zero(const Pass *pass, long k) {
   const long slab = pass->w.slab;
-  const CYCLE_REAL *inverse_diagonal = pass->inverse_diagonal + k * slab;
+  const Short *inverse_diagonal = pass->inverse_diagonal + k * slab;
   const CYCLE_REAL *right = pass->right + k * slab, weight = pass->weights[0];
   CYCLE_REAL *to = slab_of(pass, 0, k);
-  INDEPENDENT for (long i = 0; i < slab; i++) to[i] = weight * inverse_diagonal[i] * right[i];
+  INDEPENDENT for (long i = 0; i < slab; i++)
+    to[i] = weight * widened(inverse_diagonal[i]) * right[i];
 }
 
 static void add_residual(const Pass *pass, long k, CYCLE_REAL *sums) {
   const Window w = pass->w;
   const long start = k * w.slab, margin = margin_of(w), step = LINKED_0 * w.slab;
-  const CYCLE_REAL *stencil = pass->stencil + start, *right = pass->right + start;
-  const CYCLE_REAL *x = pass->x + start;
+  const Short *stencil = pass->stencil + start;
+  const CYCLE_REAL *right = pass->right + start, *x = pass->x + start;
   INDEPENDENT for (long i = margin; i < w.slab - margin; i++)
     sums[i] += right[i] - level_row(w, stencil, x - step, x, x + step, i);
 }
@@ -98,11 +119,14 @@ static void join(CYCLE_REAL *fine, long length, Children rows, Children columns,
   }
 }
 
-/* (stencil, inverse diagonal, weights, right side, children by dimension) -> x, coarse, scratch */
+/* (smoother, right side, children by dimension) -> x, coarse, scratch */
 EXPORT(descend) {
-  const Pass pass = pass_of(in, out[0], out[2], elements(in[2]) - 1);
+  Pass pass = pass_of(in, out[0], out[2]);
+  pass.last_stage = pass.sweeps - 1;
+  pass.last_depth = pass.sweeps;
   const Window w = pass.w, coarse = window_of(out[1]);
-  const Children slabs = children_of(in[4]), rows = children_of(in[5]), columns = children_of(in[6]);
+  const Children slabs = children_of(in[5]), rows = children_of(in[6]);
+  const Children columns = children_of(in[7]);
   CYCLE_REAL *sums = spare_slab(&pass), *coarse_right = out[1]->data;
   memset(coarse_right, 0, coarse.size * sizeof *coarse_right);
 
@@ -136,18 +160,19 @@ static void spread(const CYCLE_REAL *coarse, long length, const int32_t *rows,
   }
 }
 
-/* (stencil, inverse diagonal, weights, right side, x, coarse, parents by dimension) -> x, scratch */
+/* (smoother, right side, x, coarse, parents by dimension) -> x, scratch */
 EXPORT(ascend) {
-  const Pass pass = pass_of(in, out[0], out[1], elements(in[2]));
-  const Window w = pass.w, coarse = window_of(in[5]);
-  const int32_t *slabs = in[6]->data;
+  Pass pass = pass_of(in, out[0], out[1]);
+  pass.last_stage = pass.sweeps;
+  const Window w = pass.w, coarse = window_of(in[6]);
+  const int32_t *slabs = in[7]->data;
   CYCLE_REAL *correction = spare_slab(&pass);
 
   for (long front = 0; front < w.slabs + pass.sweeps; front++) {
     if (front < w.slabs) {
       if (front == 0 || slabs[front] != slabs[front - 1]) {
-        const CYCLE_REAL *parent = (const CYCLE_REAL *)in[5]->data + slabs[front] * coarse.slab;
-        spread(parent, coarse.columns, in[7]->data, in[8]->data, w, correction);
+        const CYCLE_REAL *parent = (const CYCLE_REAL *)in[6]->data + slabs[front] * coarse.slab;
+        spread(parent, coarse.columns, in[8]->data, in[9]->data, w, correction);
       }
       const CYCLE_REAL *x = pass.x + front * w.slab;
       CYCLE_REAL *to = slab_of(&pass, 0, front);

@@ -55,10 +55,8 @@ class Cycle:
         # Without its signs the matrix is definite, and so is the cycle, whatever it was given.
         stencil, self._steps = jnp.abs(self.stencil).astype(self.dtype), []
         for coarse, families in coarse_levels(system, level):
-            weights = sweep_weights(level.sweeps)
-            inverse_diagonal = ghosts.filled(kernels.inverse_diagonal(stencil))
             step = _Step(
-                Smoother(stencil, inverse_diagonal, weights.astype(self.dtype)),
+                self._smoother(stencil, level, ghosts),
                 ghosts,
                 Ghosts(blocks, kernels, coarse),
                 [own_row(blocks, axis, each.children) for axis, each in enumerate(families)],
@@ -113,6 +111,15 @@ class Cycle:
         blocks, kernels = self._matrix.blocks, self.kernels
         exchanges = [ghosts, *(Ghosts(blocks, kernels, level, axis) for axis in kernels.axes)]
         return jnp.stack([each.filled(part) for each, part in zip(exchanges, stencil, strict=True)])
+
+    def _smoother(self, stencil: Array, level: Level, ghosts: Ghosts) -> Smoother:
+        kernels = self.kernels
+        return Smoother(
+            kernels.shortened(stencil),
+            kernels.shortened(ghosts.filled(kernels.inverse_diagonal(stencil))),
+            sweep_weights(level.sweeps).astype(self.dtype),
+            own_row(self._matrix.blocks, 0, level.axes[0].extent),
+        )
 
     def _last_solver(self, level: Level, stencil: Array) -> Callable[[Array], Array]:
         if level.cells <= DIRECT_CELLS:

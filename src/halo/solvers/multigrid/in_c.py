@@ -42,6 +42,10 @@ class KernelsInC(Kernels):
         window = ShapeDtypeStruct(stencil.shape[1:], stencil.dtype)
         return self._call("inverse_diagonal", [stencil], [window])[0]
 
+    def shortened(self, coefficients: Array) -> Array:
+        bits = ShapeDtypeStruct(coefficients.shape, np.uint16)
+        return self._call("shorten", [coefficients], [bits])[0]
+
     def factorise(self, links: Array, row_sums: Array) -> Array:
         return self._call("factorise", [links, row_sums], [links, row_sums], {0: 0, 1: 1})[0]
 
@@ -61,7 +65,7 @@ class KernelsInC(Kernels):
         self, smoother: Smoother, right: Array, x: Array, coarse: Array, parents: Sequence[Indices]
     ) -> Array:
         arguments = [*smoother, right, x, coarse, *self._in_three(parents, np.zeros(1, np.int32))]
-        return self._call("ascend", arguments, [x, self._scratch(smoother)], {4: 0})[0]
+        return self._call("ascend", arguments, [x, self._scratch(smoother)], {5: 0})[0]
 
     def dot(self, a: Array, b: Array, box: Indices) -> Array:
         return totals(self.blocks, self._call("dot", [a, b, box], [_TABLE])[0], self.dtype)
@@ -113,7 +117,7 @@ class KernelsInC(Kernels):
     def _scratch(self, smoother: Smoother) -> ShapeDtypeStruct:
         window = smoother.inverse_diagonal
         slab = math.prod(window.shape[1:] or window.shape)
-        return ShapeDtypeStruct((3 * len(smoother.weights) + 1, slab), window.dtype)
+        return ShapeDtypeStruct((3 * len(smoother.weights) + 1, slab), self.cycle_dtype)
 
 
 @functools.cache

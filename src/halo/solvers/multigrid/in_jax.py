@@ -43,6 +43,10 @@ class KernelsInJax(Kernels):
             diagonal += links + _shifted(links, axis, -1)
         return _inverse(diagonal)
 
+    def shortened(self, coefficients: Array) -> Array:
+        # XLA may skip a conversion that is undone later, but never the rounding that is asked for.
+        return lax.reduce_precision(coefficients.astype(jnp.float32), 8, 7).astype(jnp.bfloat16)
+
     def factorise(self, links: Array, row_sums: Array) -> Array:
         """The factors are multiplied out, so that a cycle only has a product to make."""
         cells = jnp.arange(len(row_sums))
@@ -68,7 +72,7 @@ class KernelsInJax(Kernels):
     def descend(
         self, smoother: Smoother, right: Array, children: Sequence[Indices]
     ) -> tuple[Array, Array]:
-        x = smoother.weights[0] * smoother.inverse_diagonal * right
+        x = smoother.weights[0] * (smoother.inverse_diagonal * right)
         x = self._smoothed(smoother, right, x, smoother.weights[1:])
         residual = right - self._product(smoother.stencil, x)
         for axis, pairs in enumerate(children):
@@ -119,7 +123,7 @@ class KernelsInJax(Kernels):
     def _smoothed(self, smoother: Smoother, right: Array, x: Array, weights: Any) -> Array:
         def sweep(x: Array, weight: Array) -> tuple[Array, None]:
             residual = right - self._product(smoother.stencil, x)
-            return x + weight * smoother.inverse_diagonal * residual, None
+            return x + weight * (smoother.inverse_diagonal * residual), None
 
         return lax.scan(sweep, x, weights)[0]
 

@@ -24,16 +24,21 @@ Indices = Array | NDArray[np.int32]
 
 
 class Smoother(NamedTuple):
+    """Its coefficients are `shortened`, since reading them is most of a sweep's work."""
+
     stencil: Array
     inverse_diagonal: Array
     """It is zero where the diagonal is."""
     weights: NDArray[np.floating]
     """That of each Jacobi sweep."""
+    extent: Indices
+    """Along the first axis, the start and end of the block's own layers, and of all that exist."""
 
 
 def sweep_weights(sweeps: int) -> NDArray[np.float64]:
     """Chebyshev's weights, which damp the short waves evenly. More sweeps reach longer ones."""
-    lowest, highest = (1.5 / sweeps) ** 2, 2  # eigenvalues of the matrix over its diagonal
+    # Eigenvalues of the matrix over its diagonal. They would end at 2, but both are shortened.
+    lowest, highest = (1.5 / sweeps) ** 2, 2.02
     roots = np.cos(np.pi * (np.arange(sweeps) + 0.5) / sweeps)
     return 2 / (highest + lowest + (highest - lowest) * roots)
 
@@ -84,6 +89,10 @@ class Kernels(abc.ABC):
     @abc.abstractmethod
     def inverse_diagonal(self, stencil: Array) -> Array:
         """See `Smoother`. It lacks its ghosts."""
+
+    @abc.abstractmethod
+    def shortened(self, coefficients: Array) -> Array:
+        """Rounded to bfloat16. No link changes by more than 0.4%, so no eigenvalue does."""
 
     @abc.abstractmethod
     def factorise(self, links: Array, row_sums: Array) -> Array:

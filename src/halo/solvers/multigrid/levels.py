@@ -25,8 +25,8 @@ NONE = -1
 
 # Coarse cells join the two sides of a narrow spit of land, and only sweeps tell those apart again.
 # So the coarse levels, which cost little, get more. With three axes their ghosts cost more.
-_FINEST_SWEEPS = 3
-_COARSE_SWEEPS = {0: 2, 1: 5, 2: 5, 3: 4}  # by the number of linked axes
+_FINEST_SWEEPS = {0: 2, 1: 5, 2: 3, 3: 3}  # by the number of linked axes
+_COARSE_SWEEPS = {0: 2, 1: 5, 2: 5, 3: 4}
 _GATHERED_CELLS = 2**14  # a coarse level of this size costs less to repeat than to exchange
 
 
@@ -67,6 +67,14 @@ class LevelAxis:
     def window(self) -> Table:
         """The global index of each stored layer. It runs on beyond the axis's ends."""
         return self.bounds[:-1, None] - self.depth + np.arange(self.length)
+
+    @property
+    def extent(self) -> Table:
+        """In each window, the start and end of the own layers, and of those not beyond a wall."""
+        exists = self.originals(self.window) != NONE
+        start = exists.argmax(1)
+        own = np.full_like(start, self.depth)
+        return np.stack([own, own + self.owned, start, start + exists.sum(1)], 1)
 
     def originals(self, indices: Table) -> Table:
         """The layers that those at these indices repeat. Beyond a wall there are NONE."""
@@ -124,13 +132,14 @@ class Family(NamedTuple):
 
 def finest_level(system: System, storage: Storage) -> Level:
     (unknown,), fold, axes = system.unknowns, linked_fold(system), []
+    sweeps = _FINEST_SWEEPS[len(linked_axes(system))]
     for axis, on_faces in enumerate(unknown.location):
         beyond = topology(system.grid.axes[axis], HIGH)
         is_linked = axis in linked_axes(system)
         if not is_linked or (beyond is Topology.FOLD and not fold):
             beyond = Topology.WALL
         bounds = np.cumsum([0, *storage.points(axis, on_faces)])
-        axes.append(LevelAxis(bounds, beyond, is_linked, _FINEST_SWEEPS))
+        axes.append(LevelAxis(bounds, beyond, is_linked, sweeps))
     return Level(tuple(axes), fold, bool(fold and unknown.location[fold.x]), unknown.fold_sign)
 
 

@@ -86,6 +86,19 @@ EXPORT(inverse_diagonal) {
   }
 }
 
+/* (values) -> the nearest of each as a Short */
+EXPORT(shorten) {
+  const CYCLE_REAL *values = in[0]->data;
+  Short *result = out[0]->data;
+  const long count = elements(in[0]);
+  INDEPENDENT for (long i = 0; i < count; i++) {
+    const float value = values[i];
+    uint32_t bits;
+    memcpy(&bits, &value, sizeof bits);
+    result[i] = (bits + 0x7fff + (bits >> 16 & 1)) >> 16;
+  }
+}
+
 static inline void add_multiple(CYCLE_REAL *restrict to, CYCLE_REAL factor,
                                 const CYCLE_REAL *restrict values, long count) {
   for (long i = 0; i < count; i++) to[i] += factor * values[i];

@@ -44,7 +44,7 @@ class Symmetric:
         self.stencil = jnp.stack([self.window(self.scale * each) for each in parts])
         """It lacks its ghosts."""
 
-        ends = [np.stack([0 * line.owned, line.owned], 1) + line.depth for line in level.axes]
+        ends = [line.extent[:, :2] for line in level.axes]
         self.box = jnp.stack([own_row(matrix.blocks, *along) for along in enumerate(ends)])
 
     def window(self, array: Array) -> Array:

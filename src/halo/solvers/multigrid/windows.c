@@ -22,20 +22,41 @@ static inline long margin_of(Window w) { return LINKED_1 ? w.columns : LINKED_2;
 #define LINKS_1(w) ((1 + LINKED_0) * (w).size)
 #define LINKS_2(w) ((1 + LINKED_0 + LINKED_1) * (w).size)
 
-#define OUTFLOW(type, links, i, stride, before, here, after) \
-  ((links)[i] * ((type)(here) - (after)) + (links)[(i) - (stride)] * ((type)(here) - (before)))
-
-/* Defines a function for the row of cell i of a slab. `stencil` points at that slab, as x does. */
-#define DEFINE_ROW(name, type)                                                                   \
-  static inline type name(Window w, const type *stencil, const CYCLE_REAL *below,                \
-                          const CYCLE_REAL *x, const CYCLE_REAL *above, long i) {                \
-    const long row = w.columns;                                                                  \
-    type sum = stencil[i] * x[i];                                                                \
-    if (LINKED_0) sum += OUTFLOW(type, stencil + LINKS_0(w), i, w.slab, below[i], x[i], above[i]); \
-    if (LINKED_1) sum += OUTFLOW(type, stencil + LINKS_1(w), i, row, x[i - row], x[i], x[i + row]); \
-    if (LINKED_2) sum += OUTFLOW(type, stencil + LINKS_2(w), i, 1, x[i - 1], x[i], x[i + 1]);    \
-    return sum;                                                                                  \
+/* Defines a function for the row of cell i of a slab. `stencil` points at that slab, as x does,
+   and `read` makes a `type` of each of its numbers. */
+#define DEFINE_ROW(name, type, stored, read)                                                       \
+  static inline type name##_outflow(const stored *link, long stride, type before, type here,       \
+                                    type after) {                                                  \
+    return read(link[0]) * (here - after) + read(link[-stride]) * (here - before);                 \
+  }                                                                                                \
+  static inline type name(Window w, const stored *stencil, const CYCLE_REAL *below,                \
+                          const CYCLE_REAL *x, const CYCLE_REAL *above, long i) {                  \
+    const stored *own = stencil + i;                                                               \
+    const long row = w.columns;                                                                    \
+    type sum = read(own[0]) * x[i];                                                                \
+    if (LINKED_0) sum += name##_outflow(own + LINKS_0(w), w.slab, below[i], x[i], above[i]);       \
+    if (LINKED_1) sum += name##_outflow(own + LINKS_1(w), row, x[i - row], x[i], x[i + row]);      \
+    if (LINKED_2) sum += name##_outflow(own + LINKS_2(w), 1, x[i - 1], x[i], x[i + 1]);            \
+    return sum;                                                                                    \
   }
+
+/* A bfloat16, which is the upper half of a float. */
+typedef uint16_t Short;
+
+static inline CYCLE_REAL widened(Short half) {
+  const uint32_t bits = (uint32_t)half << 16;
+  float value;
+  memcpy(&value, &bits, sizeof value);
+  return value;
+}
+
+typedef struct {
+  long start, end;
+} Range;
+
+static inline long length_of(Range range) { return range.end - range.start; }
+
+static inline int holds(Range range, long index) { return range.start <= index && index < range.end; }
 
 /* The loop that follows writes nothing that another of its turns reads. */
 #if defined(__clang__)

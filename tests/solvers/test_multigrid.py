@@ -85,8 +85,11 @@ class Drawn(NamedTuple):
     guess: np.ndarray
 
 
-def by_scipy_and_drawn(shape, seed):
-    """A network of random conductances with land. The seed also sets the sign and the grounding."""
+def draw(shape, seed):
+    """SciPy's solution for a network of random conductances with land, and the network.
+
+    The seed also sets the matrix's sign, and whether any cells are grounded.
+    """
     rng, size = np.random.default_rng(seed), shape_at(shape.grid, shape.location)
     numbers, active = np.arange(np.prod(size)).reshape(size), rng.random(size) > 0.03 * seed
     volumes, sign = rng.uniform(0.5, 2, size), (-1) ** (seed // 2)
@@ -206,7 +209,7 @@ def test_it_agrees_with_scipy_and_has_the_same_bits_on_a_split(name):
     shape = SHAPES[name]
     whole, split = solver(shape, NATIVE), solver(shape, NATIVE, shape.split, "shard_map")
     for seed in range(4):
-        expected, drawn = by_scipy_and_drawn(shape, seed)
+        expected, drawn = draw(shape, seed)
         assert_solved(whole(drawn), expected)
         np.testing.assert_equal(split(drawn), whole(drawn))
 
@@ -221,7 +224,7 @@ def test_the_cycle_is_self_adjoint_and_definite_and_the_same_on_xla(name):
     native = compiled(shape, functools.partial(correct, NATIVE))
     xla = compiled(shape, functools.partial(correct, XLA), shape.split)
     for seed, sign in [(1, -1), (3, 1)]:
-        _, drawn = by_scipy_and_drawn(shape, seed)
+        _, drawn = draw(shape, seed)
         a, b, volumes = drawn.right, drawn.guess, drawn.volumes
         of_a, of_b = (native(drawn._replace(right=each))[0] for each in (a, b))
         assert np.sum(volumes * b * of_a) == pytest.approx(np.sum(volumes * a * of_b), rel=1e-11)
@@ -231,7 +234,7 @@ def test_the_cycle_is_self_adjoint_and_definite_and_the_same_on_xla(name):
 
 def assert_each_member_is_solved(backend, transport):
     shape = SHAPES["channel"]
-    members = [by_scipy_and_drawn(shape, seed) for seed in (0, 3)]
+    members = [draw(shape, seed) for seed in (0, 3)]
     expected, drawn = jax.tree.map(lambda *each: np.stack(each), *members)
     found = solver(shape, backend, {"x": 3}, transport, batched=True)(drawn)
     assert_solved(found, expected)
@@ -249,15 +252,27 @@ def test_under_vmap_real_ranks_give_the_bits_of_serial_blocks():
         np.testing.assert_equal(native, expected)
 
 
+@long
+@pytest.mark.parametrize("backend", [NATIVE, XLA])
+def test_float32_reaches_the_least_tolerance_with_free_constants(backend):
+    shape, least = SHAPES["channel"], 4 * float(np.finfo(np.float32).eps)
+    with jax.enable_x64(False):
+        solve = solver(shape, backend, tolerance=least)
+        for seed in (0, 2, 6, 10):
+            expected, drawn = draw(shape, seed)
+            assert_solved(solve(drawn), expected, 1e-5)
+            assert_solved(solve(drawn._replace(right=1e-25 * drawn.right)), 1e-25 * expected, 1e-5)
+
+
 def test_a_zero_right_side_converges_at_once_from_any_guess():
-    _, drawn = by_scipy_and_drawn(SHAPES["channel"], 2)
+    _, drawn = draw(SHAPES["channel"], 2)
     solution, progress = solver_of_channel()(drawn._replace(right=0 * drawn.right))
     assert progress == (0, 0, True)
     assert not solution.any()
 
 
 def test_a_right_side_that_is_only_a_mean_converges_at_once():
-    _, drawn = by_scipy_and_drawn(SHAPES["channel"], 0)
+    _, drawn = draw(SHAPES["channel"], 0)
     solution, progress = solver_of_channel()(drawn._replace(right=0.1 * drawn.active))
     assert progress.converged
     assert progress.iterations == 0
@@ -265,7 +280,7 @@ def test_a_right_side_that_is_only_a_mean_converges_at_once():
 
 
 def test_a_good_guess_saves_iterations_and_a_bad_one_costs_none():
-    expected, drawn = by_scipy_and_drawn(SHAPES["channel"], 1)
+    expected, drawn = draw(SHAPES["channel"], 1)
     counts = []
     for guess in (0 * expected, 1e30 * drawn.guess, expected * (1 + 1e-9)):
         found = solver_of_channel()(drawn._replace(guess=guess))
@@ -276,7 +291,7 @@ def test_a_good_guess_saves_iterations_and_a_bad_one_costs_none():
 
 @pytest.mark.parametrize(("of_matrix", "of_right"), [(1e-60, 1), (1e60, 1e100), (1, 1e-100)])
 def test_units_may_lie_beyond_the_range_of_the_cycle(of_matrix, of_right):
-    expected, drawn = by_scipy_and_drawn(SHAPES["channel"], 1)
+    expected, drawn = draw(SHAPES["channel"], 1)
     coefficients = {key: of_matrix * each for key, each in drawn.coefficients.items()}
     scaled = drawn._replace(coefficients=coefficients, right=of_right * drawn.right)
     assert_solved(solver_of_channel()(scaled), expected * of_right / of_matrix)
@@ -284,7 +299,7 @@ def test_units_may_lie_beyond_the_range_of_the_cycle(of_matrix, of_right):
 
 @pytest.mark.parametrize("value", [np.nan, np.inf])
 def test_data_that_is_not_finite_ends_it_at_once(value):
-    _, drawn = by_scipy_and_drawn(SHAPES["channel"], 0)
+    _, drawn = draw(SHAPES["channel"], 0)
     spoiled = drawn.right.copy()
     spoiled[5, 5] = value
     for each in (
@@ -299,7 +314,7 @@ def test_data_that_is_not_finite_ends_it_at_once(value):
 
 
 def test_an_indefinite_matrix_uses_up_its_iterations():
-    _, drawn = by_scipy_and_drawn(SHAPES["channel"], 0)
+    _, drawn = draw(SHAPES["channel"], 0)
     waves = {Coupling(0, 0, (0, 0)): 3 / drawn.volumes}
     _, progress = solver_of_channel()(drawn._replace(coefficients=drawn.coefficients | waves))
     assert (progress.iterations, progress.converged) == (200, False)
@@ -322,13 +337,14 @@ DISTANCES = {
 def poisson(axes, wall=NEUMANN, dtype="float64", field=(), operator="laplacian(p)", **sections):
     """The solution, the right side and the iterations, for long waves and noise."""
     grid = halo.Grid(**axes, geometry=sections.pop("geometry", None))
+    options = sections.pop("options", "")
     walls = {name: wall for name, axis in axes.items() if wall and not axis.periodic}
     p = {"boundary": walls, **dict(field)}
     model = halo.Model(
         grid,
         dtype=dtype,
         fields={"p": p, "right": {key: p[key] for key in p if key == "at"}},
-        updates=[{"p": f"solve({operator} == right, method=multigrid)"}],
+        updates=[{"p": f"solve({operator} == right, method=multigrid{options})"}],
         time=halo.Time(dt=1, steps=1),
         **sections,
     )
@@ -360,6 +376,12 @@ def basin(cells):
     return box(cells, cells, field={"mask": BASIN, "coast": "free_slip"}, define=DISTANCES)
 
 
+def ocean():
+    axes = {"z": halo.Axis(20, faces="-0.004 * (1 - s)**2"), "y": walled(100), "x": walled(100)}
+    floor = "z > -0.002 - 0.002 * sin(9 * x) * sin(7 * y)"
+    return {"axes": axes, "field": {"mask": floor, "coast": "free_slip"}}
+
+
 ONE_SIDE, BOTH_SIDES = "(36**s - 1) / 35", "tanh(2.478 * (2 * s - 1))"
 BOXES = {
     "181x359": box(181, 359, wall=DIRICHLET),
@@ -370,9 +392,16 @@ BOXES = {
     "open corners": box(300, 300, field={"at": ["y", "x"]}),
     "robin": box(300, 300, wall={"robin": {"a": 30, "b": 1, "value": 0}}),
     "helmholtz": box(300, 300, operator="p - 0.01 * laplacian(p)"),
+    "no flux along z": box(
+        8,
+        100,
+        100,
+        operator="div(x=diff(p, x), y=diff(p, y), z=k * diff(p, z))",
+        parameters={"k": 0},
+    ),
     "torus": {"axes": {"y": periodic(250), "x": periodic(333)}},
     "30x3000": box(30, 3000),
-    "100000": box(100_000, wall=DIRICHLET),
+    "1000000": box(1_000_000, wall=DIRICHLET),
     "96x96x96": box(96, 96, 96),
     "33x70x101": box(33, 70, 101, wall=DIRICHLET),
 }
@@ -383,6 +412,7 @@ HARDER = {
     "fine basin": basin(1024),
     "stretched": stretched(ONE_SIDE, 512, 512),
     "stretched to both walls": stretched(BOTH_SIDES, 256, 256, wall=DIRICHLET),
+    "thin layers": ocean(),
     "stretched cube": stretched(BOTH_SIDES, 64, 64, 64),
 }
 
@@ -401,10 +431,13 @@ def test_it_reaches_its_tolerance_in_few_iterations(case, most):
     assert 0 < poisson(**case)[2] <= most
 
 
-@pytest.mark.parametrize("cells", [256, pytest.param(2048, marks=long)])
-def test_float32_converges_where_rounding_leaves_more_than_the_tolerance(cells):
+@pytest.mark.parametrize(
+    ("cells", "tolerance"), [(256, 5e-7), pytest.param(2048, None, marks=long)]
+)
+def test_float32_converges_where_rounding_leaves_more_than_the_tolerance(cells, tolerance):
+    options = f", tolerance={tolerance}" if tolerance else ""
     with jax.enable_x64(False):
-        solution, right, iterations = poisson(**box(cells, cells, dtype="float32"))
+        solution, right, iterations = poisson(**box(cells, cells, dtype="float32"), options=options)
     eigenvalues = -((2 * cells * np.sin(np.pi * np.arange(cells) / (2 * cells))) ** 2)
     both = eigenvalues[:, None] + eigenvalues
     both[0, 0] = np.inf

@@ -61,7 +61,7 @@ EXPORT(turn) {
 }
 
 /* (solution, residual, rounded, step, direction, product, weights, box) -> the first three, table
-   The weights may have only one slab, or one row in each. */
+   The weights may have length 1 along any axis. */
 EXPORT(advance) {
   const Window w = window_of(in[0]), weighed = window_of(in[6]);
   const Box box = box_of(in[7]);
@@ -76,7 +76,7 @@ EXPORT(advance) {
       CYCLE_REAL *rounded = (CYCLE_REAL *)out[2]->data + start;
       const CYCLE_REAL *direction = (const CYCLE_REAL *)in[4]->data + start;
       const REAL *product = (const REAL *)in[5]->data + start;
-      const REAL *weights = (const REAL *)in[6]->data + box.columns.start;
+      const REAL *weights = (const REAL *)in[6]->data;
       if (weighed.slabs > 1) weights += k * weighed.slab;
       if (weighed.rows > 1) weights += j * weighed.columns;
       INDEPENDENT for (long i = 0; i < length; i++) {
@@ -84,7 +84,13 @@ EXPORT(advance) {
         residual[i] -= step * product[i];
         rounded[i] = residual[i];
       }
-      SUM_TERMS(&sum, i, length, (double)residual[i] * residual[i] * weights[i]);
+      if (weighed.columns > 1) {
+        weights += box.columns.start;
+        SUM_TERMS(&sum, i, length, (double)residual[i] * residual[i] * weights[i]);
+      } else {
+        const REAL weight = weights[0];
+        SUM_TERMS(&sum, i, length, (double)residual[i] * residual[i] * weight);
+      }
     }
   }
   sum_store(&sum, out[3]->data);

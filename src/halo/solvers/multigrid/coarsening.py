@@ -24,8 +24,9 @@ DIRECT_CELLS = 256
 """A level with no more cells than this is the last, and is solved directly."""
 
 _ANISOTROPY = 2.5  # how much stronger another axis may be than one along which cells are joined
-# More is allowed for the sake of fewer levels: up to each anisotropy, to pass on at most this share.
+# To save levels it may rise up to each of these, until only that share of cells is left.
 _COMPROMISES = ((16, 0.6), (math.inf, 0.9))
+_UNLINKED = 1e30  # the anisotropy along an axis whose links are expected to be zero
 _SAMPLES = 17  # along each axis, at which the layers across the others are judged
 
 Aggregates = tuple[Table, ...]
@@ -128,12 +129,18 @@ class _Strengths:
 
     def anisotropy(self, axis: int, axes: Sequence[int], bounds: Sequence[Table]) -> _Floats:
         """For each layer of a level, how much stronger than `axis` any of `axes` is there."""
-        worst = np.ones(len(bounds[axis]) - 1)
+        layers = len(bounds[axis]) - 1
+
+        def by_layer(along: int) -> _Floats:
+            return np.moveaxis(self._on_level(axis, along, bounds), axis, 0).reshape(layers, -1)
+
+        worst = np.ones(layers)
         for other in set(axes) - {axis}:
-            own, rival = self._on_level(axis, axis, bounds), self._on_level(axis, other, bounds)
-            ratio = np.divide(rival, own, out=np.zeros_like(own), where=own > 0)
-            worst = np.maximum(worst, np.moveaxis(ratio, axis, 0).reshape(len(worst), -1).max(1))
-        return np.minimum(worst, 1e30)
+            own, rival = by_layer(axis), by_layer(other)
+            # Points without a link are like land. Only a whole layer of them counts as weak.
+            ratio = np.divide(rival, own, out=np.zeros_like(own), where=own > 0).max(1)
+            worst = np.maximum(worst, np.where(own.any(1) | ~rival.any(1), ratio, np.inf))
+        return np.minimum(worst, _UNLINKED)
 
     def _on_level(self, line: int, axis: int, bounds: Sequence[Table]) -> _Floats:
         """The couplings along `axis`, in each cell of a level on the lines along `line`."""

@@ -36,7 +36,8 @@ static inline Pass pass_of(Buffer **in, Buffer *x, Buffer *scratch) {
 /* Whether the result depends on slab k of a stage. */
 static inline int is_needed(const Pass *pass, long stage, long k) {
   const long depth = LINKED_0 * (pass->last_depth + pass->last_stage - stage);
-  return holds(pass->existing, k) && holds((Range){pass->own.start - depth, pass->own.end + depth}, k);
+  const Range read = {pass->own.start - depth, pass->own.end + depth};
+  return holds(pass->existing, k) && holds(read, k);
 }
 
 /* Where a stage keeps slab k. */

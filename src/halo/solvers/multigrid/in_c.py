@@ -7,7 +7,6 @@ import math
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-import jax.numpy as jnp
 import numpy as np
 from jax import Array, ShapeDtypeStruct
 
@@ -87,7 +86,6 @@ class KernelsInC(Kernels):
         weights: Array,
         box: Indices,
     ) -> tuple[Iterate, Array]:
-        weights = jnp.broadcast_to(weights, (*weights.shape[:-1], product.shape[-1]))
         arguments = [*iterate, step, direction, product, weights, box]
         *windows, table = self._call("advance", arguments, [*iterate, _TABLE], {0: 0, 1: 1, 2: 2})
         return Iterate(*windows), totals(self.blocks, table, self.dtype, roots=True)

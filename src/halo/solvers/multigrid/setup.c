@@ -53,7 +53,8 @@ static inline __attribute__((always_inline)) void coarsen_layers(Buffer **in, Bu
             to[i] = in_series(value_of(between, i), more);
           }
         } else {
-          INDEPENDENT for (long i = 0; i < inner; i++) to[i] = value_of(first, i) + value_of(second, i);
+          INDEPENDENT for (long i = 0; i < inner; i++)
+            to[i] = value_of(first, i) + value_of(second, i);
         }
       }
     }

@@ -1,7 +1,7 @@
 /* Finds the way around a window, and copies its layers. kernels.py says what each export does.
 
    A window is seen as slabs of rows of cells. A grid with two axes has one row in each slab, and a
-   grid with one axis has one slab. LINKED_0, LINKED_1 and LINKED_2 say which of the three have links.
+   grid with one axis has one slab. LINKED_0 to LINKED_2 say which of the three have links.
 */
 typedef struct {
   long slabs, rows, columns;
@@ -10,7 +10,8 @@ typedef struct {
 
 static inline Window window_of(const Buffer *array) {
   const int64_t *dims = array->dims + array->rank - AXES;
-  const long slabs = AXES > 1 ? dims[0] : 1, rows = AXES > 2 ? dims[1] : 1, columns = dims[AXES - 1];
+  const long slabs = AXES > 1 ? dims[0] : 1, rows = AXES > 2 ? dims[1] : 1;
+  const long columns = dims[AXES - 1];
   return (Window){slabs, rows, columns, rows * columns, slabs * rows * columns};
 }
 
@@ -56,7 +57,9 @@ typedef struct {
 
 static inline long length_of(Range range) { return range.end - range.start; }
 
-static inline int holds(Range range, long index) { return range.start <= index && index < range.end; }
+static inline int holds(Range range, long index) {
+  return range.start <= index && index < range.end;
+}
 
 /* The loop that follows writes nothing that another of its turns reads. */
 #if defined(__clang__)

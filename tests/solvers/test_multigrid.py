@@ -143,6 +143,10 @@ def solve_directly(matrix, volumes, right, is_held):
     return without_means(solution)
 
 
+def all_ones(coupling, indices):
+    return np.ones(np.broadcast_shapes(*map(np.shape, indices)))
+
+
 def compiled(shape, function, split=1, transport="serial", batched=False, **options):
     """`function(matrix, drawn)`, which gives a vector and a report, for whole arrays."""
     grid, location = shape.grid, shape.location
@@ -152,15 +156,12 @@ def compiled(shape, function, split=1, transport="serial", batched=False, **opti
     span = tuple((0, length - 1) for length in shape_at(grid, location))
     unknowns = (Unknown("p", location, span, shape.fold_sign, True),)
 
-    def expected(coupling, indices):
-        return np.ones(np.broadcast_shapes(*map(np.shape, indices)))
-
     def on_block(drawn):
         owned = blocks.owned(location)
         coefficients = {key: jnp.where(owned, each, 0) for key, each in drawn.coefficients.items()}
         limits = options.get("tolerance", 1e-11), options.get("max_iterations", 200)
         couplings = tuple(coefficients)
-        system = System(grid, unknowns, couplings, "multigrid", *limits, True, ((0,),), expected)
+        system = System(grid, unknowns, couplings, "multigrid", *limits, True, ((0,),), all_ones)
         matrix = Matrix(system, blocks, coefficients, (drawn.active & owned,), (drawn.volumes,))
         return function(matrix, *(jnp.where(owned, each, 0) for each in drawn[-2:]))
 
@@ -230,6 +231,18 @@ def test_the_cycle_is_self_adjoint_and_definite_and_the_same_on_xla(name):
         assert np.sum(volumes * b * of_a) == pytest.approx(np.sum(volumes * a * of_b), rel=1e-11)
         assert sign * np.sum(volumes * a * of_a) > 0
         np.testing.assert_allclose(xla(drawn)[0], of_a, rtol=0, atol=1e-11 * abs(of_a).max())
+
+
+@pytest.mark.parametrize("cells", [1001, 10_001])
+def test_all_levels_of_a_block_take_little_more_than_its_share_of_the_grid(cells):
+    grid = halo.Grid(y=walled(cells), x=periodic(cells))
+    unknowns = (Unknown("p", (False, False), ((0, cells - 1),) * 2),)
+    couplings = tuple(Coupling(0, 0, each) for each in [(0, 1), (0, -1), (1, 0), (-1, 0)])
+    system = System(grid, unknowns, couplings, "multigrid", 1e-8, 1, True, (), all_ones)
+    storage = Storage(decompose(grid, {"y": 2, "x": 3}, [1, 1]), ((0, 0),) * 2, (False, False))
+    finest = levels.finest_level(system, storage)
+    every = [finest, *(level for level, _ in levels.coarse_levels(system, finest))]
+    assert sum(np.prod(level.shape) for level in every) < 1.6 * cells**2 / 6
 
 
 def assert_each_member_is_solved(backend, transport):

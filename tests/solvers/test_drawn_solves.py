@@ -15,7 +15,8 @@ from halo.model import program_of
 
 # The errors allowed, as shares of the largest value. The drawn tolerances are 1e-12 and 1e-6.
 ERRORS = {"float64": 1e-9, "float32": 2e-4}
-QUICK, LONG = (7, 14, 28, 33), range(24)
+QUICK = (7, 14, 28, 33)
+LONG = (*range(24), 27, 35)  # in the last two, coupled fields share a free constant
 
 
 class Draw(NamedTuple):

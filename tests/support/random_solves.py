@@ -133,15 +133,23 @@ class SolveModel(CurvedModel):
             return {"p": "laplacian(p) + c * (q - p)", "q": "laplacian(q) + c * (p - q)"}, self.at
         return {"p": "p - laplacian(p) + 2 * q", "q": "q - laplacian(q) / 3 - 2 * p"}, self.at
 
-    def solve(self, name, left):
+    def right_side(self, name):
         right = self.wave()
         if self.land in ("none", "mask") and self.shape != "fold" and self.chance(0.25):
             right += " + inject(few, k)" if self.is_steady else ""
         if not self.is_steady or self.chance(0.3):
             right += self.random.choice([f" + old({name}) / 4", f" + tanh(old(laplacian({name})))"])
+        return right
+
+    def solves(self, left):
+        """Coupled equations have one size, or their right sides would have no common mean."""
+        right = {name: self.right_side(name) for name in left}
         size = self.random.choice((1, 1, -1, -1, 1e-12, -1e12))
         options = f"tolerance={TOLERANCES[self.dtype]}, method={self.method}"
-        return f"solve({size} * ({left}) == {size} * ({right}), {options})"
+        return {
+            name: f"solve({size} * ({left[name]}) == {size} * ({right[name]}), {options})"
+            for name in left
+        }
 
     def model(self):
         self.is_steady, self.at, is_closed = self.chance(0.6), self.location(), self.chance(0.45)
@@ -156,7 +164,7 @@ class SolveModel(CurvedModel):
             left = {"p": text}
         if self.method not in ("auto", "krylov", *methods):
             self.method = "auto"
-        item = {name: self.solve(name, text) for name, text in left.items()}
+        item = self.solves(left)
         steps = {"updates": [item], "time": {"dt": 0.25, "steps": 2, "start": self.number()}}
         return self.declared_grid() | {
             "dtype": self.dtype,

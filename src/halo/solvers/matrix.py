@@ -12,6 +12,7 @@ from jax import Array, lax
 from ..boundary.placement import Placement
 from ..exchange.executor import execute
 from ..exchange.plan import Halo, plan_exchange
+from ..jax_support.identity import rounded
 from ..kernel.graph import Offset
 from ..kernel.reach import Widths
 from ..parallel.blocks import Blocks
@@ -64,8 +65,7 @@ class Matrix:
             value = at(column, (0,) * len(offset))
             if any(offset):
                 value = at(column, offset) - value
-            # The choice stands between the product and the sum, so XLA cannot fuse the two.
-            rows[row] += jnp.where(self.active[row], coefficient * value, 0)
+            rows[row] += jnp.where(self.active[row], rounded(coefficient * value), 0)
         return tuple(rows)
 
 

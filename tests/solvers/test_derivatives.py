@@ -4,6 +4,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
+from support.ranks import on_ranks
 from support.small_models import line, model_of
 
 import halo
@@ -104,3 +105,27 @@ def test_a_gradient_passes_through_implicit_steps_in_a_repeat():
 
     rate = 4 * np.sin(np.pi / 8) ** 2
     assert jax.grad(variance)(0.2) == pytest.approx(-10 * rate / (1 + 0.2 * rate) ** 21)
+
+
+def _slope_with_a_changing_matrix():
+    model = model_of(
+        {"x": line(8, periodic=True)},
+        {"p": {"initial": "sin(pi * x/4)"}},
+        parameters={"k": 1},
+        updates=[{"p": "solve(-k * (1 + t) * laplacian(p) == old(p), method=multigrid)"}],
+    )
+    simulation = halo.Simulation(model, transport="mpi4jax", blocks=2)
+
+    def variance(k):
+        state = simulation.advance(simulation.initial_state(), 2, {"k": k})
+        return simulation.evaluate("mean(p**2)", state)
+
+    return float(jax.grad(variance)(1.0))
+
+
+@pytest.mark.long
+def test_a_gradient_on_mpi_ranks_passes_through_a_matrix_that_changes():
+    """The two steps divide a sine by k r and by 2 k r."""
+    rate = 4 * np.sin(np.pi / 8) ** 2
+    slopes = on_ranks(2, _slope_with_a_changing_matrix, timeout=200)
+    assert slopes == pytest.approx([-2 / (2 * rate**2) ** 2] * 2, rel=1e-6)

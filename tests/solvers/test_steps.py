@@ -212,3 +212,35 @@ def test_an_initial_value_that_reads_a_solution_too_early_is_warned_of(caplog):
     fields = {"psi": {}, "v": {"at": "u", "initial": "diff(psi, x)"}}
     simulate(RING, fields, constraints=[{"psi": "solve(laplacian(psi) == x)"}])
     assert "fields.v.initial: this reads psi, which is zero until the constraints" in caplog.text
+
+
+@pytest.mark.parametrize("method", ["multigrid", pytest.param("krylov", marks=pytest.mark.long)])
+def test_a_field_moves_although_each_step_changes_it_by_less_than_the_tolerance(method):
+    step = f"solve(T - 0.05 * laplacian(T) == old(T), method={method}, tolerance=1e-4)"
+    found = fields_after(
+        50,
+        {"x": line(8)},
+        {"T": {"initial": "288 + cos(pi * x/8)", "boundary": {"x": {"neumann": 0}}}},
+        backend="native",
+        updates=[{"T": step}],
+    )
+    decay = (1 + 0.2 * np.sin(np.pi / 16) ** 2) ** -50
+    np.testing.assert_allclose(
+        found["T"] - 288, decay * np.cos(np.pi * np.arange(0.5, 8) / 8), 1e-2
+    )
+
+
+def test_multigrid_sees_an_anisotropy_that_lies_in_constant_fields():
+    fields = {
+        "p": {"boundary": {"x": {"neumann": 0}, "y": {"dirichlet": 0}}},
+        "along": {"at": "u", "initial": "1e4 * (2 + sin(y))"},
+        "across": {"at": "v", "initial": 1e-2},
+    }
+    flux = "div(x=along * diff(p, x), y=across * diff(p, y))"
+    simulation = simulate(
+        {"y": line(32), "x": line(64)},
+        fields,
+        backend="native",
+        constraints=[{"p": f"solve({flux} == noise(1))"}],
+    )
+    assert 1 < simulation.evaluate("iterations(p)", simulation.initial_state()) <= 15

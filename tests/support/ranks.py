@@ -12,10 +12,6 @@ import tempfile
 from pathlib import Path
 
 TESTS = Path(__file__).parents[1]
-QUICK_COMPILES = {
-    "XLA_FLAGS": "--xla_backend_optimization_level=0 --xla_llvm_disable_expensive_passes=true "
-    "--xla_cpu_parallel_codegen_split_count=1"
-}
 
 
 @functools.cache

@@ -10,7 +10,7 @@ import numpy as np
 
 from ..errors import InputError, KeyPath, under
 from ..grid.metrics import volume
-from ..kernel.graph import Node, apply, constant, read, substitute
+from ..kernel.graph import Node, apply, constant, read, reads, substitute
 from ..language.opaque import Opaque
 from ..language.operand import abridged, centres
 from ..language.quantities import TIME, GridArray
@@ -22,6 +22,7 @@ from .equations import Equations, computed_range
 from .linear import Form, NotLinear, UnknownValue, linear_form, negative, product, with_unknowns
 from .methods import system_of
 from .stencil import Stencil
+from .trials import typical_value
 
 _LARGEST_PLAIN_EXPONENT = 24
 
@@ -155,7 +156,18 @@ def _stencil(equations: Equations, forms: Mapping[str, Form]) -> Stencil:
     )
     masks = tuple(_mask(equations, name) for name in names)
     volumes = tuple(_volume(equations, equations.arrays[name]) for name in names)
-    return Stencil(grid, unknowns, dict(sorted(coefficients.items())), masks, volumes)
+    typical = _typical_values(equations, reads(coefficients.values()))
+    return Stencil(grid, unknowns, dict(sorted(coefficients.items())), masks, volumes, typical)
+
+
+def _typical_values(equations: Equations, names: Collection[str]) -> dict[str, float]:
+    """See `Stencil.typical`."""
+    typical = {}
+    for name, field in equations.model.fields.items():
+        if name in names and name not in equations.changing and isinstance(field.initial, str):
+            initial = equations.scope.lower(field.initial, equations.fields[name].location, name)
+            typical[name] = typical_value(equations.grid, initial)
+    return typical
 
 
 def _in_range(stencil: Stencil, right: tuple[Node, ...]) -> tuple[Stencil, tuple[Node, ...]]:

@@ -24,6 +24,8 @@ class Stencil:
     coefficients: Mapping[Coupling, Node]
     masks: tuple[Node, ...]
     volumes: tuple[Node, ...]
+    typical: Mapping[str, float]
+    """A typical value of each constant field whose initial value is an expression."""
 
     @property
     def graphs(self) -> list[Node]:
@@ -41,7 +43,8 @@ class Stencil:
     def expected(self, coupling: Coupling, indices: Indices) -> Values:
         """See `solvers.system.Expected`."""
         node = self.coefficients.get(coupling, constant(0))
-        return np.nan_to_num(Trial(self.grid).values([node], indices)[0], posinf=0, neginf=0)
+        (values,) = Trial(self.grid, named=self.typical).values([node], indices)
+        return np.nan_to_num(values, posinf=0, neginf=0)
 
     def along(self, axis: int, step: int) -> Node:
         """The first unknown's coefficient of its neighbour, or for a step of 0 its row sum."""

@@ -7,7 +7,7 @@ or separable however its equation was written, which matching patterns would not
 from __future__ import annotations
 
 import hashlib
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -37,10 +37,20 @@ _PRIME = 2**31 - 1
 
 
 class Trial:
-    """Takes parameters as declared, masks as open water, and every field or input as 1."""
+    """Takes parameters as declared, masks as open water, and every field or input as 1.
 
-    def __init__(self, grid: Grid, fields: float = 1.0, parameters: float | None = None) -> None:
+    The arguments replace those values: of all fields, of all parameters, or of fields by name.
+    """
+
+    def __init__(
+        self,
+        grid: Grid,
+        fields: float = 1.0,
+        parameters: float | None = None,
+        named: Mapping[str, float] | None = None,
+    ) -> None:
         self.grid, self._fields, self._parameters = grid, fields, parameters
+        self._named = named or {}
 
     def values(self, roots: Sequence[Node], indices: Indices) -> list[Values]:
         """Each root's values, at all the points."""
@@ -73,6 +83,8 @@ class Trial:
     def _stand_in(self, node: Node, at: Indices) -> Any:
         if _is_mask(node):
             return 1.0
+        if isinstance(node, Read) and node.name in self._named:
+            return self._named[node.name]
         if not isinstance(node, Read) or node.quantity.typical is None:
             return self._fields
         if isinstance(node.quantity, Parameter) and self._parameters is not None:
@@ -175,6 +187,14 @@ def telling_indices(
         )
         found.append(np.unique(chosen.clip(first, last)))
     return found
+
+
+def typical_value(grid: Grid, root: Node) -> float:
+    """A middling one of a graph's values that are finite and not zero, or else 1."""
+    indices = (np.linspace(0, axis.cells - 1, _EVENLY_SPREAD).astype(int) for axis in grid.axes)
+    (values,) = Trial(grid).values([root], np.ix_(*indices))
+    telling = np.sort(values[np.isfinite(values) & (values != 0)])
+    return float(telling[len(telling) // 2]) if len(telling) else 1.0
 
 
 def agree(a: ArrayLike, b: ArrayLike, scale: ArrayLike | None = None) -> bool:

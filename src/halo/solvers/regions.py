@@ -10,11 +10,12 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jax import Array, lax
+from jax import Array
 
 from ..backends.backend import Backend
 from ..backends.native.library import c_source, call_c
 from ..jax_support.double import in_double
+from ..jax_support.loops import constant_while_loop
 from ..parallel.tables import TABLE
 from .connectivity.links import Group
 from .connectivity.numbering import NO_REGION, number_regions
@@ -54,8 +55,12 @@ class _Means:
         """Update a value by `step(first, value)`, for the first region of each shared batch."""
         if self._shared is None:
             return value
-        batches = (self._shared + _BATCH - 1) // _BATCH
-        return lax.fori_loop(np.int32(0), batches, lambda n, old: step(n * _BATCH, old), value)
+        shared = self._shared
+        return constant_while_loop(
+            lambda state: state[0] < shared,
+            lambda state: (state[0] + _BATCH, step(*state)),
+            (jnp.int32(0), value),
+        )[1]
 
     def _over_blocks(self, sums: Array) -> Array:
         return self.group.blocks.transport.allreduce(sums, "sum")

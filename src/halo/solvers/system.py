@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
@@ -63,7 +64,8 @@ class Separation(NamedTuple):
 Expected = Callable[[Coupling, Sequence[ArrayLike]], NDArray[np.float64]]
 """Gives a coefficient at global indices that broadcast together, in open water.
 
-Parameters have their declared values, and fields and inputs count as 1.
+Parameters have their declared values, constant fields have their typical ones, and other
+fields and inputs count as 1.
 """
 
 
@@ -89,6 +91,14 @@ class System:
     @property
     def is_direct(self) -> bool:
         return self.method in ("tridiagonal", "transform")
+
+    @property
+    def least_fall(self) -> float:
+        """The share of a guess's residual that an iteration aims for, even within the tolerance.
+
+        Otherwise a field that changes by less than the tolerance in each step would never change.
+        """
+        return math.sqrt(self.tolerance)
 
     @property
     def reach(self) -> Reach:

@@ -36,9 +36,12 @@ def require_convergence(program: Program, state: State, advice: str = "") -> Non
     when = f"in step {step + 1} (from t = {time.start + int(step) * time.dt:.12g})"
     remedy = "Raise max_iterations or the tolerance, or check that the equation has a solution."
     if system.method == "multigrid":
-        remedy += " If its coefficients change sign, use method=krylov."
+        remedy += (
+            " If its coefficients change sign, use method=krylov. If data or changing fields "
+            "make them differ greatly between the axes, write their typical sizes as numbers."
+        )
     if program.model.dtype == "float32":
-        remedy += " An equation of high order may need `dtype: float64`."
+        remedy += " An ill-conditioned equation may need `dtype: float64`."
     raise RunError(
         f"the solve for {' and '.join(each.name for each in system.unknowns)} did not converge "
         f"{when if state.step else 'in the initial state, at step 0'}: after {iterations:g} "

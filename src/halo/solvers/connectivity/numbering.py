@@ -7,10 +7,11 @@ from typing import NamedTuple
 
 import jax.numpy as jnp
 import numpy as np
-from jax import Array, lax
+from jax import Array
 
 from ...backends.backend import Backend
 from ...grid.fold import fold_axes
+from ...jax_support.loops import constant_while_loop
 from ...jax_support.strips import Window, pack, read_window, unpack, write_in_place
 from .links import Group, links_of
 from .pieces import ANCHORED, find_pieces
@@ -108,4 +109,4 @@ class _Rim:
             return lowest, nodes, transport.allreduce(changed, "max")
 
         start = (values[first], jnp.zeros(self._shape, np.int32), jnp.int32(1))
-        return lax.while_loop(lambda state: state[2] > 0, exchange, start)[0]
+        return constant_while_loop(lambda state: state[2] > 0, exchange, start)[0]

@@ -108,9 +108,9 @@ class Krylov(Solver):
         def refine(state: _State) -> _State:
             count = state.progress.iterations
             limit = system.max_iterations - count
-            found = self._idr.run(
-                Maps(product, precondition, rounding_of), state.residual, goal, limit
-            )
+            aim = jnp.where(count == 0, jnp.minimum(goal, system.least_fall * state.norm), goal)
+            maps = Maps(product, precondition, rounding_of)
+            found = self._idr.run(maps, state.residual, aim, limit)
             solution = plus(state.solution, 1, found.correction)
             residual = residual_of(solution)
             weighed = scaled(weights, residual)
@@ -140,11 +140,17 @@ class Krylov(Solver):
         guess, residual = chosen(is_worse_than_none, (zeros_like(guess), right), (guess, residual))
         weighed = scaled(weights, residual)
         plain, norm = self._norms(scaled(units, residual), weighed)
-        progress = Progress(jnp.int32(0), plain / right_norm, norm <= goal)
+        progress = Progress(jnp.int32(0), plain / right_norm, norm == 0)
         end = lax.while_loop(
             goes_on, refine, _State(guess, weighed, norm, progress, ~jnp.isfinite(norm))
         )
-        return end.solution, end.progress
+        # An iteration may make a residual worse, and so spoil a guess that would have done.
+        keeps_guess = (norm <= goal) & ~end.progress.converged
+        return chosen(keeps_guess, guess, end.solution), Progress(
+            end.progress.iterations,
+            jnp.where(keeps_guess, progress.residual, end.progress.residual),
+            keeps_guess | end.progress.converged,
+        )
 
 
 def _factors_of_equations(operator: Operator) -> list[float]:

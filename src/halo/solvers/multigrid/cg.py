@@ -88,14 +88,18 @@ class MultigridCG(Solver):
 
         goal, is_finite = system.tolerance * size, jnp.isfinite(norm)
         is_rounding = old.has_reached_goal & (norm <= _BACKWARD_ERROR * self._eps * terms)
-        converged = is_finite & ((norm <= goal) | is_rounding)
+        is_tried = ~is_guess | (norm == 0)
+        converged = is_finite & is_tried & ((norm <= goal) | is_rounding)
         has_ended = converged | ~is_finite | (old.iterations >= system.max_iterations)
         # A guess that is worse than none would only bury the solution in its rounding errors.
         is_dropped = is_guess & is_finite & (norm > 2 * size) & ~converged
 
         def improve() -> tuple[Array, Array, Array]:
-            change, iterations, is_reached = self._run(residual, norm, goal, old.iterations)
-            return solution + change, iterations, is_reached
+            aim = jnp.where(is_guess, jnp.minimum(goal, system.least_fall * norm), goal)
+            change, iterations, last_norm = self._run(residual, norm, aim, old.iterations)
+            # A residual of mere rounding may derail the run, and spoil a guess that would have done.
+            is_derailed = (norm <= goal) & ~(last_norm < norm)
+            return solution + jnp.where(is_derailed, 0, change), iterations, last_norm <= aim
 
         def keep() -> tuple[Array, Array, Array]:
             return jnp.where(is_dropped, 0, solution), old.iterations, jnp.bool_(False)
@@ -108,7 +112,7 @@ class MultigridCG(Solver):
     def _run(
         self, residual: Array, norm: Array, goal: Array, iterations: Array
     ) -> tuple[Array, Array, Array]:
-        """The change that removes a residual, the new count, and whether the goal was reached."""
+        """The change that removes a residual, the new count, and the norm that is left."""
         # In this unit the residual starts near 1, well within the range of the cycle's precision.
         unit = power_of_two(norm)
         norm, goal = norm / unit, goal / unit
@@ -125,7 +129,7 @@ class MultigridCG(Solver):
         last = lax.while_loop(is_unfinished, self._next, first)
         symmetric = self._cycle.symmetric
         change = symmetric.vector(last.iterate.solution) * (unit * symmetric.scale)
-        return change, last.iterations, last.norm <= goal
+        return change, last.iterations, last.norm * unit
 
     def _next(self, old: _Search) -> _Search:
         cycle, kernels, box = self._cycle, self._cycle.kernels, self._cycle.symmetric.box

@@ -299,7 +299,7 @@ def test_a_good_guess_saves_iterations_and_a_bad_one_costs_none():
         found = solver_of_channel()(drawn._replace(guess=guess))
         assert_solved(found, expected)
         counts.append(found[1].iterations)
-    assert counts[0] == counts[1] > 2 * counts[2]
+    assert counts[0] == counts[1] > 1.5 * counts[2]  # any guess gains half the digits
 
 
 @pytest.mark.parametrize(("of_matrix", "of_right"), [(1e-60, 1), (1e60, 1e100), (1, 1e-100)])

@@ -97,7 +97,7 @@ class MultigridCG(Solver):
         def improve() -> tuple[Array, Array, Array]:
             aim = jnp.where(is_guess, jnp.minimum(goal, system.least_fall * norm), goal)
             change, iterations, last_norm = self._run(residual, norm, aim, old.iterations)
-            # A residual of mere rounding may derail the run, and spoil a guess that would have done.
+            # A residual of mere rounding may derail the run, and spoil a good guess.
             is_derailed = (norm <= goal) & ~(last_norm < norm)
             return solution + jnp.where(is_derailed, 0, change), iterations, last_norm <= aim
 

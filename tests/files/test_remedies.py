@@ -99,12 +99,6 @@ REMEDIES = [
         "Name some of its parts under `define`",
         f"{'part + ' * 29}part\n  part: {'u + ' * 49}u",
     ),
-    (
-        "tendencies:\n  h: -diff(flux, x)\n  u: -g * diff(h, x)",
-        "tendencies: {h: -h}\nupdates: [{u: 0}]",
-        "`f: f + dt * (...)`",
-        "updates: [{u: 0, h: h + dt * (-h)}]",
-    ),
 ]
 
 

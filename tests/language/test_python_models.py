@@ -37,7 +37,7 @@ def test_logic_numpy_numbers_and_text_mix_in():
 
 
 def test_every_function_of_the_language_is_in_ops():
-    assert set(ops.__all__) == {*FUNCTIONS, "symbols", "t", "dt", "pi"}
+    assert set(ops.__all__) == {*FUNCTIONS, "symbols", "t", "dt", "stage_dt", "pi"}
 
 
 @pytest.mark.parametrize(

@@ -14,7 +14,7 @@ import basin
 import numpy as np
 from turns import Contender, spread, take_turns
 
-SOLVES = 4  # by halo in a turn
+SOLVES = 12  # by halo in a turn, so that the scatter of its set-up counts little
 ONE_THREAD = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
 ONE_RANK = {"OMPI_MCA_pml": "ob1", "OMPI_MCA_btl": "self", "OMPI_MCA_osc": "sm"}
 

@@ -39,11 +39,30 @@ def _of_one(name: str, meaning: str) -> Callable[[Any], Expression]:
     return function
 
 
-sum = _of_one("sum", "The sum over the grid or a set of points, each value counted once.")
-mean = _of_one("mean", "The mean over the grid, weighed by volume, or over a set of points.")
-integral = _of_one("integral", "The integral over the grid. Wall faces have half weight.")
-amin = _of_one("amin", "The least value on the grid, or at a set of points.")
-amax = _of_one("amax", "The greatest value on the grid, or at a set of points.")
+def _reduction(name: str, meaning: str) -> Callable[..., Expression]:
+    def function(a: Any, *axes: Any) -> Expression:
+        return _call(name, a, *axes)
+
+    function.__name__ = function.__qualname__ = name
+    function.__doc__ = f"{meaning} It runs along the axes named, or else over all that `a` has."
+    return function
+
+
+sum = _reduction("sum", "The sum on the grid or at a set of points, each value counted once.")
+mean = _reduction("mean", "The mean on the grid, weighed as `integral` is, or at a set of points.")
+integral = _reduction("integral", "The integral on the grid. Wall faces have half weight.")
+amin = _reduction("amin", "The least value on the grid, or at a set of points.")
+amax = _reduction("amax", "The greatest value on the grid, or at a set of points.")
+
+
+def cumint(a: Any, axis: Any, side: Any) -> Expression:
+    """On each face, the integral over the cells between it and the "low" or the "high" wall."""
+    return _call("cumint", a, axis, side)
+
+
+def edge(a: Any, axis: Any, side: Any) -> Expression:
+    """The outermost layer on the "low" or the "high" side. It lacks that axis."""
+    return _call("edge", a, axis, side)
 
 
 def min(a: Any, b: Any, *others: Any) -> Expression:

@@ -18,6 +18,8 @@ class Neumann(Formula):
     value: WallText = "0"
 
     def ghost(self, values: WallValues, site: GhostSite) -> Node:
+        if values["value"] is constant(0):  # the distance may vary along axes that the array lacks
+            return site.mirror
         return site.mirror + values["value"] * site.distance
 
 

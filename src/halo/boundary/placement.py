@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from ..errors import InputError, suggest, under
 from ..grid.fold import fold_axes
-from ..grid.grid import Grid, Location
+from ..grid.grid import Grid, Location, Place, axes_at, location_of, place_on
 from ..grid.topology import HIGH, LOW, SIDE_NAMES, SIDES, Topology, is_wall, topology
 from .condition import Condition, Formula, Rule
 from .ghosts import Closure
@@ -35,10 +35,21 @@ class Placement:
     rules: Rules
     fold_sign: int = 1
     """What the values are multiplied by as they cross a fold."""
+    absent: frozenset[int] = frozenset()
+    """The axes that the array lacks. Along those it has centres, and no rules."""
 
     @classmethod
-    def without_conditions(cls, location: Location) -> Placement:
-        return cls(location, ((None, None),) * len(location))
+    def without_conditions(cls, place: Place) -> Placement:
+        absent = frozenset(range(len(place))) - axes_at(place)
+        return cls(location_of(place), ((None, None),) * len(place), absent=absent)
+
+    @property
+    def axes(self) -> frozenset[int]:
+        return frozenset(range(len(self.location))) - self.absent
+
+    @property
+    def place(self) -> Place:
+        return place_on(self.location, self.axes)
 
     def walls(self) -> Iterator[tuple[int, int]]:
         """The axis and side of each wall that has a rule, in the order in which they are filled."""
@@ -65,12 +76,18 @@ def has_derived_points(grid: Grid, placement: Placement) -> bool:
     return any(placement.pins_wall_face(*wall) for wall in placement.walls())
 
 
-def resolve_boundary(grid: Grid, location: Location, boundary: Boundary) -> Placement:
-    """The placement of a field at `location` that declares this `boundary`."""
+def resolve_boundary(grid: Grid, place: Place, boundary: Boundary) -> Placement:
+    """The placement of a field at `place` that declares this `boundary`."""
     rules: dict[tuple[str, int], Rule] = {}
+    bare = Placement.without_conditions(place)
     for key, spec in boundary.items():
         with under(key):
             axis, conditions = _sides_named_by(grid, key, spec)
+            if grid.names.index(axis) in bare.absent:
+                raise InputError(
+                    f"the field lacks the axis {axis}, so it has no walls there",
+                    f"Remove this condition, or add {axis} to its `axes`.",
+                )
             for side, condition in conditions.items():
                 if topology(grid[axis], side) is Topology.FOLD:
                     if key == axis and not isinstance(spec, dict):
@@ -87,9 +104,9 @@ def resolve_boundary(grid: Grid, location: Location, boundary: Boundary) -> Plac
                         f"the {SIDE_NAMES[side]} side of {axis} has two conditions", "Remove one."
                     )
                 if isinstance(condition, Condition):
-                    condition = condition.formula(location[grid.names.index(axis)])
+                    condition = condition.formula(bare.location[grid.names.index(axis)])
                 rules[axis, side] = condition
-    return Placement(location, tuple((rules.get((a, LOW)), rules.get((a, HIGH))) for a in grid))
+    return replace(bare, rules=tuple((rules.get((a, LOW)), rules.get((a, HIGH))) for a in grid))
 
 
 def _sides_named_by(grid: Grid, key: str, spec: Any) -> tuple[str, dict[int, Condition | Rule]]:

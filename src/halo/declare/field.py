@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, PlainValidator
@@ -14,8 +14,8 @@ from ..boundary.placement import Placement, resolve_boundary
 from ..boundary.slip import FreeSlip, NoSlip
 from ..errors import InputError, under
 from ..files.data import Data, DataInFile, as_data, is_array
-from ..grid.fold import fold_sign
-from ..grid.grid import NAMED_LOCATIONS, Grid, parse_location
+from ..grid.fold import fold_axes, fold_sign
+from ..grid.grid import NAMED_LOCATIONS, Grid, Location, axis_index, parse_location, place_on
 from ..syntax.expression import Expression, Unnamed
 from ..validation import Declaration, Label, Name, Text, declaration, in_schema, validate
 
@@ -60,6 +60,8 @@ class Field(Unnamed, Declaration):
     mask: Text | None = None
     """An expression. Where it is false, the field is held at zero."""
     _: dataclasses.KW_ONLY
+    axes: tuple[Name, ...] | None = None
+    """The axes along which it is stored, if not all. It is broadcast along the others."""
     coast: _Coast | None = None
     """With a mask: land is a wall with this condition, where otherwise it reads as zero."""
     scalar: bool = False
@@ -102,9 +104,29 @@ def coast_condition(field: Field) -> Condition | None:
 
 
 def place(grid: Grid, field: Field) -> Placement:
-    """Resolve a field's `at` and `boundary` against a grid."""
+    """Resolve a field's `at`, `axes` and `boundary` against a grid."""
     with under("at"):
         location = parse_location(grid, field.at)
+    with under("axes"):
+        axes = _stored_axes(grid, location, grid.names if field.axes is None else field.axes)
     with under("boundary"):
-        placement = resolve_boundary(grid, location, field.boundary)
+        placement = resolve_boundary(grid, place_on(location, axes), field.boundary)
     return dataclasses.replace(placement, fold_sign=fold_sign(grid, location, field.scalar))
+
+
+def _stored_axes(grid: Grid, location: Location, names: Sequence[str]) -> set[int]:
+    axes = {axis_index(grid, name) for name in names}
+    if len(axes) < len(names):
+        raise InputError("this names an axis twice", "Name each once.")
+    for axis, name in enumerate(grid):
+        if location[axis] and axis not in axes:
+            raise InputError(
+                f"the field sits on faces in {name}, and lacks that axis",
+                f"Add {name} to `axes`, or choose an `at` without faces in {name}.",
+            )
+    if (fold := fold_axes(grid)) and (fold.x in axes) != (fold.y in axes):
+        raise InputError(
+            "a fold joins x and y, so a field has both of them or neither",
+            "List both, or write a mean along one of them under `define`.",
+        )
+    return axes

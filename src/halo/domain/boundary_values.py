@@ -28,7 +28,7 @@ from ..kernel.ties import apply_with_ties
 from ..language.opaque import replaced
 from ..language.quantities import TIME
 from ..language.scope import Scope
-from ..language.wall_values import lower_walls
+from ..language.wall_values import ValuesByWall, is_local, lower_walls
 from ..parallel.blocks import Blocks
 from ..syntax.parser import parse
 from .geometry import block_metric
@@ -55,10 +55,12 @@ class BoundaryValues:
         self._walls = {}
         for name, placement in placements.items():
             with under("fields", name):
-                self._walls[name] = {
-                    wall: _within_fold(grid, placement.location, wall[0], values)
-                    for wall, values in lower_walls(scope, placement).items()
-                }
+                walls = lower_walls(scope, placement)
+                _require_local(grid, walls)
+            self._walls[name] = {
+                wall: _within_fold(grid, placement.location, wall[0], values)
+                for wall, values in walls.items()
+            }
 
     def _graphs(self, fill: WallFill) -> WallValues:
         return self._walls[fill.strip.array].get((fill.strip.axis, fill.side), {})
@@ -176,3 +178,13 @@ def _profile_in_double(root: Node, blocks: Blocks, precision: np.dtype[Any]) -> 
     with np.errstate(all="ignore"):
         (table,) = evaluate([(root, Span(()))], fetch, operate)
         return blocks.profile(axis, table.astype(precision))
+
+
+def _require_local(grid: Grid, walls: ValuesByWall) -> None:
+    for (axis, side), values in walls.items():
+        if not is_local(values):
+            raise InputError(
+                "a domain's boundary value is pointwise, and cannot read a field",
+                "Compute it in your own step, and pass it as a parameter along the wall.",
+                path=("boundary", grid.names[axis], SIDE_NAMES[side]),
+            )

@@ -101,6 +101,17 @@ def plan_slack(storage: Storage, placements: Mapping[str, Placement]) -> Plan:
     return Plan(tuple(phase for phase in phases if phase))
 
 
+def plan_across_storage(storage: Storage, halos: Mapping[str, Halo]) -> Plan:
+    """Only the messages and the wraps, with strips that span all that a block stores.
+
+    So the ghosts that a neighbour has beyond a wall come along too.
+    """
+    phases = []
+    for axis in range(len(storage.grid)):
+        phases.append(tuple(_AcrossStorage(storage, halos, axis).from_neighbours()))
+    return Plan(tuple(phase for phase in phases if phase))
+
+
 def _without_ghosts(storage: Storage, placements: Mapping[str, Placement]) -> list[_AlongAxis]:
     no_ghosts = ((0, 0),) * len(storage.grid)
     halos = {name: Halo(placement, no_ghosts) for name, placement in placements.items()}
@@ -113,7 +124,8 @@ class _AlongAxis:
     def __init__(
         self, storage: Storage, halos: Mapping[str, Halo], axis: int, after: int | None = None
     ) -> None:
-        self.storage, self.halos, self.axis = storage, halos, axis
+        self.storage, self.axis = storage, axis
+        self.halos = {name: halo for name, halo in halos.items() if axis in halo.placement.axes}
         self.after = axis - 1 if after is None else after
         self.folds = storage.grid.axes[axis].fold
         self.walls = wall_sides(storage.grid.axes[axis])
@@ -124,10 +136,7 @@ class _AlongAxis:
         # The order matters in a block as narrow as its halo: it sends its wall face,
         # and its walls mirror points that it has only just received.
         yield list(self.wall_faces())
-        if len(self.sizes) > 1:
-            yield [message for side in SIDES if (message := self._message(side))]
-        elif not self.walls:
-            yield list(self._wraps())
+        yield self.from_neighbours()
         waits = self.folds and self.axis < _last_with_walls(self.storage.grid)
         if not waits:
             yield list(self.fold(ghosts=True))
@@ -139,6 +148,12 @@ class _AlongAxis:
         if not waits:
             yield list(self._slack())
 
+    def from_neighbours(self) -> list[Transfer]:
+        """The messages, or the wraps of a periodic axis that is not split."""
+        if len(self.sizes) > 1:
+            return [message for side in SIDES if (message := self._message(side))]
+        return [] if self.walls else list(self._wraps())
+
     def late_fold(self) -> Iterator[list[Transfer]]:
         """What `phases` leaves out if the fold must wait for the walls of a later axis."""
         yield list(self.fold(ghosts=True))
@@ -149,6 +164,9 @@ class _AlongAxis:
         corners = corners or halo.corners
         start, shape = list(storage.start), list(storage.capacity)
         for other, widths in enumerate(halo.widths):
+            if other in halo.placement.absent:
+                start[other], shape[other] = 0, 1
+                continue
             low, high = widths if other <= self.after and corners else (0, 0)
             # Without room in the capacity, the high wall's face is stored in the first ghost.
             in_ghost = halo.placement.pins_wall_face(other, HIGH) and not storage.wall_face[other]
@@ -260,3 +278,10 @@ class _AlongAxis:
         if slack.size:
             layers = self.first + np.minimum(slack, filled[:, None] - 1)
             yield Copy(self._strip(name, slack.size), self.first + int(slack[0]), layers)
+
+
+class _AcrossStorage(_AlongAxis):
+    def _strip(self, name: str, layers: int, corners: bool = False) -> Strip:
+        shape = list(self.storage.shape_along(self.halos[name].placement.axes))
+        shape[self.axis] = layers
+        return Strip(name, self.axis, (0,) * len(shape), tuple(shape))

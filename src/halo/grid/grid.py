@@ -5,7 +5,7 @@ from __future__ import annotations
 import copy
 import hashlib
 import math
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -21,7 +21,7 @@ Location = tuple[bool, ...]
 """For each axis in the grid's order: on faces (True) or on cell centres (False)."""
 
 Place = tuple[bool | None, ...]
-"""A location that is None along the axes where either centres or faces will do."""
+"""A location that is None along the axes that a value lacks. It combines there with either."""
 
 _MOST_CELLS = 10**15  # so that a count of bytes fits in 64 bits
 
@@ -158,8 +158,28 @@ def axis_index(grid: Grid, name: str) -> int:
     return grid.names.index(name)
 
 
-def shape_at(grid: Grid, location: Location) -> tuple[int, ...]:
-    return tuple(map(point_count, grid.axes, location))
+def place_on(location: Place, axes: Collection[int]) -> Place:
+    """The place of a value that has only these axes."""
+    return tuple(bool(each) if axis in axes else None for axis, each in enumerate(location))
+
+
+def axes_at(place: Place) -> frozenset[int]:
+    return frozenset(axis for axis, on_faces in enumerate(place) if on_faces is not None)
+
+
+def location_of(place: Place) -> Location:
+    """The location at which a place is computed: the centres, along the axes that it lacks."""
+    return tuple(map(bool, place))
+
+
+def shape_at(grid: Grid, place: Place) -> tuple[int, ...]:
+    """The shape of a whole array, which has no dimension for an axis that it lacks."""
+    return tuple(point_count(grid.axes[axis], bool(place[axis])) for axis in sorted(axes_at(place)))
+
+
+def describe_axes(grid: Grid, axes: Collection[int]) -> str:
+    """Such as "y and x"."""
+    return " and ".join(grid.names[axis] for axis in sorted(axes))
 
 
 def parse_location(grid: Grid, at: str | Sequence[str]) -> Location:

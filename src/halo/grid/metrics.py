@@ -9,7 +9,7 @@ from __future__ import annotations
 import functools
 import hashlib
 import operator
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
@@ -132,17 +132,22 @@ class Volume(NamedTuple):
     uniform: Node
 
 
-def volume(grid: Grid, location: Location, graph_of: Callable[[Measure], Node]) -> Volume:
-    """The volume that belongs to each point. A face on a wall or on the fold has half a cell.
+def volume(
+    grid: Grid, location: Location, axes: Collection[int], graph_of: Callable[[Measure], Node]
+) -> Volume:
+    """The volume that belongs to each point, or along fewer axes its area or its length.
 
-    `graph_of` is `as_graph` for this location, or what stands for that beside a coast.
+    A face on a wall or on the fold has half a cell. `graph_of` is `as_graph` for this
+    location, or what stands for that beside a coast.
     """
     share: Node = constant(1)
     for axis, line in enumerate(grid.axes):
-        if location[axis] and (sides := [side for side in SIDES if is_end(line, side)]):
+        sides = [side for side in SIDES if is_end(line, side)]
+        if axis in axes and location[axis] and sides:
             on_wall = (is_at(axis, edge_index(grid, axis, side, True)) for side in sides)
             share = share * (1 - functools.reduce(operator.add, on_wall) * 0.5)
-    whole = cell_volume(grid, location)
+    has_all = len(axes) == len(grid)
+    whole = cell_volume(grid, location) if has_all else size(grid, location, sorted(axes))
     if not whole.powers:
         return Volume(share, constant(whole.number))
     typical = whole.values(grid, [line.cells // 2 for line in grid.axes]).item()

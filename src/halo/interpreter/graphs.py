@@ -16,8 +16,10 @@ from ..backends.backend import Backend
 from ..grid.metrics import Metric
 from ..grid.profiles import Coordinate, Profile
 from ..kernel.graph import Constant, Node, Quantity, Read, moved, read, reads, substitute
+from ..kernel.squeezing import kept_axes, squeezed
 from ..kernel.sweep import Kernel, Sweep
 from ..language.points import PointCoordinate
+from ..language.quantities import GridArray
 from ..parallel.blocks import Blocks
 from ..parallel.storage import Storage
 from .double import evaluate_in_double
@@ -49,7 +51,9 @@ class Graphs:
     def value(self, quantity: Quantity, values: Values) -> Array:
         """A quantity's value: from `values`, or else from what the quantity itself knows."""
         if quantity.name in values:
-            return jnp.asarray(values[quantity.name], self.dtype)
+            value = jnp.asarray(values[quantity.name], self.dtype)
+            is_one_number = isinstance(quantity, GridArray) and not quantity.axes
+            return value.reshape(()) if is_one_number else value
         # Each is rounded once from float64, so that a point has the same bits in any block.
         if isinstance(quantity, Coordinate | PointCoordinate):
             return self.in_double(read(quantity), {})
@@ -77,16 +81,23 @@ class Graphs:
         return evaluate_in_double(node, self.blocks, values, lambda v: [v.astype(self.dtype)])[0]
 
     def sweep(
-        self, sweep: Sweep, values: Values, boxes: ArrayLike, repeats: ArrayLike
+        self, sweep: Sweep, axes: frozenset[int], values: Values, boxes: Array, repeats: ArrayLike
     ) -> dict[str, Array]:
-        """The arrays that a sweep writes. One that does not exist yet starts as zeros."""
+        """The arrays along these axes that a sweep writes. A new one starts as zeros."""
         given = {
             name: values[name] if name in values else jnp.zeros(sweep.shape, self.dtype)
             for name in sweep.written
         }
         roots = [root for each in sweep.passes for root in each.roots]
         given = self._read_by(roots, {**values, **given}) | given
-        return self.backend.run_sweep(sweep, given, boxes, repeats)
+        if len(axes) == len(sweep.shape):
+            return self.backend.run_sweep(sweep, given, boxes, repeats)
+
+        kept, smaller = kept_axes(axes), squeezed(sweep, axes)
+        for name, own in smaller.arguments.items():
+            given[name] = given[name].reshape([given[name].shape[a] for a in kept] if own else ())
+        results = self.backend.run_sweep(smaller, given, boxes[:, :, np.array(kept)], repeats)
+        return {name: array.reshape(sweep.shape) for name, array in results.items()}
 
     def tabulate(self, node: Node, values: Values) -> Array:
         """A graph without shifts: over all that a block stores, at a set of points, or once."""
@@ -96,9 +107,7 @@ class Graphs:
             return self.value(node.quantity, values)
         given, quantities = self._read_by([node], values), reads([node]).values()
         if node.axes:
-            block = self.blocks.storage.shape
-            shape = tuple(n if axis in node.axes else 1 for axis, n in enumerate(block))
-            return self._kernel(node, shape, given)
+            return self._kernel(node, self.blocks.storage.shape_along(node.axes), given)
         points = max(each.points for each in quantities)
         along_points = {
             each.name: read(Quantity(each.name, frozenset({0}), may_be_missing=True))

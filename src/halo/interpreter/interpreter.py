@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import copy
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 
 import jax
 import jax.numpy as jnp
@@ -12,8 +14,9 @@ from ..exchange.executor import execute
 from ..grid.metrics import Metric
 from ..grid.profiles import Profile
 from ..kernel.graph import reads
+from ..parallel.repadding import narrowed, widened
 from ..program.stage import Nested, Repeated, flattened
-from ..schedule.routine import Exchange, Instruction, Routine, RunSweep, written_by
+from ..schedule.routine import Exchange, Instruction, Rounds, Routine, RunSweep, Widened, written_by
 from .clock import Clock
 from .graphs import Graphs, Values
 from .operations import perform
@@ -26,9 +29,9 @@ class Interpreter:
     """
 
     def __init__(self, routine: Routine, graphs: Graphs, values: Values, clock: Clock) -> None:
-        self._routine, self._graphs, self._blocks = routine, graphs, graphs.blocks
+        self._routine, self._graphs = routine, graphs
         self._boxes = {
-            each: jnp.stack([self._blocks.look_up(*along) for along in enumerate(each.boxes)], 2)
+            each: jnp.stack([graphs.blocks.look_up(*along) for along in enumerate(each.boxes)], 2)
             for each in flattened([*routine.invariant, *routine.timed, *routine.body])
             if isinstance(each, RunSweep)
         }
@@ -57,13 +60,15 @@ class Interpreter:
         self, instructions: Nested[Instruction], values: Values, steps: Array | int = 1
     ) -> Values:
         for instruction in instructions:
-            if isinstance(instruction, Repeated):
+            if isinstance(instruction, Widened):
+                values = values | self._widened(instruction, values)
+            elif isinstance(instruction, Repeated):
                 values = self._repeat(instruction, values)
             elif isinstance(instruction, Exchange):
-                values = execute(instruction.plan, self._blocks, values)
+                values = execute(instruction.plan, self._graphs.blocks, values)
             elif isinstance(instruction, RunSweep):
-                boxes = self._boxes[instruction]
-                values = values | self._graphs.sweep(instruction.sweep, values, boxes, steps)
+                sweep, axes, boxes = instruction.sweep, instruction.axes, self._boxes[instruction]
+                values = values | self._graphs.sweep(sweep, axes, values, boxes, steps)
             else:
                 values = values | perform(instruction, self._graphs, values)
         return values
@@ -71,12 +76,30 @@ class Interpreter:
     def _repeat(self, loop: Repeated[Instruction], values: Values) -> Values:
         carried = sorted(written_by(loop.items) & values.keys())
 
-        def turn(arrays: Values, _: None) -> tuple[Values, None]:
-            return picked(self._follow(loop.items, values | arrays), carried), None
+        def turn(arrays: Values, steps: Array | None) -> tuple[Values, None]:
+            new = self._follow(loop.items, values | arrays, 1 if steps is None else steps)
+            return picked(new, carried), None
 
         # Reverse mode then keeps only what each turn starts from.
         turn = jax.checkpoint(turn, prevent_cse=False)
-        return values | lax.scan(turn, picked(values, carried), length=loop.count)[0]
+        steps = jnp.array(loop.turns, jnp.int32) if isinstance(loop, Rounds) else None
+        return values | lax.scan(turn, picked(values, carried), steps, loop.count)[0]
+
+    def _widened(self, work: Widened, values: Values) -> Values:
+        """The arrays that it assigns, back in the usual storage."""
+        graphs, wide = self._graphs, copy.copy(self)
+        wide._graphs = replace(graphs, blocks=replace(graphs.blocks, storage=work.storage))
+        usual = graphs.blocks.storage
+        arrays = {
+            each.name: widened(graphs.value(each, values), each.axes, usual, work.storage)
+            for each in work.given
+        }
+        arrays = wide._follow(work.items, arrays)
+        return {
+            each.name: narrowed(arrays[each.name], each.axes, work.storage, usual)
+            for each in work.given
+            if each.name in work.assigned
+        }
 
 
 def picked(values: Mapping[str, Array], names: Iterable[str]) -> Values:

@@ -24,13 +24,15 @@ def whole_seed(seed: Array) -> list[Array]:
 
 def uniform(blocks: Blocks, seed: Array, draw: DrawUniform, dtype: Any) -> Array:
     """Strictly between 0 and 1, over the block's whole storage, and alike in either precision."""
-    storage, indices = blocks.storage, list[Any]()
+    storage, axes, indices = blocks.storage, draw.result.axes, list[Any]()
     for axis, line in enumerate(storage.grid.axes):
         along = wrapped(line, storage.global_indices(axis))
+        along = along if axis in axes else np.zeros_like(along[:, :1])
         indices.append(blocks.profile(axis, along.astype(np.int32)))
     if draw.location:
         indices = originals(storage.grid, draw.location, indices, jnp).indices
     words = [seed, *[jnp.uint32(0)] * (3 - len(indices)), *(i.astype(np.uint32) for i in indices)]
     # Stacked, so that vmap batches all of them or none: the hash fails on a mixture.
-    bits = threefry2x32_p.bind(*jnp.stack([jnp.broadcast_to(w, storage.shape) for w in words]))
+    shape = storage.shape_along(axes)
+    bits = threefry2x32_p.bind(*jnp.stack([jnp.broadcast_to(w, shape) for w in words]))
     return ((bits[draw.stream] >> (32 - _BITS)).astype(dtype) + 0.5) / 2**_BITS

@@ -18,12 +18,15 @@ from ..program.operations import (
     Operation,
     ReadRecord,
     Reduce,
+    ReduceAlong,
     Sample,
+    Scan,
     Solve,
     Tabulate,
     TabulateInDouble,
+    TakeEdge,
 )
-from . import at_points, noise, records, solves
+from . import along_axis, at_points, noise, records, solves
 from .double import evaluate_in_double
 from .graphs import Graphs, Values
 
@@ -42,9 +45,15 @@ def _results(operation: Operation, graphs: Graphs, values: Values) -> list[Any]:
         case Reduce(operand=operand, over=PointSet(count=count)):
             at_each = jnp.broadcast_to(graphs.tabulate(operand, values), (count,))
             return [reduce_shared(at_each, operation.reduction, graphs.backend)]
-        case Reduce(operand=operand, over=tuple() as location):
+        case Reduce(operand=operand, over=tuple() as place):
             array = graphs.tabulate(operand, values)
-            return [blocks.reduce(array, location, operation.reduction, graphs.backend)]
+            return [blocks.reduce(array, place, operation.reduction, graphs.backend)]
+        case ReduceAlong(source=source):
+            return [along_axis.reduce(operation, graphs, graphs.value(source, values))]
+        case Scan(source=source):
+            return [along_axis.scan(operation, graphs, graphs.value(source, values))]
+        case TakeEdge(source=source):
+            return [along_axis.take_edge(operation, blocks, graphs.value(source, values))]
         case Sample():
             return [at_points.sample(operation, graphs, values)]
         case Inject(operand=amplitude):

@@ -12,10 +12,12 @@ from jax import Array, lax
 from ..grid.fold import fold_axes, opposite_column, originals
 from ..language.quantities import STEP, reports_of
 from ..parallel.blocks import Blocks
+from ..parallel.copies import with_even_cotangent
 from ..program.operations import Assemble, Solve
 from ..solvers.differentiable import Inverse
 from ..solvers.matrix import Matrix, Vector
 from ..solvers.solver import Progress
+from ..solvers.squeezing import squeezed_matrix
 from ..solvers.system import Unknown
 from .graphs import Graphs, Values
 
@@ -25,7 +27,7 @@ def assemble(operation: Assemble, graphs: Graphs, values: Values) -> Inverse:
     tables = graphs.over_capacity(stencil.graphs, values)
     active, volumes, coefficients = [], [], {}
     for row, unknown in enumerate(stencil.unknowns):
-        in_span = _in_span(blocks, unknown)
+        in_span = _in_span(blocks, unknown, operation.axes)
         is_original, copies = _on_fold(blocks, unknown)
         is_open = is_original & (tables[stencil.masks[row]] != 0)
         active.append(functools.reduce(jnp.logical_and, in_span, is_open))
@@ -36,6 +38,8 @@ def assemble(operation: Assemble, graphs: Graphs, values: Values) -> Inverse:
                 counts = _where_it_counts(tables[node], in_span, is_open)
                 coefficients[coupling] = jnp.where(counts, tables[node], 0)
     matrix = Matrix(operation.system, blocks, coefficients, tuple(active), tuple(volumes))
+    if len(operation.axes) < len(blocks.storage.grid):
+        matrix = squeezed_matrix(matrix, operation.axes)
     return Inverse(matrix, graphs.backend)
 
 
@@ -46,10 +50,13 @@ def _global_indices(blocks: Blocks, axis: int) -> np.ndarray:
     )
 
 
-def _in_span(blocks: Blocks, unknown: Unknown) -> list[Array]:
+def _in_span(blocks: Blocks, unknown: Unknown, axes: frozenset[int]) -> list[Array]:
     """For each axis, which layers this block owns, other than pinned wall faces."""
     masks = []
     for axis, (first, last) in enumerate(unknown.span):
+        if axis not in axes:
+            masks.append(jnp.ones((1,) * len(unknown.span), bool))
+            continue
         index, owned = (
             _global_indices(blocks, axis),
             blocks.storage.points(axis, unknown.location[axis]),
@@ -80,10 +87,18 @@ def solve(operation: Solve, graphs: Graphs, values: Values) -> list[Array]:
     """The solved fields, and then the reports on each."""
     inverse, storage = values[operation.inverse.name], graphs.blocks.storage
     assert isinstance(inverse, Inverse)
-    ends, active = np.add(storage.start, storage.capacity).tolist(), inverse.matrix.active
+    axes, active = operation.targets[0].axes, inverse.matrix.active
+    start = [first if axis in axes else 0 for axis, first in enumerate(storage.start)]
+    shape = [length if axis in axes else 1 for axis, length in enumerate(storage.capacity)]
 
     def own(name: str) -> Array:
-        return lax.slice(values[name], storage.start, ends)
+        part = lax.slice(values[name], start, np.add(start, shape).tolist())
+        return part.reshape(inverse.matrix.blocks.storage.capacity)
+
+    def stored(name: str, is_active: Array, new: Array) -> Array:
+        new = with_even_cotangent(graphs.blocks, new, set(range(len(shape))) - axes)
+        new = jnp.where(is_active, new, own(name)).reshape(shape)
+        return lax.dynamic_update_slice(values[name], new, start)
 
     def as_vector(names: list[str]) -> Vector:
         return tuple(
@@ -93,10 +108,7 @@ def solve(operation: Solve, graphs: Graphs, values: Values) -> list[Array]:
     names = [target.name for target in operation.targets]
     right = as_vector([each.name for each in operation.right])
     solution, progress = inverse(right, as_vector(names))
-    fields = [
-        lax.dynamic_update_slice(values[name], jnp.where(mask, new, own(name)), storage.start)
-        for name, mask, new in zip(names, active, solution, strict=True)
-    ]
+    fields = [stored(*each) for each in zip(names, active, solution, strict=True)]
     if progress is None:
         residual = jnp.zeros(())  # nothing reads it
         if operation.measures_residual:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Container, Iterable
 from dataclasses import dataclass
 
 import numpy as np
@@ -24,6 +24,11 @@ class Reach:
 
     def __or__(self, other: Reach) -> Reach:
         return Reach(self.offsets | other.offsets)
+
+    def around(self, centres: Reach, axes: Container[int]) -> Reach:
+        """These offsets from each of the `centres`, whose steps count only along the `axes`."""
+        own = {tuple(n if a in axes else 0 for a, n in enumerate(at)) for at in centres.offsets}
+        return Reach(frozenset(moved(offset, centre) for offset in self.offsets for centre in own))
 
     @property
     def low(self) -> Offset:

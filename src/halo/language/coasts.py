@@ -18,7 +18,7 @@ from ..grid.profiles import Coordinate
 from ..grid.topology import HIGH, LOW, outwards
 from ..kernel.graph import Apply, Node, Read, Shift, apply, in_order, read, shift
 from .inputs import input_read_by
-from .opaque import Opaque
+from .opaque import Accumulated, Along, Edge, Opaque, ReducedAlong, edge_of, reduced_along
 from .quantities import GridArray, Old, Role
 from .shifts import shift_along
 from .walled import Walled
@@ -29,6 +29,18 @@ class Coast(NamedTuple):
 
     mask: GridArray
     condition: Condition
+
+
+class _Mask(NamedTuple):
+    """Where a value is wet: a field's mask, or what a function along an axis leaves of it."""
+
+    name: str
+    node: Node
+    location: Location
+
+
+def _stored(mask: GridArray) -> _Mask:
+    return _Mask(mask.name, read(mask), mask.location)
 
 
 class Symmetry(NamedTuple):
@@ -44,12 +56,15 @@ class Coasts:
 
     def __init__(self, grid: Grid, coasts: Mapping[str, Coast]) -> None:
         self.grid, self._coasts = grid, coasts
-        self._masks: dict[Node, frozenset[GridArray]] = {}
+        self._masks: dict[Node, frozenset[_Mask]] = {}
         self._symmetries: list[dict[Node, Symmetry]] = [{} for _ in grid]
 
-    def wet(self, node: Node, location: Location) -> Node | None:
-        """The share of each point's cell that is water. None if no field in `node` has a coast."""
-        return self._share(node, location, [])
+    def wet(self, node: Node, location: Location, whole: Collection[int] = ()) -> Node | None:
+        """The share of each point's cell that is water. None if no field in `node` has a coast.
+
+        Along the `whole` axes, a face beside water counts in full.
+        """
+        return self._share(node, location, [], whole)
 
     def has_value(self, node: Node, location: Location) -> Node | None:
         """As `wet`, and true on the coast's own faces too, unless `node` is held at zero there.
@@ -60,36 +75,66 @@ class Coasts:
         on_faces = (axis for axis in range(len(location)) if location[axis])
         return self._share(node, location, [a for a in on_faces if self.sign(node, a) != -1])
 
-    def _share(self, node: Node, location: Location, closed: Collection[int]) -> Node | None:
+    def _share(
+        self, node: Node, location: Location, closed: Collection[int], whole: Collection[int] = ()
+    ) -> Node | None:
         if not self._coasts:
             return None
         masks = sorted(self._masks_of(node), key=lambda mask: mask.name)
-        shares = [self.spread(mask, location, closed) for mask in masks]
+        shares = [self._spread(mask, location, closed, whole) for mask in masks]
         return functools.reduce(functools.partial(apply, "maximum"), shares) if shares else None
 
-    def spread(self, mask: GridArray, location: Location, closed: Collection[int] = ()) -> Node:
-        """A mask at any location. A cell is wet if either face is, and a face is half of each.
+    def spread(self, mask: GridArray, location: Location) -> Node:
+        """A mask at any location. A cell is wet if either face is, and a face is half of each."""
+        return self._spread(_stored(mask), location)
 
-        Along the `closed` axes, a mask on faces goes to the cells and back, and so gains its coast.
-        """
-        share: Node = read(mask)
+    def _spread(
+        self,
+        mask: _Mask,
+        location: Location,
+        closed: Collection[int] = (),
+        whole: Collection[int] = (),
+    ) -> Node:
+        """Along the `closed` axes, a mask on faces gains its coast, by way of the cells."""
+        share = mask.node
         axes = [a for a, faces in enumerate(mask.location) if faces != location[a] or a in closed]
+        axes = [axis for axis in axes if axis in share.axes]
         for axis in (axis for axis in axes if mask.location[axis]):
             share = apply("maximum", share, shift_along(self.grid, share, axis, 1))
         for axis in (axis for axis in axes if location[axis]):
-            share = (shift_along(self.grid, share, axis, -1) + share) * 0.5
+            below = shift_along(self.grid, share, axis, -1)
+            share = apply("maximum", below, share) if axis in whole else (below + share) * 0.5
         return share
 
-    def _masks_of(self, root: Node) -> frozenset[GridArray]:
+    def _masks_of(self, root: Node) -> frozenset[_Mask]:
         for node in in_order([root], skip=self._masks, stop_at=Opaque):
             if isinstance(node, Read) and node.name in self._coasts:
-                self._masks[node] = frozenset({self._coasts[node.name].mask})
+                masks = {_stored(self._coasts[node.name].mask)}
+            elif isinstance(node, Along):
+                masks = {self._left_of(mask, node) for mask in self._masks_of(node.operands[0])}
+            elif isinstance(node, Opaque):
+                masks = set()
             else:
-                within = () if isinstance(node, Opaque) else node.operands
-                self._masks[node] = frozenset[GridArray]().union(
-                    *map(self._masks.__getitem__, within)
-                )
+                within = node.operands[:1] if isinstance(node, Walled) else node.operands
+                masks = {mask for operand in within for mask in self._masks[operand]}
+            # A mask of whole columns says nothing more than one of their cells does.
+            self._masks[node] = frozenset(
+                mask for mask in masks if not any(mask.node.axes < m.node.axes for m in masks)
+            )
         return self._masks[root]
+
+    def _left_of(self, mask: _Mask, node: Along) -> _Mask:
+        """A line is wet if any of its points is, and an edge if its own point is."""
+        axis, location = node.axis, mask.location
+        if isinstance(node, Accumulated) or axis not in mask.node.axes:
+            return mask
+        without = (*location[:axis], False, *location[axis + 1 :])
+        if isinstance(node, Edge):
+            outermost = edge_of(self.grid, mask.node, location, axis, node.side)
+            return _Mask(f"{mask.name} on side {node.side} of {axis}", outermost, without)
+        return _Mask(
+            f"{mask.name} along {axis}", reduced_along(mask.node, location, axis, "max"), without
+        )
 
     def metric(self, measure: Measure, location: Location, node: Node) -> Node:
         """A measure. On a coast of `node` it is that of a wall, which mirrors the wet half cell."""
@@ -153,6 +198,13 @@ class Coasts:
             self._symmetries[axis][result] = symmetry
         return result
 
+    def on_water(self, node: Node, wet: Node, elsewhere: float) -> Node:
+        """`node` where it is wet. In a mirror, that changes as `node` itself does."""
+        result = apply("where", wet, node, elsewhere)
+        for axis in node.axes if elsewhere == 0 else ():
+            self.noted(result, axis, self.symmetry(node, axis))
+        return result
+
     def _derived(self, node: Node, axis: int) -> Symmetry:
         if axis not in node.axes:
             return Symmetry(sign=1)
@@ -160,6 +212,12 @@ class Coasts:
             return Symmetry(bool(source.place[axis]), 1)
         if isinstance(node, Read):
             return self._of_read(node, axis)
+        if isinstance(node, Along) and node.axis != axis:
+            on_faces, sign = self.symmetry(node.operands[0], axis)
+            is_extreme = isinstance(node, ReducedAlong) and node.reduction != "sum"
+            return Symmetry(on_faces, None if is_extreme and sign == -1 else sign)
+        if isinstance(node, Accumulated):
+            return Symmetry(on_faces=True)
         if isinstance(node, Opaque):
             return Symmetry()
         operands = [self._symmetries[axis][operand] for operand in node.operands]

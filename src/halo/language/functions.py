@@ -7,7 +7,7 @@ from collections.abc import Callable
 
 from ..kernel.graph import Node, apply
 from ..syntax.pointwise import FUNCTION_PRIMITIVES, OPERATOR_PRIMITIVES, Usages
-from . import operators, solving, whole_grid
+from . import operators, reductions, solving, whole_grid
 from .call import Call
 from .operand import (
     Operand,
@@ -60,7 +60,9 @@ FUNCTIONS: dict[str, Function] = {
     "noise": ("seed", whole_grid.noise),
     "inject": ("points, amplitude=1", whole_grid.inject),
     "sample": ("a, points", whole_grid.sample),
-    **dict.fromkeys(("sum", "mean", "integral", "amin", "amax"), ("a", whole_grid.reduction)),
+    **dict.fromkeys(reductions.REDUCTIONS, ("a, axis, ...", reductions.reduction)),
+    "cumint": ("a, axis, side", reductions.cumint),
+    "edge": ("a, axis, side", reductions.edge),
     "solve": (solving.SOLVE_USAGE, solving.solve),
     "old": ("a", solving.old),
     **dict.fromkeys(solving.REPORTS, ("field", solving.report)),

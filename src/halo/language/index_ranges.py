@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from ..grid.grid import Grid, shape_at
+from ..boundary.ghosts import Closure
+from ..grid.grid import Grid, location_of, shape_at
 from ..grid.topology import outwards
-from ..kernel.graph import Node, Read, Shift, in_order
-from .opaque import Reduced, Sampled
+from ..kernel.graph import Node, Shift, in_order
+from .opaque import Along, Edge, Reduced, Sampled
 from .points import PointSet
 from .walled import Walled, ghost_weights
 
@@ -15,15 +16,15 @@ IndexRanges = tuple[tuple[int, int], ...]
 """The first and the last global index along each axis."""
 
 
-def read_ranges(grid: Grid, root: Node, ranges: IndexRanges) -> dict[str, IndexRanges]:
-    """The indices of each quantity that are read to compute `root` over `ranges`."""
+def needed_ranges(grid: Grid, root: Node, ranges: IndexRanges) -> dict[Node, IndexRanges]:
+    """The indices of each node that are needed to compute `root` over `ranges`."""
     needed_of = {root: ranges}
     for node in reversed(in_order([root])):
         if node in needed_of:
             for operand, needed in _of_operands(grid, node, needed_of[node]):
                 both = zip(needed, needed_of.get(operand, needed), strict=True)
                 needed_of[operand] = tuple((min(a[0], b[0]), max(a[1], b[1])) for a, b in both)
-    return {node.name: needed for node, needed in needed_of.items() if isinstance(node, Read)}
+    return needed_of
 
 
 def _of_operands(grid: Grid, node: Node, ranges: IndexRanges) -> Iterator[tuple[Node, IndexRanges]]:
@@ -35,15 +36,28 @@ def _of_operands(grid: Grid, node: Node, ranges: IndexRanges) -> Iterator[tuple[
     if isinstance(node, Shift):
         ranges = tuple((a + by, b + by) for (a, b), by in zip(ranges, node.offset, strict=True))
     elif isinstance(node, Reduced) and not isinstance(node.over, PointSet):
-        ranges = tuple((0, count - 1) for count in shape_at(grid, node.over))
+        ranges = tuple((0, count - 1) for count in shape_at(grid, location_of(node.over)))
+    elif isinstance(node, Along):
+        along = 0, shape_at(grid, node.location)[node.axis] - 1
+        if isinstance(node, Edge):
+            along = node.index, node.index
+        ranges = (*ranges[: node.axis], along, *ranges[node.axis + 1 :])
     elif isinstance(node, Walled):
         axis = node.closure.axis
-        indices = _needed_inside(grid, node, *ranges[axis])
-        if not indices:
-            return
-        ranges = (*ranges[:axis], (min(indices), max(indices)), *ranges[axis + 1 :])
+        if reaches_wall(node.closure, node.edge, *ranges[axis]):
+            yield from ((value, ranges) for value in node.operands[1:])
+        if indices := _needed_inside(grid, node, *ranges[axis]):
+            inside = (*ranges[:axis], (min(indices), max(indices)), *ranges[axis + 1 :])
+            yield node.operands[0], inside
+        return
     for operand in node.operands:
         yield operand, ranges
+
+
+def reaches_wall(closure: Closure, edge: int, first: int, last: int) -> bool:
+    """Whether a condition gives the value at any of these indices. `edge` is the outermost one."""
+    outermost = max((index - edge) * outwards(closure.side) for index in (first, last))
+    return outermost >= (0 if closure.pins_wall_face else 1)
 
 
 def _needed_inside(grid: Grid, node: Walled, first: int, last: int) -> list[int]:

@@ -12,12 +12,13 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 from ..grid.axes import smallest_spacing
-from ..grid.grid import Location
-from ..grid.metrics import Wall
-from ..kernel.graph import Node, Read, constant, in_order
+from ..grid.grid import Grid, Location, Place
+from ..grid.metrics import Wall, edge_index
+from ..kernel.graph import Node, Read, constant, in_order, interned
 from ..kernel.simplify import is_moderate
 from ..parallel.transport import Reduction
 from .points import Corners, PointSet
+from .quantities import GridArray
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -30,7 +31,51 @@ class Reduced(Opaque):
     """The sum or an extreme of its operand, over the grid or over a set of points."""
 
     reduction: Reduction
-    over: Location | PointSet
+    over: Place | PointSet
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Along(Opaque):
+    """A function of each line along one axis. Its operand is at `location`.
+
+    Beyond a wall of another axis, it is that function of its operand's ghosts.
+    """
+
+    axis: int
+    location: Location
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class ReducedAlong(Along):
+    """The sum or an extreme of each line."""
+
+    reduction: Reduction
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Accumulated(Along):
+    """On each face, the sum of its operand over the cells between it and the wall on one side."""
+
+    side: int
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Edge(Along):
+    """The outermost layer on one side, which has the global `index`."""
+
+    side: int
+    index: int
+
+
+def edge_of(grid: Grid, node: Node, location: Location, axis: int, side: int) -> Node:
+    if axis not in node.axes:
+        return node
+    index = edge_index(grid, axis, side, location[axis])
+    return interned(Edge((node,), node.axes - {axis}, axis, location, side, index))
+
+
+def reduced_along(node: Node, location: Location, axis: int, reduction: Reduction) -> Node:
+    return interned(ReducedAlong((node,), node.axes - {axis}, axis, location, reduction))
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -94,6 +139,19 @@ def outermost(roots: Iterable[Node]) -> list[Node]:
 def leaves(roots: Iterable[Node]) -> list[Node]:
     """The reads and opaque nodes that a kernel of these roots would be given."""
     return [node for node in outermost(roots) if isinstance(node, Read | Opaque)]
+
+
+def spanned_axes(grid: Grid, node: Node) -> frozenset[int]:
+    """The axes along which a value lies on the grid.
+
+    One that is made of fields, or of functions along axes, has just those along which it varies.
+    A formula or an input fills the grid.
+    """
+    for leaf in leaves([node]):
+        is_field = isinstance(leaf, Read) and isinstance(leaf.quantity, GridArray)
+        if leaf.axes and (is_field or isinstance(leaf, Along)):
+            return node.axes
+    return frozenset(range(len(grid)))
 
 
 def replaced(roots: Sequence[Node], replacements: Mapping[Node, Node]) -> list[Node]:

@@ -9,7 +9,7 @@ import enum
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from ..grid.grid import Location
+from ..grid.grid import Location, Place, axes_at, location_of, place_on
 from ..kernel.graph import Node, Quantity, Read, read
 
 TIME = Quantity("the time since the start")
@@ -24,6 +24,15 @@ STAGE_WEIGHT = Quantity("the weight of the last stage", typical=1)
 def time_step(dt: float | None) -> Read:
     """The length of a step, with the value that the model declares for it."""
     return read(Quantity(TIME_STEP.name, typical=dt))
+
+
+@dataclass(frozen=True)
+class WallTime(Quantity):
+    """Stands for the time in a field's coupled walls, which a step may have moved on already."""
+
+
+def wall_time(field: str) -> WallTime:
+    return WallTime(f"the time on the walls of {field}")
 
 
 @dataclass(frozen=True)
@@ -77,8 +86,11 @@ class GridArray(Quantity):
     field: str
     """The name of the field or the definition that it belongs to."""
 
+    @property
+    def place(self) -> Place:
+        return place_on(self.location, self.axes)
 
-def grid_array(name: str, location: Location, role: Role = Role.FIELD) -> GridArray:
+
+def grid_array(name: str, place: Place, role: Role = Role.FIELD) -> GridArray:
     """The array of a field or a diagnostic."""
-    axes = frozenset(range(len(location)))
-    return GridArray(name, axes, role=role, location=location, field=name)
+    return GridArray(name, axes_at(place), role=role, location=location_of(place), field=name)

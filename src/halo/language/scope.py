@@ -13,26 +13,32 @@ from ..boundary.condition import expressions_of
 from ..boundary.placement import require_formulas, resolve_boundary
 from ..declare.field import Definition
 from ..errors import InputError, suggest, under
-from ..grid.grid import Grid, Location, describe_location
+from ..grid.grid import (
+    Grid,
+    Location,
+    Place,
+    axes_at,
+    describe_axes,
+    describe_location,
+    location_of,
+)
 from ..grid.metrics import length
-from ..grid.profiles import coordinate, is_beyond_fold
-from ..grid.topology import SIDE_NAMES
-from ..kernel.graph import Node, Shift, constant, in_order, read, reads
+from ..grid.profiles import coordinate
+from ..kernel.graph import Node, constant, read
 from ..syntax.parser import Term, parse, shallow
-from .call import Call
+from .call import Call, Context
 from .coasts import Coast, Coasts
 from .functions import FUNCTIONS, OPERATORS
-from .inputs import InputDimensions, input_operand, input_read_by, on_wall
-from .opaque import Injected, Reduced, Sampled, Uniform, leaves, replaced
-from .operand import LocationError, Operand, centres, fixed, moving_average, nearest
+from .inputs import InputDimensions, input_operand
+from .operand import LocationError, Operand, centres, fixed, moving_average
 from .operators import first_derivative_remedy, has_unnamed_order
 from .points import PointSet
 from .quantities import STAGE_WEIGHT, TIME, Parameter, grid_array, time_step
+from .reductions import axes_remedy
 from .solving import REPORTS
 from .wall_values import lower_walls
-from .walled import Walled, with_wall
-
-_NOT_ON_WALLS = (Shift, Walled, Uniform, Injected, Reduced, Sampled)
+from .walled import with_wall
+from .whole_grid import with_noise_along
 
 
 class Scope:
@@ -41,7 +47,7 @@ class Scope:
     def __init__(
         self,
         grid: Grid,
-        fields: Mapping[str, Location],
+        fields: Mapping[str, Place],
         parameters: Mapping[str, float | None],
         definitions: Mapping[str, str | Definition],
         *,
@@ -52,7 +58,7 @@ class Scope:
         start: float = 0.0,
         dt: float | None = None,
     ) -> None:
-        self.grid, self._fields, self._definitions = grid, fields, definitions
+        self.grid, self._definitions = grid, definitions
         self.inputs, self.points = inputs or {}, points or {}
         self.coasts, self.solved = Coasts(grid, coasts or {}), solved
         anywhere = {
@@ -65,8 +71,9 @@ class Scope:
         for axis, name in enumerate(grid):
             self._operands[name] = _of_axis(coordinate, grid, axis)
             self._operands.setdefault(f"d{name}", _of_axis(length, grid, axis))
-        for name, location in fields.items():
-            self._operands[name] = fixed(location, read(grid_array(name, location)))
+        for name, place in fields.items():
+            array = grid_array(name, place)
+            self._operands[name] = fixed(place if array.axes else None, read(array))
         for name, dimensions in self.inputs.items():
             count = self.points[dimensions.points].count if dimensions.points else 0
             self._operands[name] = input_operand(grid, name, dimensions, count)
@@ -83,22 +90,33 @@ class Scope:
         with shallow(), self._doubting_diff():
             return self.check(parse(text))
 
-    def lower(self, text: str, location: Location, what: str) -> Node:
-        """The expression as a graph. It must sit at `location`, the place of `what`."""
-        return self.lower_term(parse(text), location, what)
+    def lower(self, text: str, place: Place, what: str) -> Node:
+        """The expression as a graph. It must sit at `place`, that of `what`."""
+        return self.lower_term(parse(text), place, what)
 
-    def lower_term(self, term: Term, location: Location, what: str, in_solve: bool = False) -> Node:
+    def lower_term(self, term: Term, place: Place, what: str, in_solve: bool = False) -> Node:
         """As `lower`. Only `in_solve` may the term use `old`."""
         with shallow(), self._doubting_diff():
             operand = self.check(term)
         self.refuse_calls(term, REPORTS if in_solve else ("old", *REPORTS))
+        return self.placed(term, operand, place, what, in_solve)
+
+    def placed(
+        self, term: Term, operand: Operand, place: Place, what: str, in_solve: bool = False
+    ) -> Node:
+        """The graph of a checked term, which must have no other location or axes than `what`."""
+        location = location_of(place)
         if operand.points:
             raise term.error(
                 f"this has its values at {operand.points}, but {what} is on the grid",
                 f"Write inject({operand.points}, ...), or reduce them with sum or mean.",
             )
         with shallow(), self._doubting_diff():
-            if (own := operand.nearest(location)) != location:
+            own = operand.nearest(location)
+            node = with_noise_along(axes_at(place), operand.at(own))
+            if extra := node.axes - axes_at(place):
+                raise self._too_many_axes(term, extra, what, in_solve)
+            if own != location:
                 remedy = f"Write {moving_average(self.grid, term.text, own, location)}."
                 if in_solve:
                     remedy = (
@@ -112,7 +130,20 @@ class Scope:
                     remedy,
                     term=term,
                 )
-            return operand.at(location)
+            return node
+
+    def _too_many_axes(
+        self, term: Term, extra: frozenset[int], what: str, in_solve: bool
+    ) -> InputError:
+        """In an equation, the error is for the first side that has these axes."""
+        if in_solve:
+            sides = ((each, self.check(each)) for each in term.arguments or ())
+            at_centres = centres(self.grid)
+            term = next(s for s, each in sides if each.at(each.nearest(at_centres)).axes & extra)
+        return term.error(
+            f"this varies along {describe_axes(self.grid, extra)}, and {what} does not",
+            axes_remedy(self.grid, term.text, extra),
+        )
 
     def refuse_calls(self, term: Term, functions: Collection[str]) -> None:
         """Refuse `old`, `iterations` or `residual`, where they have no meaning."""
@@ -154,67 +185,15 @@ class Scope:
                     seen.add(each.name)
                     pending.append(parse(expression_of(self._definitions[each.name])))
 
-    def _require_inputs_at(self, term: Term, faces: Location, axis: int) -> None:
-        """Refuse a boundary value whose inputs are not on the wall, where `avg` is not allowed."""
-        grid = self.grid
-        for name in (each.name for each in self.within(term) if each.is_name):
-            if name not in self.inputs:
-                continue
-            if points := self.inputs[name].points:
-                raise term.error(
-                    f"a boundary value cannot read {name}, which has its values at {points}",
-                    f"Give {name} along the grid's axes or in time only.",
-                )
-            own = nearest(self.inputs[name].place, faces)
-            if not own[axis]:
-                along = grid.names[axis]
-                raise term.error(
-                    f"this reads {name} at the cell centres of {along}, and none is on the wall",
-                    f"Give the input without the dimension {along}, or on the faces {along}_f.",
-                )
-            for along, has_faces, needs_faces in zip(grid, own, faces, strict=True):
-                if has_faces != needs_faces:
-                    needed = f"faces {along}_f" if needs_faces else f"cell centres of {along}"
-                    raise term.error(
-                        f"this wall needs its values on the {needed}, and {name} is not there",
-                        f"Give {name} on the {needed}. A boundary value cannot use avg.",
-                    )
-
-    def lower_on_wall(self, text: str, location: Location, axis: int, side: int) -> Node:
-        """The graph of a boundary value, on the wall beside the points at `location`."""
-        term, faces = parse(text), (*location[:axis], True, *location[axis + 1 :])
-        self._require_inputs_at(term, faces, axis)
-        operand = self.operand(text)
-        with shallow():
-            node = operand.at(operand.nearest(faces))
-        if field := next((name for name in reads([node]) if name in self._fields), None):
-            raise term.error(
-                f"a boundary value cannot read the field {field}",
-                "Use the coordinates, t, the parameters and the inputs.",
-            )
-        if any(isinstance(each, _NOT_ON_WALLS) for each in in_order([node])):
-            raise term.error(
-                "a boundary value is taken on the wall, so it must be pointwise",
-                "Write out any derivative or average, and leave out noise, points and reductions.",
-            )
-        node = self.lower(text, faces, f"the {SIDE_NAMES[side]} wall")
-        position = constant(self.grid.axes[axis].extent[side])
-        taken: dict[Node, Node] = {coordinate(self.grid, axis, faces): position}
-        if self.grid.axes[axis].fold:
-            taken[is_beyond_fold(self.grid, faces)] = constant(0)
-        for other in range(len(self.grid)):
-            if axis in (own := length(self.grid, other, faces)).axes:
-                taken[own] = length(self.grid, other, faces, (axis, side))
-        for leaf in leaves([node]):
-            if axis in leaf.axes and input_read_by(leaf):
-                taken[leaf] = on_wall(leaf, axis, side)
-        return replaced([node], taken)[0]
-
     def check(self, term: Term) -> Operand:
         if term.number is not None:
             return fixed(None, constant(term.number))
         if term.is_name:
             return self._named(term)
+        return self.call(term, self)
+
+    def call(self, term: Term, context: Context) -> Operand:
+        """A call, whose arguments the `context` checks."""
         function = FUNCTIONS.get(term.name) or OPERATORS.get(term.name)
         if function is None:
             remedy = suggest(term.name, FUNCTIONS)
@@ -222,7 +201,7 @@ class Scope:
                 remedy = f"To multiply, write {term.name} * (...)."
             raise term.error(f"unknown function '{term.name}'", remedy)
         usage, lower_call = function
-        return lower_call(Call(self, term, usage))
+        return lower_call(Call(context, term, usage))
 
     def _named(self, term: Term) -> Operand:
         if term.name in self._operands:

@@ -8,7 +8,7 @@ from ..grid.grid import Grid, Location, flipped
 from ..grid.measures import Measure, cell_volume, side_area, size
 from ..grid.metrics import as_graph
 from ..grid.topology import HIGH, LOW
-from ..kernel.graph import Node, apply
+from ..kernel.graph import Node, apply, constant
 from .coasts import Coasts, Symmetry
 from .shifts import shift_along, total
 from .taps import Taps
@@ -46,6 +46,8 @@ def _difference(
     taps: Taps, divisor: Measure, order: int = 2, weights_of: WeightsOfOrder = _of_derivative
 ) -> Node:
     """The weighted differences across each point, over a measure."""
+    if taps.axis not in taps.node.axes:
+        return constant(0)
     number = 1.0 if divisor.powers else divisor.number
 
     def of_order(order: int) -> Node:
@@ -111,8 +113,8 @@ def _measures_along(grid: Grid, location: Location, axis: int) -> tuple[Measure,
 
 
 def laplacian(coasts: Coasts, node: Node, at: Location, axes: Sequence[int], order: int) -> Node:
-    grid, terms = coasts.grid, list[Node]()
-    for axis in axes:
+    grid, terms = coasts.grid, list[Node]([constant(0)])
+    for axis in (axis for axis in axes if axis in node.axes):
         length, area, volume = _measures_along(grid, at, axis)
         taps = Taps(coasts, node, axis, flipped(at, axis))
         if taps.wet_cells or cells_differ_along(grid, at, axis):
@@ -135,7 +137,7 @@ def _of_second_derivative(order: int) -> Sequence[float]:
 def shifted(coasts: Coasts, node: Node, location: Location, axis: int, steps: int) -> Node:
     """The value so many points away. Beyond a coast, that is the ghost of a wall."""
     grid, on_faces = coasts.grid, location[axis]
-    if not coasts.wet(node, location):
+    if axis not in node.axes or not coasts.wet(node, location):
         return shift_along(grid, node, axis, steps)
     for _ in range(abs(steps)):
         taps = Taps(coasts, node, axis, flipped(location, axis))

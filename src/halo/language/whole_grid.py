@@ -1,22 +1,21 @@
-"""The functions that see more than a point's neighbours: noise, points and reductions."""
+"""The functions that see more than a point's neighbours: noise, and sets of points."""
 
 from __future__ import annotations
 
 import math
+from dataclasses import replace
 
 from ..grid.fold import fold_axes, fold_sign
-from ..grid.grid import Location, is_uniform_box, shape_at
+from ..grid.grid import Location
 from ..grid.measures import cell_volume, coordinate_volume
-from ..grid.metrics import as_graph, volume
+from ..grid.metrics import as_graph
 from ..kernel.graph import Constant, Node, apply, constant, interned, shift
-from ..parallel.transport import Reduction
 from .call import Call
-from .opaque import Injected, Reduced, Sampled, Uniform, WetWeight
+from .opaque import Injected, Sampled, Uniform, WetWeight, leaves, replaced
 from .operand import Operand, centres, fixed
 from .points import PointSet
 
 _EXTREME = 1e30
-_NEUTRAL = {"sum": 0.0, "min": math.inf, "max": -math.inf}
 
 
 def noise(call: Call) -> Operand:
@@ -40,6 +39,13 @@ def noise(call: Call) -> Operand:
         return apply("sqrt", apply("log", radius) * -2) * apply("cos", turn * math.tau)
 
     return Operand(None, build)
+
+
+def with_noise_along(axes: frozenset[int], root: Node) -> Node:
+    """The value for an array that has only these axes, so that its noise has no others."""
+    draws = (leaf for leaf in leaves([root]) if isinstance(leaf, Uniform) and leaf.axes != axes)
+    fewer: dict[Node, Node] = {each: interned(replace(each, axes=axes)) for each in draws}
+    return replaced([root], fewer)[0] if fewer else root
 
 
 def inject(call: Call) -> Operand:
@@ -87,37 +93,3 @@ def _sampled(kind: type[Sampled], node: Node, points: PointSet, location: Locati
 def wet_weight(wet: Node, points: PointSet, location: Location) -> Node:
     """For each point of a set, the sum of its weights on wet points."""
     return _sampled(WetWeight, apply("sign", wet), points, location)
-
-
-def reduction(call: Call) -> Operand:
-    grid, name, term = call.grid, call.term.name, call.bind("a")["a"]
-    operand = call.context.check(term)
-    location = operand.nearest(centres(grid))
-    node = operand.at(location)
-    over: Location | PointSet = call.context.points[operand.points] if operand.points else location
-
-    wet = None if operand.points else call.coasts.wet(node, location)
-
-    def reduced(kind: Reduction, node: Node) -> Node:
-        if wet:
-            node = apply("where", wet, node, _NEUTRAL[kind])
-        return interned(Reduced((node,), frozenset(), kind, over))
-
-    if name == "amin":
-        return fixed(None, reduced("min", node))
-    if name == "amax":
-        return fixed(None, reduced("max", node))
-    if name == "sum":
-        return fixed(None, reduced("sum", node))
-    if name == "mean" and isinstance(over, PointSet):
-        return fixed(None, reduced("sum", node) / over.count)
-    if name == "mean" and is_uniform_box(grid) and not wet:
-        return fixed(None, reduced("sum", node) / math.prod(shape_at(grid, location)))
-    if operand.points:
-        raise term.error(f"the points {operand.points} have no volume", "Use sum or mean.")
-    varying, uniform = volume(grid, location, lambda m: call.coasts.metric(m, location, node))
-    if wet:
-        varying = varying * wet
-    if name == "mean":
-        return fixed(None, reduced("sum", node * varying) / reduced("sum", varying))
-    return fixed(None, reduced("sum", node * varying) * uniform)

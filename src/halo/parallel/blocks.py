@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -17,7 +17,7 @@ from numpy.typing import DTypeLike, NDArray
 from ..backends.backend import Backend
 from ..errors import InputError
 from ..grid.axes import coordinates_at
-from ..grid.grid import Location, shape_at
+from ..grid.grid import Place, axes_at, shape_at
 from .collective import arrays_from_all_blocks
 from .reductions import reduce_owned
 from .storage import Storage
@@ -61,45 +61,49 @@ class Blocks:
         table = coordinates_at(self.storage.grid.axes[axis], on_faces, indices)
         return self.profile(axis, table.astype(dtype))
 
-    def owned(self, location: Location) -> Array:
+    def owned(self, place: Place) -> Array:
         """A mask of the points that this block, and no other, counts."""
         masks = []
-        for axis, on_faces in enumerate(location):
+        for axis, on_faces in enumerate(place):
+            if on_faces is None:
+                blocks = np.arange(self.storage.decomposition.counts[axis])
+                masks.append(self.profile(axis, blocks[:, None] == 0))
+                continue
             local = np.arange(self.storage.shape[axis]) - self.storage.start[axis]
             points = self.storage.points(axis, on_faces)[:, None]
             masks.append(self.profile(axis, (local >= 0) & (local < points)))
         return functools.reduce(jnp.logical_and, masks)
 
-    def reduce(
-        self, array: Array, location: Location, reduction: Reduction, backend: Backend
-    ) -> Array:
+    def reduce(self, array: Array, place: Place, reduction: Reduction, backend: Backend) -> Array:
         """Reduce over the whole grid, counting each point once. Leading dimensions remain."""
-        return reduce_owned(self.transport, array, self.owned(location), reduction, backend)
+        return reduce_owned(self.transport, array, self.owned(place), reduction, backend)
 
-    def share_of(self, whole: Array, location: Location) -> Array:
+    def share_of(self, whole: Array, place: Place) -> Array:
         """This block's part of a whole array that every block holds."""
-        for axis, on_faces in enumerate(location):
-            if whole.shape[axis - len(location)] > 1:
+        for axis, on_faces in enumerate(place):
+            if whole.shape[axis - len(place)] > 1:
                 indices = self.look_up(axis, self.storage.nearest_indices(axis, on_faces))
-                whole = jnp.take(whole, indices, axis - len(location), mode="clip")
+                whole = jnp.take(whole, indices, axis - len(place), mode="clip")
         return whole
 
     # On the host.
 
-    def scatter(self, name: str, whole: Any, location: Location) -> Array:
+    def scatter(self, name: str, whole: Any, place: Place) -> Array:
         """A whole array as blocks. Ghosts and slack repeat real values, which are harmless."""
-        shape = shape_at(self.storage.grid, location)
-        if np.shape(whole)[-len(shape) :] != shape:
+        grid, shape = self.storage.grid, shape_at(self.storage.grid, place)
+        if np.shape(whole)[np.ndim(whole) - len(shape) :] != shape:
+            names = ", ".join(grid.names[axis] for axis in sorted(axes_at(place)))
             raise InputError(
                 f"the array for {name} has shape {np.shape(whole)}, and the field has {shape}",
-                f"Order the dimensions as ({', '.join(self.storage.grid)}), with no ghosts. "
+                f"Order the dimensions as ({names}), with no ghosts. "
                 "A bounded axis has one more face than it has cells.",
             )
+        with_every_axis = _last([None if each is None else slice(None) for each in place])
         if isinstance(whole, jax.core.Tracer):
-            return self._scatter_traced(whole, location)
-        whole = np.asarray(whole)
+            return self._scatter_traced(whole[with_every_axis], place)
+        whole = np.asarray(whole)[with_every_axis]
         whole = whole.astype(jax.dtypes.canonicalize_dtype(whole.dtype), copy=False)
-        tables = [self.storage.nearest_indices(*along) for along in enumerate(location)]
+        tables = [self.storage.nearest_indices(*along) for along in enumerate(place)]
 
         def block_of(rank: int) -> NDArray[Any]:
             position = self.storage.decomposition.position(rank)
@@ -109,33 +113,38 @@ class Blocks:
         with jax.ensure_compile_time_eval():  # a constant may be scattered under jit
             return self.transport.place(block_of)
 
-    def _scatter_traced(self, whole: Any, location: Location) -> Array:
-        shape = whole.shape[: -len(location)] + self.storage.shape
+    def _scatter_traced(self, whole: Any, place: Place) -> Array:
+        shape = whole.shape[: -len(place)] + self.storage.shape_along(axes_at(place))
 
         def take_share(_: None, shared: Array) -> tuple[Array, None]:
-            return jnp.broadcast_to(self.share_of(shared, location), shape), None
+            return jnp.broadcast_to(self.share_of(shared, place), shape), None
 
         return self.transport.map(take_share)(None, whole)[0]
 
     def shares(
-        self, array: Array, location: Location
+        self, array: Array, place: Place
     ) -> Iterator[tuple[int, tuple[slice, ...], NDArray[Any]]]:
-        """For each block of this process: its rank, its place in the whole, and its own points."""
-        for rank, block in self.transport.fetch(array).items():
-            stored, whole = self.storage.owned(rank, location)
-            yield rank, whole, block[_last(stored)]
+        """For each block of this process: its rank, its place in the whole, and its own points.
 
-    def gather(self, array: Array, location: Location) -> NDArray[Any]:
+        Of the copies of an array that lacks an axis, only the first is listed.
+        """
+        for rank, block in self.transport.fetch(array).items():
+            if self.storage.is_first_copy(rank, place):
+                stored, whole = self.storage.owned(rank, place)
+                yield rank, whole, block[_last(stored)]
+
+    def gather(self, array: Array, place: Place) -> NDArray[Any]:
         """The whole array, on every process."""
-        shape = array.shape[: -len(location)] + shape_at(self.storage.grid, location)
+        shape = array.shape[: -len(place)] + shape_at(self.storage.grid, place)
         whole = np.empty(shape, array.dtype)
-        own = {rank: values for rank, _, values in self.shares(array, location)}
+        own = dict.fromkeys(self.transport.fetch(array), np.empty(0, array.dtype))
+        own |= {rank: values for rank, _, values in self.shares(array, place)}
         for rank, values in enumerate(arrays_from_all_blocks(self.transport, own)):
-            _, region = self.storage.owned(rank, location)
-            whole[_last(region)] = values
+            if self.storage.is_first_copy(rank, place):
+                whole[_last(self.storage.owned(rank, place)[1])] = values
         return whole
 
 
-def _last(slices: tuple[slice, ...]) -> Any:
+def _last(slices: Sequence[slice | int | None]) -> Any:
     """An index of an array's last dimensions."""
     return (..., *slices)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -68,33 +68,42 @@ def check_request(blocks: object) -> BlockRequest:
     return validate(kind, blocks)
 
 
-def decompose(grid: Grid, blocks: BlockRequest, widths: Sequence[int]) -> Decomposition:
-    """Cut the grid as asked. No block may be narrower than the halo `widths` of its axes."""
+def decompose(
+    grid: Grid, blocks: BlockRequest, widths: Sequence[int], whole: Collection[int] = ()
+) -> Decomposition:
+    """Cut the grid as asked. No block may be narrower than the halo `widths` of its axes.
+
+    Where the request leaves the choice open, the axes that are best kept `whole` are cut last.
+    """
     blocks = check_request(blocks)
     if isinstance(blocks, Mapping):
         for name in blocks:
             axis_index(grid, name)
         counts = tuple(blocks.get(name, 1) for name in grid)
     else:
-        counts = _least_surface(grid, blocks, widths)
+        counts = _least_surface(grid, blocks, widths, whole)
     if problem := _too_narrow(grid, counts, widths):
         raise problem
     return Decomposition(grid, counts)
 
 
 def choose_decomposition(
-    grid: Grid, blocks: BlockRequest | None, widths: Sequence[int], offered: Callable[[], range]
+    grid: Grid,
+    blocks: BlockRequest | None,
+    widths: Sequence[int],
+    offered: Callable[[], range],
+    whole: Collection[int] = (),
 ) -> Decomposition:
     """The split asked for, or else the most of the `offered` blocks that the grid is worth."""
     if blocks is not None:
-        return decompose(grid, blocks, widths)
+        return decompose(grid, blocks, widths, whole)
     totals = offered()
     worthwhile = math.prod(axis.cells for axis in grid.axes) // _WORTHWHILE_CELLS
     for total in range(min(totals[-1], worthwhile), totals[0], -1):
-        counts = _least_surface(grid, total, widths)
+        counts = _least_surface(grid, total, widths, whole)
         if not _too_narrow(grid, counts, widths):
             return Decomposition(grid, counts)
-    return decompose(grid, totals[0], widths)
+    return decompose(grid, totals[0], widths, whole)
 
 
 def _too_narrow(grid: Grid, counts: Sequence[int], widths: Sequence[int]) -> InputError | None:
@@ -112,14 +121,18 @@ def _too_narrow(grid: Grid, counts: Sequence[int], widths: Sequence[int]) -> Inp
     return None
 
 
-def _least_surface(grid: Grid, total: int, widths: Sequence[int]) -> tuple[int, ...]:
-    def cost(counts: tuple[int, ...]) -> tuple[bool, float, tuple[int, ...]]:
+def _least_surface(
+    grid: Grid, total: int, widths: Sequence[int], whole: Collection[int]
+) -> tuple[int, ...]:
+    def cost(counts: tuple[int, ...]) -> tuple[bool, int, float, tuple[int, ...]]:
         surface = sum(
             (count if axis.periodic and count > 1 else count - 1) / axis.cells
             for axis, count in zip(grid.axes, counts, strict=True)
         )
+        is_too_narrow = _too_narrow(grid, counts, widths) is not None
+        cut_lines = sum(counts[axis] > 1 for axis in whole)
         # On a tie, cut the outer axes: their strips are contiguous in memory.
-        return _too_narrow(grid, counts, widths) is not None, round(surface, 12), counts[::-1]
+        return is_too_narrow, cut_lines, round(surface, 12), counts[::-1]
 
     return min(_factorisations(total, len(grid)), key=cost)
 

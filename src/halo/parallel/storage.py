@@ -1,5 +1,7 @@
 """Where a block keeps its points: one array shape for every field and every block.
 
+An array has length 1 along an axis that it lacks, and each block along that axis holds a copy.
+
 Along an axis of 5 cells in 2 blocks, with a halo of 1:
 
     block 0    ghost  0  1  2      ghost
@@ -9,12 +11,13 @@ Along an axis of 5 cells in 2 blocks, with a halo of 1:
 
 from __future__ import annotations
 
+from collections.abc import Collection
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
-from ..grid.grid import Grid, Location
+from ..grid.grid import Grid, Place
 from ..grid.topology import HIGH, is_end
 from ..kernel.reach import Widths
 from .decomposition import Decomposition, Table
@@ -48,6 +51,10 @@ class Storage:
     def shape(self) -> tuple[int, ...]:
         return tuple(n + sum(pad) for n, pad in zip(self.capacity, self.padding, strict=True))
 
+    def shape_along(self, axes: Collection[int]) -> tuple[int, ...]:
+        """The shape of an array that has only these axes."""
+        return tuple(length if axis in axes else 1 for axis, length in enumerate(self.shape))
+
     def points(self, axis: int, on_faces: bool) -> Table:
         """How many points each block along an axis owns. The last owns the high wall's face."""
         points = self.decomposition.sizes[axis].copy()
@@ -60,18 +67,28 @@ class Storage:
         local = np.arange(self.shape[axis]) - self.start[axis]
         return self.decomposition.offsets[axis][:, None] + local
 
-    def nearest_indices(self, axis: int, on_faces: bool) -> Table:
+    def nearest_indices(self, axis: int, on_faces: bool | None) -> Table:
         """As `global_indices`, but wrapped or clipped to points that exist."""
         cells, indices = self.grid.axes[axis].cells, self.global_indices(axis)
+        if on_faces is None:
+            return np.zeros_like(indices[:, :1])
         if self.grid.axes[axis].periodic:
             return indices % cells
         return np.clip(indices, 0, cells - 1 + on_faces)
 
-    def owned(self, rank: int, location: Location) -> tuple[tuple[slice, ...], tuple[slice, ...]]:
+    def is_first_copy(self, rank: int, place: Place) -> bool:
+        """Whether a block is the first along each axis that an array lacks."""
+        along = zip(self.decomposition.position(rank), place, strict=True)
+        return not any(block for block, on_faces in along if on_faces is None)
+
+    def owned(self, rank: int, place: Place) -> tuple[tuple[slice | int, ...], tuple[slice, ...]]:
         """A block's own points: where it stores them, and where they lie in the whole array."""
-        stored, whole = [], []
+        stored, whole = list[slice | int](), list[slice]()
         for axis, block in enumerate(self.decomposition.position(rank)):
-            points = int(self.points(axis, location[axis])[block])
+            if (on_faces := place[axis]) is None:
+                stored.append(0)
+                continue
+            points = int(self.points(axis, on_faces)[block])
             offset = int(self.decomposition.offsets[axis][block])
             stored.append(slice(self.start[axis], self.start[axis] + points))
             whole.append(slice(offset, offset + points))

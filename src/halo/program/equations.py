@@ -13,15 +13,16 @@ from ..declare.model import ModelDeclaration, equations_in
 from ..errors import InputError, KeyPath, suggest, under
 from ..grid.axes import point_count
 from ..grid.fold import fold_axes
-from ..grid.grid import Grid
+from ..grid.grid import Grid, describe_axes, place_on
 from ..grid.profiles import is_short_of
 from ..grid.topology import HIGH, LOW, SIDE_NAMES, is_wall, outwards
-from ..kernel.graph import Node, apply, constant, read, reads, substitute
+from ..kernel.graph import Node, Read, apply, constant, read, reads, substitute
 from ..kernel.reach import reaches
 from ..language.coasts import Coast
 from ..language.folding import fold_sources
-from ..language.index_ranges import read_ranges
+from ..language.index_ranges import needed_ranges
 from ..language.inputs import InputDimensions
+from ..language.opaque import Accumulated, spanned_axes
 from ..language.operand import centres
 from ..language.points import PointSet
 from ..language.quantities import STAGE_WEIGHT, TIME, grid_array, reports_of, time_step
@@ -30,6 +31,8 @@ from ..language.solving import is_solve
 from ..language.wall_values import ValuesByWall, every_value, lower_walls
 from ..language.walled import without_walls
 from ..syntax.parser import Term, parse, shallow
+from .coupled_walls import as_exchanged, field_readings
+from .linear import without_old
 from .masks import mask_arrays
 from .sources import with_fold_sign, with_wet_sources
 from .tendencies import Assignments, time_at
@@ -74,7 +77,7 @@ class Equations:
         inputs: Mapping[str, InputDimensions],
     ) -> None:
         self.model, self.grid, self.fields = model, model.grid, fields
-        self.arrays = {name: grid_array(name, each.location) for name, each in fields.items()}
+        self.arrays = {name: grid_array(name, each.place) for name, each in fields.items()}
         self.dt = time_step(model._time.dt)
         self.now = time_at(self.dt)
         self.mask_arrays = mask_arrays(model.fields, fields)
@@ -88,7 +91,7 @@ class Equations:
         self._make_scope = functools.partial(
             Scope,
             self.grid,
-            {name: placement.location for name, placement in fields.items()},
+            {name: placement.place for name, placement in fields.items()},
             model.parameters,
             model.define,
             inputs=inputs,
@@ -105,20 +108,18 @@ class Equations:
             with under("fields", name):
                 self.walls[name] = lower_walls(self.scope, placement)
                 _refuse_stage_dt(self.walls[name])
+                _require_own_axes(self.grid, placement, self.walls[name])
+        self.exchanged = {n: as_exchanged(fields[n], walls) for n, walls in self.walls.items()}
+        """Each field's conditions and their values, as an exchange applies them."""
 
         assigned = {name for item in equations_in(model).values() for name in item}
         self.changing = [name for name in fields if name in assigned]
         """The fields that an equation assigns."""
-        self.masked_walls: dict[str, Node] = {}
-        """How to read each masked field whose condition puts values on its wall faces."""
+        self.readings: dict[str, Node] = {}
+        """How to read each field that has coupled walls, or a mask and values on wall faces."""
         self.masks = {n: self._mask(n, f.mask) for n, f in model.fields.items() if f.mask}
-        for name in filter(self._has_wall_values, self.masks):
-            mask = self.masks[name]
-            if name in self.coasts or fold_axes(self.grid):  # these need the mask's own ghosts
-                mask = read(self.mask_arrays[name])
-            if name in self.coasts:  # beyond another wall, a ghost of land may carry a flux
-                mask = apply("logical_or", mask, self._is_unpinned(name))
-            self.masked_walls[name] = apply("where", mask, read(self.arrays[name]), 0)
+        open_faces = {n: self._open_faces(n) for n in self.masks if self._has_wall_values(n)}
+        self.readings = field_readings(self.grid, fields, self.walls, open_faces)
 
     @functools.cached_property
     def with_recorded_residual(self) -> set[str]:
@@ -133,14 +134,14 @@ class Equations:
     def lower(self, text: str, field: str, *path: str | int) -> Node:
         """The graph of a field's tendency, update or initial value, which is at `path`."""
         with under(*path):
-            node = self.scope.lower(text, self.fields[field].location, field)
-        return self._of_field(node, field, path)
+            node = self.scope.lower(text, self.fields[field].place, field)
+        return without_old(self._of_field(node, field, path))
 
     def lower_equation(self, equation: Term, field: str, *path: str | int) -> Node:
         """The graph of the left side less the right, for the solve of a field."""
         with under(*path):
             difference = replace(equation, name="-")
-            node = self.scope.lower_term(difference, self.fields[field].location, field, True)
+            node = self.scope.lower_term(difference, self.fields[field].place, field, True)
         return self._of_field(node, field, path)
 
     def _of_field(self, node: Node, field: str, path: KeyPath) -> Node:
@@ -155,7 +156,7 @@ class Equations:
 
     def _finished(self, node: Node, target: Placement, path: KeyPath) -> Node:
         """The graph at `path` in the model, with its walls written out and its stencils checked."""
-        node = self._with_walls(node, target, ".".join(map(str, path)))
+        node = self.with_walls(node, target, ".".join(map(str, path)), path)
         with under(*path):
             reaches([node], len(self.grid))  # refuses stencils that nest too deeply
         return node
@@ -180,9 +181,22 @@ class Equations:
         """The graph of an expression at its own location, or else at the centres."""
         operand = self.scope.operand(text)
         self.scope.refuse_calls(parse(text), ["old"])
-        target = Placement.without_conditions(operand.nearest(centres(self.grid)))
+        location = operand.nearest(centres(self.grid))
         with shallow():
-            return self._with_walls(operand.at(target.location), target, what), target
+            node = operand.at(location)
+            target = Placement.without_conditions(place_on(location, spanned_axes(self.grid, node)))
+            return without_old(self.with_walls(node, target, what)), target
+
+    def wall_faces(self) -> Assignments:
+        """The values of the fields whose wall faces differ from what an exchange puts there."""
+        assigned = {}
+        for name in self.readings:
+            array = self.arrays[name]
+            everywhere = Placement.without_conditions(array.place)
+            node = self.with_walls(read(array), everywhere, f"fields.{name}.boundary")
+            if node is not read(array):
+                assigned[array] = without_old(node)
+        return assigned
 
     def masked(self, field: str, node: Node) -> Node:
         """The graph where the field's mask is true, and zero elsewhere."""
@@ -196,13 +210,17 @@ class Equations:
             masked[array] = apply("where", read(self.coasts[array.name].mask), assigned[array], 0)
         return masked
 
-    def _with_walls(self, node: Node, target: Placement, what: str) -> Node:
-        grid, node = self.grid, substitute(node, self.masked_walls)
+    def with_walls(self, node: Node, target: Placement, what: str, path: KeyPath = ()) -> Node:
+        """The graph with its walls written out, once nothing is found to read beyond them."""
+        grid, node = self.grid, substitute(node, self.readings)
         span = tuple(computed_range(grid, target, axis) for axis in range(len(grid)))
-        for name, needed in read_ranges(grid, node, span).items():
-            if name in self.fields:
-                for axis, (first, last) in enumerate(needed):
-                    self._require_conditions(name, axis, first, last, what)
+        for each, needed in needed_ranges(grid, node, span).items():
+            if isinstance(each, Read) and each.name in self.fields:
+                for axis in sorted(each.axes):
+                    self._require_conditions(each.name, axis, *needed[axis], what)
+            if isinstance(each, Accumulated):
+                with under(*path):
+                    _require_within_walls(grid, each.axis, *needed[each.axis], what)
         with shallow():
             return without_walls(grid, node, [last for _, last in span])
 
@@ -232,13 +250,13 @@ class Equations:
     def _mask(self, name: str, text: str) -> Node:
         target, path = self.fields[name], ("fields", name, "mask")
         if self._has_wall_values(name):  # then the mask is needed on the wall faces too
-            target = Placement.without_conditions(target.location)
+            target = Placement.without_conditions(target.place)
         with under(*path):
-            node = self.scope.lower(text, target.location, name)
+            node = self.scope.lower(text, target.place, name)
             if not self.coasts.keys().isdisjoint(reads([node])):
                 # A mask must see the land that a coast would hide, as in avg(depth > 0, x) == 1.
-                node = self._make_scope().lower(text, target.location, name)
-        node = self._finished(node, target, path)
+                node = self._make_scope().lower(text, target.place, name)
+        node = without_old(self._finished(node, target, path))
         for other in reads([node]):
             if other == TIME.name or other in self.changing:
                 what = "depends on the time" if other == TIME.name else f"reads {other}"
@@ -248,6 +266,15 @@ class Equations:
                     path=path,
                 )
         return node
+
+    def _open_faces(self, name: str) -> Node:
+        """Where the values that a masked field's conditions put on its wall faces count."""
+        if name not in self.coasts and not fold_axes(self.grid):
+            return self.masks[name]
+        mask = read(self.mask_arrays[name])  # these need the mask's own ghosts
+        if name in self.coasts:  # beyond another wall, a ghost of land may carry a flux
+            return apply("logical_or", mask, self._is_unpinned(name))
+        return mask
 
     def _is_unpinned(self, name: str) -> Node:
         """True unless a point lies on or beyond a wall that dictates the field's faces."""
@@ -275,4 +302,28 @@ def _refuse_stage_dt(walls: ValuesByWall) -> None:
             "a field's boundary values cannot read stage_dt, since they hold outside a stage too",
             "Use dt, or put the condition on a definition that the constraint reads.",
             path=("boundary",),
+        )
+
+
+def _require_own_axes(grid: Grid, field: Placement, walls: ValuesByWall) -> None:
+    """Refuse a slope across a wall whose cells differ along an axis that the field lacks."""
+    for (axis, side), values in walls.items():
+        ghost = field.closure(axis, side).ghost(grid, values, 1, lambda _: constant(0))
+        if extra := ghost.axes & field.absent:
+            raise InputError(
+                f"the lengths on this wall vary along {describe_axes(grid, extra)}, "
+                "and the field does not",
+                f"Add {describe_axes(grid, extra)} to its `axes`, or use dirichlet.",
+                path=("boundary", grid.names[axis], SIDE_NAMES[side]),
+            )
+
+
+def _require_within_walls(grid: Grid, axis: int, first: int, last: int, what: str) -> None:
+    """Refuse to read a `cumint` at these indices along its own axis, unless they are faces."""
+    if first < 0 or last > grid.axes[axis].cells:
+        name, side = grid.names[axis], SIDE_NAMES[first >= 0]
+        raise InputError(
+            f"{what} reads a cumint beyond the {side} side of {name}, where it has no value",
+            "Put it under `define` with a condition, as "
+            f"`{{expression: ..., boundary: {{{name}: {{neumann: 0}}}}}}`.",
         )

@@ -7,9 +7,11 @@ from collections.abc import Collection, Iterator, Mapping
 
 from ..declare.field import Field
 from ..errors import InputError
+from ..grid.grid import describe_axes
 from ..kernel.graph import Node, apply, read, reads, substitute
 from ..language.inputs import input_operand
 from ..language.quantities import GridArray
+from ..language.reductions import axes_remedy
 from .equations import Equations
 from .tendencies import Assignments
 
@@ -61,6 +63,14 @@ class InitialValues:
             node = input_operand(equations.grid, initial_input(name), dimensions).at(
                 target.location
             )
+            if extra := node.axes & target.absent:
+                along = describe_axes(equations.grid, extra)
+                remedy = axes_remedy(equations.grid, "data", extra)
+                raise InputError(
+                    f"this data varies along {along}, and {name} does not",
+                    f"Put it under `inputs`, say as data. {remedy}",
+                    path=("fields", name, "initial"),
+                )
         if name in reads([node]):
             return node  # refused as a cycle
         # A constant field may be masked by its own value, as a depth is by depth > 0.

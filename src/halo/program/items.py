@@ -9,7 +9,7 @@ from functools import partial
 from ..declare.items import Item, Repeat
 from ..errors import KeyPath, under
 from ..kernel.graph import Node, constant, read, reads, substitute
-from ..language.quantities import STAGE_WEIGHT, GridArray
+from ..language.quantities import STAGE_WEIGHT, GridArray, wall_time
 from ..language.solving import is_solve, read_solve
 from ..syntax.parser import parse
 from .equations import Equations
@@ -38,9 +38,15 @@ class LoweredItem:
     def written(self) -> set[str]:
         return {*(array.name for array in self.assigned), *self.solved}
 
-    def after_stage(self, weight: float, estimates: Mapping[str, GridArray]) -> LoweredItem:
-        """The item as it follows a stage of this weight, which has left these estimates."""
+    def after_stage(
+        self, weight: float, estimates: Mapping[str, GridArray], wall_times: Mapping[str, Node]
+    ) -> LoweredItem:
+        """The item as it follows a stage of this weight, which has left these estimates.
+
+        `wall_times` gives the time on the coupled walls of the fields that are further on.
+        """
         values: dict[str, Node] = {name: read(array) for name, array in estimates.items()}
+        values |= {wall_time(name).name: time for name, time in wall_times.items()}
         change = partial(substitute, values=values | {STAGE_WEIGHT.name: constant(weight)})
 
         def target(array: GridArray) -> GridArray:

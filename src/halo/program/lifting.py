@@ -2,24 +2,43 @@
 
 from __future__ import annotations
 
+import functools
+
+import numpy as np
+
 from ..declare.model import ModelDeclaration
-from ..grid.grid import Location
+from ..grid.grid import Location, Place, axes_at, location_of, place_on
+from ..grid.profiles import Profile
 from ..grid.topology import HIGH, is_end
 from ..kernel.derivatives import may_overflow
 from ..kernel.graph import (
     Node,
     Quantity,
     Read,
+    Shift,
     constant,
+    offset_along,
     read,
     reads,
     rewrite,
+    shift,
     substitute,
 )
 from ..language.inputs import Record, RecordWeight
-from ..language.opaque import Injected, Opaque, Reduced, Sampled, Uniform, WetWeight
+from ..language.opaque import (
+    Accumulated,
+    Along,
+    Edge,
+    Injected,
+    Opaque,
+    Reduced,
+    ReducedAlong,
+    Sampled,
+    Uniform,
+    WetWeight,
+)
 from ..language.points import PointSet
-from ..language.quantities import STAGE_WEIGHT, TIME, GridArray
+from ..language.quantities import STAGE_WEIGHT, TIME, GridArray, WallTime
 from ..solvers.system import System
 from .naming import temporary_name
 from .operations import (
@@ -31,9 +50,12 @@ from .operations import (
     Operation,
     ReadRecord,
     Reduce,
+    ReduceAlong,
     Sample,
+    Scan,
     Tabulate,
     TabulateInDouble,
+    TakeEdge,
     Temporary,
 )
 from .precision import InDouble, with_double_precision
@@ -65,34 +87,71 @@ class Lifter:
 
     def plain(self, root: Node) -> Node:
         """The graph at the stage's time, with a read of a temporary for each opaque node."""
-        root = rewrite(
-            substitute(root, {TIME.name: self._time, STAGE_WEIGHT.name: constant(1)}), as_profiles
-        )
+        known = {n: self._time for n, each in reads([root]).items() if isinstance(each, WallTime)}
+        known |= {TIME.name: self._time, STAGE_WEIGHT.name: constant(1)}
+        root = rewrite(substitute(root, known), as_profiles)
         return rewrite(with_double_precision(root, self._time, self._model), self._lift)
 
     def off_grid(self, node: Node) -> Quantity:
         """A quantity that holds a plain graph without axes."""
         return node.quantity if isinstance(node, Read) else self._add(tabulation(node))
 
-    def on_grid(self, node: Node, location: Location, fresh: bool = False) -> Quantity:
-        """A quantity that holds a plain graph at every point of a location: a copy, if `fresh`."""
-        axes = frozenset(range(len(location)))
+    def on_grid(self, node: Node, place: Place, fresh: bool = False) -> Quantity:
+        """A quantity that holds a plain graph at every point of a place: a copy, if `fresh`."""
+        return self._stored(node, axes_at(place), location_of(place), fresh)
+
+    def _stored(
+        self, node: Node, axes: frozenset[int], up_to_faces: Location, fresh: bool = False
+    ) -> Quantity:
+        """An array along these axes. Along those that are `up_to_faces`, it has the high wall's."""
         quantity = node.quantity if isinstance(node, Read) else None
-        if isinstance(quantity, GridArray | Temporary) and node.axes == axes and not fresh:
+        if isinstance(quantity, GridArray | Temporary) and node.axes == axes and axes and not fresh:
             return quantity
-        along = zip(self._grid.axes, location, strict=True)
+        along = zip(self._grid.axes, up_to_faces, strict=True)
         high_faces = tuple(on_faces and is_end(line, HIGH) for line, on_faces in along)
-        result = Temporary(temporary_name(node, "at", location), axes)
+        result = Temporary(temporary_name(node, "at", place_on(up_to_faces, axes)), axes)
         return self._add(Compute({result: node}, high_faces))
 
-    def inverse(self, system: System, stencil: Stencil) -> Quantity:
+    def _lines_of(self, node: Along) -> Node:
+        """The operand as an array. A stencil on the result may reach any other axis's last face."""
+        (operand,), axes = node.operands, range(len(self._grid))
+        up_to_faces = tuple(node.location[axis] or axis != node.axis for axis in axes)
+        return read(self._stored(operand, operand.axes | {node.axis}, up_to_faces))
+
+    def _edge(self, edge: Edge) -> Node:
+        """The operand's graph on the edges of what it reads, so that only one layer is computed."""
+        axis, ndim = edge.axis, len(self._grid)
+
+        @functools.cache
+        def at(node: Node, steps: int) -> Node:
+            if axis not in node.axes:
+                return node
+            if isinstance(node, Shift):
+                others = tuple(0 if a == axis else by for a, by in enumerate(node.offset))
+                return shift(at(node.operands[0], steps + node.offset[axis]), others)
+            if not isinstance(node, Read):
+                return node.with_operands([at(operand, steps) for operand in node.operands])
+            if isinstance(node.quantity, Profile):
+                return constant(node.quantity.values(np.array([edge.index + steps]))[0])
+            layer, index = shift(node, offset_along(axis, steps, ndim)), edge.index + steps
+            name = temporary_name(layer, "in layer", index, "on side", edge.side, "of axis", axis)
+            result = Temporary(name, node.axes - {axis}, 0, node.quantity.may_be_missing)
+            return read(self._add(TakeEdge(result, layer, axis, edge.side, index)))
+
+        return at(edge.operands[0], 0)
+
+    def inverse(self, system: System, stencil: Stencil, axes: frozenset[int]) -> Quantity:
         """A quantity that holds the solver of a stencil whose graphs are plain."""
         settings = (system.method, system.tolerance, system.max_iterations, system.couplings)
         shapes = [each._replace(name="") for each in system.unknowns]  # two fields may share it
         name = " ".join(
-            ["the inverse of", repr((settings, shapes)), *map(temporary_name, stencil.graphs)]
+            [
+                "the inverse of",
+                repr((settings, shapes, sorted(axes))),
+                *map(temporary_name, stencil.graphs),
+            ]
         )
-        return self._add(Assemble(Temporary(name), system, stencil))
+        return self._add(Assemble(Temporary(name), system, stencil, axes))
 
     def _add(self, operation: Operation) -> Quantity:
         result = operation.writes[0]
@@ -105,6 +164,8 @@ class Lifter:
             return None
         if isinstance(node, RecordWeight):
             return read(self._find_record(node).weight)
+        if isinstance(node, Edge):
+            return self._edge(node)
         return read(self._add(self._operation(node)))
 
     def _operation(self, node: Opaque) -> Operation:
@@ -114,6 +175,12 @@ class Lifter:
                 if not isinstance(over, PointSet):
                     operand = read(self.on_grid(operand, over))
                 return Reduce(Temporary(name), operand, node.reduction, over)
+            case ReducedAlong(axis=axis):
+                result = Temporary(name, node.axes, may_be_missing=node.reduction != "sum")
+                lines = self._lines_of(node)
+                return ReduceAlong(result, lines, axis, node.location[axis], node.reduction)
+            case Accumulated():
+                return Scan(Temporary(name, node.axes), self._lines_of(node), node.axis, node.side)
             case InDouble(operands=[operand]):
                 can_overflow = may_overflow(operand, {})
                 result = Temporary(name, node.axes, _points(operand), can_overflow, node.typical)

@@ -16,6 +16,7 @@ from ..kernel.graph import (
     constant,
     in_order,
     moved,
+    read,
     shift,
 )
 from ..language.opaque import Opaque
@@ -28,6 +29,10 @@ _ZERO, _ONE = constant(0), constant(1)
 @dataclass(frozen=True)
 class UnknownValue(Quantity):
     """A field's value after a solve. The field itself stands for its value before."""
+
+
+def unknown_value(field: Quantity) -> Node:
+    return read(UnknownValue(field.name, field.axes))
 
 
 class Part(NamedTuple):
@@ -63,6 +68,11 @@ def with_unknowns(root: Node, unknowns: Mapping[str, Node]) -> Node:
         if isinstance(node, Opaque) and after[node] is not before[node]:
             raise NotLinear(node)
     return after[root]
+
+
+def without_old(root: Node) -> Node:
+    """Outside a solve, `old` in a boundary value changes nothing."""
+    return with_unknowns(root, {})
 
 
 def linear_form(root: Node, ndim: int) -> Form:

@@ -16,9 +16,10 @@ from ..declare.points import place_points
 from ..errors import InputError, suggest, under
 from ..files.data import Data
 from ..grid.geometry import is_pole
-from ..grid.grid import Grid
+from ..grid.grid import Grid, Place, describe_axes
 from ..grid.topology import HIGH, LOW, is_wall
 from ..kernel.graph import Node, Read, apply
+from ..language.opaque import spanned_axes
 from ..language.operand import centres
 from ..language.points import PointSet
 from ..language.quantities import GridArray, Role, grid_array
@@ -51,7 +52,6 @@ def lower(model: ModelDeclaration) -> Program:
     step = step_stages(equations, scheme, tendencies, updates, constraints) if model.time else ()
 
     diagnostics = _lower_diagnostics(model, equations)
-    masked_walls = {equations.arrays[n]: node for n, node in equations.masked_walls.items()}
     masks, derived_masks = _masks_of_definitions(equations, diagnostics)
     masks = equations.mask_arrays | masks
     arrays = [
@@ -74,7 +74,9 @@ def lower(model: ModelDeclaration) -> Program:
         nested_step=step,
         diagnostics=assigning_stage(equations, equations.now, diagnostics),
         sampling=_lower_series(model, equations),
-        wall_masks=assigning_stage(equations, equations.now, masked_walls, on_pinned_faces=True),
+        wall_faces=assigning_stage(
+            equations, equations.now, equations.wall_faces(), on_pinned_faces=True
+        ),
     )
     _require_records(program)
     return program
@@ -97,7 +99,8 @@ def _with_implied_conditions(grid: Grid, field: Field, placement: Placement) -> 
         if grid.geometry.sphere and grid.names[axis] == "y" and is_pole(line.extent[side]):
             is_v = sum(placement.location) == 1 and placement.location[axis] and not field.scalar
             condition = condition or (FreeSlip() if is_v else Neumann())
-        if placement.rules[axis][side] or not condition or not is_wall(line, side):
+        has_wall = is_wall(line, side) and axis in placement.axes
+        if placement.rules[axis][side] or not condition or not has_wall:
             return placement.rules[axis][side]
         return condition.formula(placement.location[axis])
 
@@ -138,7 +141,7 @@ def _lower_diagnostics(model: ModelDeclaration, equations: Equations) -> Assignm
         with under("define", name):
             equations.scope.refuse_calls(parse(name), ("old", *REPORTS))
         node, target = equations.lower_anywhere(name, f"the output {name}")
-        diagnostics[grid_array(name, target.location, Role.DIAGNOSTIC)] = node
+        diagnostics[grid_array(name, target.place, Role.DIAGNOSTIC)] = node
     return diagnostics
 
 
@@ -146,14 +149,16 @@ def _masks_of_definitions(
     equations: Equations, diagnostics: Assignments
 ) -> tuple[dict[str, GridArray], Assignments]:
     """The mask of each recorded definition that has a coast, and how to compute the new ones."""
-    masks, assigned = dict[str, GridArray](), dict[Node, GridArray]()
+    masks, assigned = dict[str, GridArray](), dict[tuple[Node, Place], GridArray]()
     for array, node in diagnostics.items():
         wet = equations.scope.coasts.wet(node, array.location)
-        if isinstance(wet, Read) and isinstance(wet.quantity, GridArray):
-            masks[array.name] = wet.quantity
-        elif wet:
-            masks[array.name] = assigned.setdefault(wet, mask_array(array.name, array.location))
-    return masks, {array: apply("sign", wet) for wet, array in assigned.items()}
+        stored = wet.quantity if isinstance(wet, Read) else None
+        if isinstance(stored, GridArray) and stored.place == array.place:
+            masks[array.name] = stored
+        elif wet and wet.axes <= array.axes:
+            own = mask_array(array.name, array.place)
+            masks[array.name] = assigned.setdefault((wet, array.place), own)
+    return masks, {array: apply("sign", wet) for (wet, _), array in assigned.items()}
 
 
 def _lower_series(model: ModelDeclaration, equations: Equations) -> Query:
@@ -161,9 +166,13 @@ def _lower_series(model: ModelDeclaration, equations: Equations) -> Query:
         with under("output", "series", name):
             operand = equations.scope.operand(text)
             equations.scope.refuse_calls(parse(text), ["old"])
-            if operand.place or operand.at(centres(model.grid)).axes:
+            node = operand.at(operand.nearest(centres(model.grid)))
+            if operand.place or node.axes:
+                axes = spanned_axes(model.grid, node)
+                extent = f"varies along {describe_axes(model.grid, axes)}"
                 raise parse(text).error(
-                    "a series is one number, or one for each point, and this fills the grid",
+                    "a series is one number, or one for each point, and this "
+                    + ("fills the grid" if len(axes) == len(model.grid) else extent),
                     "Reduce it with sum, mean, integral, amin or amax, or sample it.",
                 )
     return lower_query(equations, model.output.series, "output.series.")

@@ -8,8 +8,8 @@ from __future__ import annotations
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from ..grid.grid import Location
-from ..kernel.graph import Node, Quantity, read
+from ..grid.grid import Location, Place
+from ..kernel.graph import Node, Quantity, read, reads
 from ..kernel.reach import Reach, read_reaches
 from ..language.inputs import InputArray
 from ..language.points import Corners, PointSet
@@ -41,7 +41,7 @@ class Operation:
 
 @dataclass(frozen=True, eq=False)
 class Compute(Operation):
-    """Assigns several arrays at once, at the grid's own points. It may use stencils."""
+    """Assigns several arrays that have the same axes, all at once. It may use stencils."""
 
     outputs: Mapping[Quantity, Node]
     high_faces: tuple[bool, ...]
@@ -54,6 +54,10 @@ class Compute(Operation):
     @property
     def writes(self) -> list[Quantity]:
         return list(self.outputs)
+
+    @property
+    def axes(self) -> frozenset[int]:
+        return self.writes[0].axes
 
 
 @dataclass(frozen=True, eq=False)
@@ -85,7 +89,45 @@ class Reduce(_OneResult):
     """Reduces an array on the grid, or a graph at a set of points, to one number."""
 
     reduction: Reduction
-    over: Location | PointSet
+    over: Place | PointSet
+
+
+@dataclass(frozen=True, eq=False)
+class AlongAxis(_OneResult):
+    """Works on each line along one axis of the array that its operand reads."""
+
+    axis: int
+
+    @property
+    def source(self) -> Quantity:
+        (quantity,) = reads([self.operand]).values()
+        return quantity
+
+
+@dataclass(frozen=True, eq=False)
+class ReduceAlong(AlongAxis):
+    """Reduces each line to one number."""
+
+    on_faces: bool
+    reduction: Reduction
+
+
+@dataclass(frozen=True, eq=False)
+class Scan(AlongAxis):
+    """Gives each face the sum over the cells between it and the wall on one side."""
+
+    side: int
+
+
+@dataclass(frozen=True, eq=False)
+class TakeEdge(AlongAxis):
+    """Takes the layer at a global index, which the blocks on one side hold.
+
+    The operand is shifted by as much as that lies from the outermost layer.
+    """
+
+    side: int
+    index: int
 
 
 @dataclass(frozen=True, eq=False)
@@ -168,6 +210,8 @@ class Assemble(Operation):
     inverse: Quantity
     system: System
     stencil: Stencil
+    axes: frozenset[int]
+    """Those of the unknowns."""
 
     @property
     def graphs(self) -> list[Node]:

@@ -17,14 +17,14 @@ from ..errors import InputError
 from ..grid.grid import Grid
 from ..grid.metrics import Metric
 from ..kernel.graph import Constant, constant, reads, substitute
-from ..kernel.reach import Widths
+from ..kernel.reach import Widths, widest
 from ..language.inputs import inputs_of
 from ..language.quantities import STEP, TIME, TIME_STEP, GridArray, Role, reports_of
 from ..language.wall_values import every_value
 from ..solvers.system import System
 from .equations import Equations
 from .initial import InitialValues
-from .operations import Solve
+from .operations import ReduceAlong, Scan, Solve
 from .stage import Nested, Query, Stage, flattened, halo_widths, stencil_widths
 from .staging import assigning_stage, lower_query, placement_of
 from .tendencies import Assignments
@@ -55,8 +55,8 @@ class Program:
     """Computes the recorded definitions."""
     sampling: Query
     """Computes the series."""
-    wall_masks: Stage
-    """Masks the values that conditions have put on wall faces."""
+    wall_faces: Stage
+    """Masks the values that an exchange has put on wall faces, and computes the coupled ones."""
 
     def initial_stages(self, given: Collection[str] = ()) -> list[Stage]:
         """The stages that compute the initial fields, other than those that are `given`."""
@@ -116,7 +116,9 @@ class Program:
 
     @cached_property
     def placements(self) -> dict[str, Placement]:
-        return {name: placement_of(array, self.fields) for name, array in self.arrays.items()}
+        """Those of all the arrays, with the conditions that an exchange applies."""
+        exchanged = {name: each for name, (each, _) in self.equations.exchanged.items()}
+        return {name: placement_of(array, exchanged) for name, array in self.arrays.items()}
 
     @cached_property
     def scratch(self) -> list[GridArray]:
@@ -142,7 +144,7 @@ class Program:
             name
             for name, walls in equations.walls.items()
             if name not in changing
-            and name not in equations.masked_walls
+            and name not in equations.readings
             and changing.isdisjoint(reads(every_value(walls)))
         ]
 
@@ -167,7 +169,7 @@ class Program:
     @cached_property
     def running_stages(self) -> list[Stage]:
         """Every stage that can run once the initial values have been computed."""
-        others = [self.diagnostics, self.sampling.stage, self.wall_masks]
+        others = [self.diagnostics, self.sampling.stage, self.wall_faces]
         return [*flattened(self.initial_constraints), *self.step, *others]
 
     @cached_property
@@ -187,6 +189,26 @@ class Program:
     @property
     def narrowest_blocks(self) -> list[int]:
         return [max(widths) for widths in self.reach]
+
+    @cached_property
+    def margins(self) -> dict[str, Widths]:
+        """For each temporary, the widest margin over which any stage needs it."""
+        found: dict[str, list[Widths]] = {}
+        for stage in self._every_stage:
+            for name, reach in stage.margins.items():
+                found.setdefault(name, []).append(reach.widths)
+        return {name: widest(each, len(self.grid)) for name, each in found.items()}
+
+    @cached_property
+    def line_axes(self) -> set[int]:
+        """The axes along which a step needs whole lines: to scan, to reduce or to solve them."""
+        axes = set[int]()
+        for each in (each for stage in self.step for each in stage.operations):
+            if isinstance(each, Scan | ReduceAlong):
+                axes.add(each.axis)
+            if isinstance(each, Solve) and each.system.method == "tridiagonal":
+                axes.update(each.system.coupled_axes)
+        return axes
 
     # The output.
 

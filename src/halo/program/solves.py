@@ -8,19 +8,18 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ..errors import InputError, KeyPath, under
+from ..errors import KeyPath, under
 from ..grid.metrics import volume
 from ..kernel.graph import Node, apply, constant, read, reads, substitute
-from ..language.opaque import Opaque
-from ..language.operand import abridged, centres
-from ..language.quantities import TIME, GridArray
+from ..language.quantities import TIME, GridArray, wall_time
 from ..language.solving import SolveCall
 from ..language.walled import with_wall, without_walls
 from ..solvers.system import Coupling, System, Unknown
-from ..syntax.parser import Term, shallow
+from ..syntax.parser import shallow
 from .equations import Equations, computed_range
-from .linear import Form, NotLinear, UnknownValue, linear_form, negative, product, with_unknowns
+from .linear import Form, NotLinear, linear_form, negative, product, unknown_value, with_unknowns
 from .methods import system_of
+from .not_linear import explain_not_linear
 from .stencil import Stencil
 from .trials import typical_value
 
@@ -57,9 +56,10 @@ def lower_solves(
 ) -> Iterator[LinearEquations]:
     """The systems of the item at `path`. If it `ends_step`, the unknowns' walls are a dt later."""
     unknowns = {name: _walled_unknown(equations, name, ends_step) for name in calls}
+    later = {wall_time(name).name: read(TIME) + equations.dt for name in calls if ends_step}
     forms = {}
     for name, call in calls.items():
-        node = equations.lower_equation(call.equation, name, *path, name)
+        node = substitute(equations.lower_equation(call.equation, name, *path, name), later)
         first, last = zip(*_span(equations, name), strict=True)
         with under(*path, name), shallow():
             if any(np.greater(first, last)):
@@ -71,9 +71,10 @@ def lower_solves(
                 node = without_walls(equations.grid, with_unknowns(node, unknowns), last, first)
                 forms[name] = linear_form(node, len(equations.grid))
             except NotLinear:
-                raise _explain(equations, call.equation, calls) from None
+                raise explain_not_linear(equations, call.equation, name, calls) from None
     _require_unknowns(calls, forms, path)
     for group in _coupled_groups(forms):
+        _require_same_axes(equations, {name: calls[name] for name in group}, path)
         stencil = _stencil(equations, {name: forms[name] for name in group})
         right = tuple(negative(forms[name].get(None, constant(0))) for name in group)
         stencil, right = _in_range(stencil, right)
@@ -85,12 +86,11 @@ def lower_solves(
 
 
 def _span(equations: Equations, name: str) -> tuple[tuple[int, int], ...]:
-    grid = equations.grid
-    return tuple(computed_range(grid, equations.fields[name], axis) for axis in range(len(grid)))
-
-
-def _unknown_value(equations: Equations, name: str) -> Node:
-    return read(UnknownValue(name, equations.arrays[name].axes))
+    grid, field = equations.grid, equations.fields[name]
+    return tuple(
+        computed_range(grid, field, axis) if axis in field.axes else (0, 0)
+        for axis in range(len(grid))
+    )
 
 
 def _mask(equations: Equations, name: str) -> Node:
@@ -99,11 +99,12 @@ def _mask(equations: Equations, name: str) -> Node:
 
 def _walled_unknown(equations: Equations, name: str, ends_step: bool) -> Node:
     """An unknown that is zero on land, and that follows its conditions on and beyond the walls."""
-    node = apply("where", _mask(equations, name), _unknown_value(equations, name), 0)
+    node = apply("where", _mask(equations, name), unknown_value(equations.arrays[name]), 0)
     later = {TIME.name: read(TIME) + equations.dt} if ends_step else {}
-    for wall, values in equations.walls[name].items():
+    placement, walls = equations.exchanged[name]  # its coupled walls are written out already
+    for wall, values in walls.items():
         values = {role: substitute(value, later) for role, value in values.items()}
-        node = with_wall(equations.grid, node, equations.fields[name].closure(*wall), values)
+        node = with_wall(equations.grid, node, placement.closure(*wall), values)
     return node
 
 
@@ -119,6 +120,18 @@ def _require_unknowns(
                     f"this equation does not depend on {name}, so it cannot be solved for it",
                     f"Write {name} in it, outside old(...). To assign a value, leave out solve.",
                 )
+
+
+def _require_same_axes(equations: Equations, calls: Mapping[str, SolveCall], path: KeyPath) -> None:
+    first, *others = calls
+    for name in (
+        name for name in others if equations.arrays[name].axes != equations.arrays[first].axes
+    ):
+        with under(*path, name):
+            raise calls[name].equation.error(
+                f"{first} and {name} have different axes, so they cannot be solved for together",
+                "Solve for them in separate items, the one with fewer axes first.",
+            )
 
 
 def _read_by(form: Form) -> set[str]:
@@ -165,7 +178,7 @@ def _typical_values(equations: Equations, names: Collection[str]) -> dict[str, f
     typical = {}
     for name, field in equations.model.fields.items():
         if name in names and name not in equations.changing and isinstance(field.initial, str):
-            initial = equations.scope.lower(field.initial, equations.fields[name].location, name)
+            initial = equations.scope.lower(field.initial, equations.fields[name].place, name)
             typical[name] = typical_value(equations.grid, initial)
     return typical
 
@@ -189,40 +202,5 @@ def _in_range(stencil: Stencil, right: tuple[Node, ...]) -> tuple[Stencil, tuple
 def _volume(equations: Equations, field: GridArray) -> Node:
     """The weights of `mean`."""
     coasts, at = equations.scope.coasts, field.location
-    return volume(equations.grid, at, lambda each: coasts.metric(each, at, read(field))).varying
-
-
-def _explain(equations: Equations, equation: Term, names: Collection[str]) -> InputError:
-    """The error for the innermost term of an equation that is not linear, or not local."""
-    grid, scope = equations.grid, equations.scope
-    unknowns = {name: _unknown_value(equations, name) for name in names}
-
-    def fault(term: Term) -> Node | None:
-        try:
-            operand = scope.check(term)
-            node = with_unknowns(operand.at(operand.nearest(centres(grid))), unknowns)
-            linear_form(node, len(grid))
-        except NotLinear as error:
-            return error.node
-        except InputError:  # an axis or a set of points, which has no value
-            pass
-        return None
-
-    term, node, definition = equation, None, ""
-    while inner := next(filter(fault, scope.parts(term)), None):
-        definition = f", in the definition {term.name}" if term.is_name else definition
-        term, node = inner, fault(inner)
-    read_here = {each.name for each in scope.within(term) if each.is_name}
-    used = [name for name in names if name in read_here]
-    if isinstance(node, Opaque):
-        return term.error(
-            f"a solve reads its unknown only through stencils, and {abridged(term.text)} reads "
-            f"all of {' and '.join(used)}{definition}",
-            f"Write old({used[0]}) in it. A free constant needs no such term: its mean is zero.",
-        )
-    return term.error(
-        f"a solve must be linear in {' and '.join(used)}, "
-        f"and {abridged(term.text)} is not{definition}",
-        f"Write old({used[0]}) where the value from before the item will do, as in "
-        f"old({used[0]}) * {used[0]}. To iterate on that, put the item in a repeat.",
-    )
+    whole = volume(equations.grid, at, field.axes, lambda m: coasts.metric(m, at, read(field)))
+    return whole.varying if whole.varying.axes <= field.axes else constant(1)

@@ -6,11 +6,11 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Generic, NamedTuple, TypeVar
 
-from ..grid.grid import Location
+from ..grid.grid import Place
 from ..kernel.graph import Node, Quantity, reads
 from ..kernel.reach import Reach, Widths, reaches, widest
 from ..language.quantities import GridArray
-from .operations import Operation
+from .operations import AlongAxis, Compute, Operation
 
 T = TypeVar("T")
 U = TypeVar("U")
@@ -25,6 +25,8 @@ class Stage:
     operations: tuple[Operation, ...]
     reads: Mapping[str, Reach]
     """The offsets at which it reads each array on the grid."""
+    margins: Mapping[str, Reach] = field(default_factory=dict)
+    """The offsets at which it needs each temporary that is computed from such arrays."""
     wall_times: Mapping[str, Node] = field(default_factory=dict)
     """The time of the walls of each field that is already further on than the stage."""
 
@@ -82,32 +84,66 @@ def map_nested(change: Callable[[T], U], items: Nested[T]) -> Nested[U]:
 
 
 def make_stage(time: Node, operations: tuple[Operation, ...], ndim: int) -> Stage:
-    """The stage of these operations, with all that they read."""
-    found: dict[str, Reach] = {}
-    for operation in operations:
-        quantities = reads(operation.graphs)
-        for name, reach in operation.reads(ndim).items():
-            if isinstance(quantities[name], GridArray):
-                found[name] = found.get(name, reach) | reach
-    return Stage(time, operations, found)
+    """The stage of these operations, with all that they read.
+
+    An operation whose result is read at an offset computes a margin, and so reads further itself.
+    """
+    by_operation: list[dict[str, Reach]] = []
+    needed: dict[str, Reach] = {}
+    for operation in reversed(operations):
+        at, quantities = _computed_at(operation, needed, ndim), reads(operation.graphs)
+        own = {n: r.around(at, quantities[n].axes) for n, r in operation.reads(ndim).items()}
+        by_operation.insert(
+            0, {n: r for n, r in own.items() if isinstance(quantities[n], GridArray)}
+        )
+        needed |= {name: needed.get(name, reach) | reach for name, reach in own.items()}
+    found = {name: needed[name] for of_operation in by_operation for name in of_operation}
+    temporaries = (each.writes[0].name for each in operations if _has_margin(each))
+    return Stage(
+        time, operations, found, {name: needed[name] for name in temporaries if name in needed}
+    )
+
+
+def _has_margin(operation: Operation) -> bool:
+    is_local = isinstance(operation, Compute | AlongAxis)
+    return is_local and not isinstance(operation.writes[0], GridArray)
+
+
+def _computed_at(operation: Operation, needed: Mapping[str, Reach], ndim: int) -> Reach:
+    """The offsets from a block's own points at which an operation must be carried out."""
+    here = Reach(frozenset({(0,) * ndim}))
+    if not _has_margin(operation):
+        return here
+    axes = set(range(ndim))
+    if isinstance(operation, AlongAxis):
+        axes.remove(operation.axis)
+    return here | here.around(needed.get(operation.writes[0].name, here), axes)
 
 
 def halo_widths(stages: Iterable[Stage], ndim: int) -> Widths:
     """How far these stages read any array on the grid."""
-    return widest((reach.widths for stage in stages for reach in stage.reads.values()), ndim)
+    every = (
+        reach for stage in stages for reach in (*stage.reads.values(), *stage.margins.values())
+    )
+    return widest((reach.widths for reach in every), ndim)
 
 
 def stencil_widths(stages: Iterable[Stage], ndim: int) -> Widths:
     """How far these stages read anything, such as coordinates, inputs and noise."""
-    graphs = [graph for stage in stages for graph in stage.graphs]
-    return widest((reach.widths for reach in reaches(graphs, ndim).values()), ndim)
+    every = []
+    for stage in stages:
+        for operation in stage.operations:
+            own = widest((each.widths for each in reaches(operation.graphs, ndim).values()), ndim)
+            margin = _computed_at(operation, stage.margins, ndim).widths
+            every.append(tuple((a + c, b + d) for (a, b), (c, d) in zip(own, margin, strict=True)))
+    return widest(every, ndim)
 
 
 class Answer(NamedTuple):
     """Where a query leaves one of its values."""
 
     quantity: Quantity
-    location: Location | None
+    place: Place | None
     """None unless the value is on the grid."""
     shape: tuple[int, ...]
     """The shape of a value that is not on the grid."""

@@ -19,7 +19,7 @@ from .tendencies import Assignments
 
 def placement_of(array: GridArray, fields: Mapping[str, Placement]) -> Placement:
     """A scheme's arrays share their field's walls. A diagnostic or a mask has none."""
-    return fields.get(array.field) or Placement.without_conditions(array.location)
+    return fields.get(array.field) or Placement.without_conditions(array.place)
 
 
 def assigning_stage(
@@ -33,16 +33,18 @@ def assigning_stage(
     grid, lifter = equations.grid, Lifter(equations.model, time)
     written = {*assigned, *(target for each in solves for target in each.targets)}
     last: list[Operation] = [_solve(equations, lifter, each, written) for each in solves]
-    if assigned:
-        outputs: dict[Quantity, Node] = {a: lifter.plain(node) for a, node in assigned.items()}
-        fields = {} if on_pinned_faces else equations.fields
-        targets = [placement_of(array, fields) for array in assigned]
+    fields, computes = {} if on_pinned_faces else equations.fields, list[Operation]()
+    # Those with more axes go first, since only they can read the others directly.
+    for axes in sorted({array.axes for array in assigned}, key=lambda a: (-len(a), sorted(a))):
+        arrays = [array for array in assigned if array.axes == axes]
+        outputs: dict[Quantity, Node] = {array: lifter.plain(assigned[array]) for array in arrays}
+        targets = [placement_of(array, fields) for array in arrays]
         high_faces = tuple(
             any(computed_range(grid, target, axis)[1] == line.cells for target in targets)
             for axis, line in enumerate(grid.axes)
         )
-        last.insert(0, Compute(outputs, high_faces))
-    return make_stage(time, (*lifter.operations, *last), len(grid))
+        computes.append(Compute(outputs, high_faces))
+    return make_stage(time, (*lifter.operations, *computes, *last), len(grid))
 
 
 def _solve(
@@ -53,10 +55,10 @@ def _solve(
     # What the rest of the item changes is copied first.
     others = [read(array) for array in written if array not in linear.targets]
     right = tuple(
-        lifter.on_grid(node, target.location, fresh=node in others)
+        lifter.on_grid(node, target.place, fresh=node in others)
         for node, target in zip(linear.right, linear.targets, strict=True)
     )
-    inverse = lifter.inverse(linear.system, linear.stencil)
+    inverse = lifter.inverse(linear.system, linear.stencil, linear.targets[0].axes)
     is_asked = any(target.field in equations.with_recorded_residual for target in linear.targets)
     return Solve(inverse, linear.system, right, linear.targets, is_asked)
 
@@ -66,7 +68,8 @@ def lower_wall(
 ) -> tuple[tuple[Operation, ...], WallValues]:
     """A field's boundary values on one wall at a stage's time, after the operations they need."""
     lifter = Lifter(equations.model, time)
-    values = equations.walls.get(field, {}).get(wall, MIRROR_VALUES)
+    walls = equations.exchanged[field][1] if field in equations.exchanged else {}
+    values = walls.get(wall, MIRROR_VALUES)
     plain = {name: lifter.plain(node) for name, node in values.items()}
     return lifter.operations, plain
 
@@ -79,7 +82,7 @@ def lower_query(equations: Equations, texts: Mapping[str, str], prefix: str = ""
         node = lifter.plain(node)
         operand = equations.scope.operand(text)
         if operand.place or node.axes:
-            answers[name] = Answer(lifter.on_grid(node, target.location), target.location, ())
+            answers[name] = Answer(lifter.on_grid(node, target.place), target.place, ())
         else:
             shape = (equations.scope.points[operand.points].count,) if operand.points else ()
             answers[name] = Answer(lifter.off_grid(node), None, shape)

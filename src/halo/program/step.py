@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import replace
-from functools import partial
 
-from ..kernel.graph import Node
-from ..language.quantities import GridArray
+from ..kernel.graph import Node, read
+from ..language.quantities import TIME, GridArray
 from .equations import Equations
 from .items import LoweredItem, affected_by
 from .schemes import Scheme
@@ -41,8 +40,7 @@ def step_stages(
         solved = {name for each in flattened([item]) for name in each.solved}
         if isinstance(item, Repeated):  # all its turns are one program
             advanced |= solved
-        of_item = item_stages(equations, (item,), equations.now)
-        stages += map_nested(partial(replace, wall_times=dict.fromkeys(advanced, end)), of_item)
+        stages += item_stages(equations, (item,), equations.now, advanced=advanced)
         advanced |= solved
     return stages + item_stages(equations, constraints, end)
 
@@ -53,11 +51,17 @@ def item_stages(
     time: Node,
     weight: float = 1.0,
     estimates: Mapping[str, GridArray] | None = None,
+    advanced: Collection[str] = (),
 ) -> Nested[Stage]:
-    """A stage for each item. The last two arguments are those of `LoweredItem.after_stage`."""
+    """A stage for each item. The `weight` and the `estimates` are as for `LoweredItem.after_stage`.
+
+    The walls of the fields that are `advanced` are at the end of the step.
+    """
+    later = dict.fromkeys(advanced, read(TIME) + equations.dt)
 
     def stage(item: LoweredItem) -> Stage:
-        item = item.after_stage(weight, estimates or {})
-        return assigning_stage(equations, time, item.assigned, solves=item.solves)
+        item = item.after_stage(weight, estimates or {}, later)
+        made = assigning_stage(equations, time, item.assigned, solves=item.solves)
+        return replace(made, wall_times=dict.fromkeys(advanced, time_at(equations.dt, 1)))
 
     return map_nested(stage, items)

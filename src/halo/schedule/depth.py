@@ -43,8 +43,10 @@ def depth_of(stages: Sequence[Stage], repeats: int, split: Decomposition) -> Dep
     """Work back from the last stage, which computes only the block's own points."""
     ndim = len(split.counts)
     axes = {axis for axis, count in enumerate(split.counts) if count > 1}
-    if repeats > 1 and ndim > 1 and not wall_sides(split.grid.axes[0]):
-        axes.add(0)  # else a step's first row would have to wait for the last row of the one before
+    own = sorted({axis for stage in stages for array in stage.arrays for axis in array.axes})
+    if repeats > 1 and len(own) > 1 and not wall_sides(split.grid.axes[own[0]]):
+        # Otherwise a step's first row would have to wait for the last row of the one before.
+        axes.add(own[0])
     is_deep, none = np.array([[axis in axes] for axis in range(ndim)]), np.zeros((ndim, 2), int)
     widths = [
         {name: np.where(is_deep, reach.widths, 0) for name, reach in stage.reads.items()}

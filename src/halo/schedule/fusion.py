@@ -22,42 +22,52 @@ class BoxedPass(NamedTuple):
     work: Pass
     boxes: list[NDArray[np.int64]]
     """For each axis, the first index and the end: by block along that axis, and by repeat."""
+    axes: frozenset[int]
+    """Those of the arrays that it writes."""
 
 
 def boxed_kernel(
     storage: Storage,
     outputs: Mapping[str, Node],
+    axes: frozenset[int],
     high_faces: Sequence[bool],
     margins: Sequence[Layers],
+    beyond_walls: bool = False,
 ) -> BoxedPass:
     """A kernel over each block's own points, and in each repeat over a margin of ghosts."""
     boxes = []
     for axis, sizes in enumerate(storage.decomposition.sizes):
+        if axis not in axes:
+            boxes.append(np.tile([0, 1], (len(sizes), len(margins), 1)))
+            continue
         line = storage.grid.axes[axis]
         beyond = np.tile([margin[axis] for margin in margins], (len(sizes), 1, 1))
         if is_end(line, LOW):
-            beyond[0, :, LOW] = 0
+            beyond[0, :, LOW] *= beyond_walls
         if is_end(line, HIGH):
-            beyond[-1, :, HIGH] = high_faces[axis]
+            beyond[-1, :, HIGH] = beyond[-1, :, HIGH] * beyond_walls + high_faces[axis]
         ends = [-beyond[..., LOW], sizes[:, None] + beyond[..., HIGH]]
         boxes.append(storage.start[axis] + np.stack(ends, axis=-1))
     start = tuple(int(each.min()) for each in boxes)
     size = tuple(int(each.max() - each.min()) for each in boxes)
-    return BoxedPass(Kernel(tuple(outputs.items()), storage.shape, start, size), boxes)
+    kernel = Kernel(tuple(outputs.items()), storage.shape_along(axes), start, size)
+    return BoxedPass(kernel, boxes, axes)
 
 
-def boxed_fill(storage: Storage, fill: Fill, repeats: int, wall: int | None = None) -> BoxedPass:
+def boxed_fill(
+    storage: Storage, fill: Fill, axes: frozenset[int], repeats: int, wall: int | None = None
+) -> BoxedPass:
     """A fill on every block, or only on those that touch the `wall` on one side of its axis."""
     along = zip(fill.start, fill.size, storage.decomposition.counts, strict=True)
     boxes = [np.tile([start, start + size], (count, repeats, 1)) for start, size, count in along]
     if wall is not None:
         other_blocks = slice(1, None) if wall == LOW else slice(-1)
         boxes[fill.axis][other_blocks] = fill.start[fill.axis]  # an empty range
-    return BoxedPass(fill, boxes)
+    return BoxedPass(fill, boxes, axes)
 
 
 class Fuser:
-    """Collects a list of instructions, in which consecutive passes become one sweep."""
+    """Collects instructions, in which consecutive passes along the same axes become one sweep."""
 
     def __init__(self, dependence: Dependence, repeats: int = 1) -> None:
         self._dependence, self._repeats = dependence, repeats
@@ -66,6 +76,8 @@ class Fuser:
 
     def add(self, item: Instruction | Repeated[Instruction] | BoxedPass) -> None:
         if isinstance(item, BoxedPass):
+            if self._passes and self._passes[-1].axes != item.axes:
+                self._end_sweep()
             self._passes.append(item)
         else:
             self._end_sweep()
@@ -78,7 +90,7 @@ class Fuser:
     def _end_sweep(self) -> None:
         if not self._passes:
             return
-        passes, boxes = zip(*self._passes, strict=True)
+        passes, boxes, axes = zip(*self._passes, strict=True)
         clipped = tuple(
             frozenset(axis for axis, along in enumerate(own) if (along != along[0, 0]).any())
             for own in boxes
@@ -89,5 +101,5 @@ class Fuser:
             stacked = frozenset(n for n in names if self._dependence.of(n) is Varies.WITH_TIME)
         by_axis = (np.stack(along, axis=2).astype(np.int32) for along in zip(*boxes, strict=True))
         sweep = Sweep(passes, clipped, self._repeats, stacked)
-        self._instructions.append(RunSweep(sweep, tuple(by_axis)))
+        self._instructions.append(RunSweep(sweep, axes[0], tuple(by_axis)))
         self._passes = []

@@ -21,10 +21,12 @@ def halos_for(program: Program, stage: Stage, filled: Collection[str] = ()) -> d
     """The halo of each array that the stage must exchange. Those already `filled` need none."""
     halos = {}
     for name, reach in stage.reads.items():
+        if name in filled:
+            continue
         placement = program.placements[name]
         has_conditions = program.arrays[name].role is not Role.TENDENCY
         needs_wall_faces = has_conditions and has_derived_points(program.grid, placement)
-        if name not in filled and (needs_wall_faces or not reach.is_pointwise):
+        if needs_wall_faces or not reach.is_pointwise:
             walled = _with_every_wall(program.grid, placement)
             halos[name] = Halo(walled, reach.widths, reach.corners)
     return halos
@@ -61,7 +63,7 @@ def fitted(halo: Halo, split: Decomposition) -> Halo:
 def _with_every_wall(grid: Grid, placement: Placement) -> Placement:
     """The placement with a harmless rule on each wall that has none."""
     rules = [list(pair) for pair in placement.rules]
-    for axis, line in enumerate(grid.axes):
-        for side in wall_sides(line):
+    for axis in placement.axes:
+        for side in wall_sides(grid.axes[axis]):
             rules[axis][side] = rules[axis][side] or MIRROR
     return replace(placement, rules=tuple((pair[LOW], pair[HIGH]) for pair in rules))

@@ -28,6 +28,10 @@ class Dependence:
         """`changing` names the arrays on the grid that are not the same at every step."""
         self._known = {STEP.name: Varies.WITH_TIME} | dict.fromkeys(changing, Varies.WITH_STATE)
 
+    def stop_clock(self) -> None:
+        """For a loop that takes no time, as the turns of a repeat do."""
+        del self._known[STEP.name]
+
     def of(self, name: str) -> Varies:
         return self._known.get(name, Varies.NEVER)
 

@@ -11,9 +11,11 @@ from numpy.typing import NDArray
 
 from ..exchange.plan import Halo, Plan
 from ..exchange.transfers import Message
+from ..kernel.graph import Quantity
 from ..kernel.sweep import Sweep
+from ..parallel.storage import Storage
 from ..program.operations import Operation, Solve
-from ..program.stage import Nested, flattened
+from ..program.stage import Nested, Repeated, flattened
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,8 +32,28 @@ class RunSweep:
     """Has the back end run a sweep."""
 
     sweep: Sweep
+    axes: frozenset[int]
+    """Those of the arrays that it writes."""
     boxes: tuple[NDArray[np.int32], ...]
     """For each axis, the ranges to compute: by block along that axis, by repeat and by pass."""
+
+
+@dataclass(frozen=True, eq=False)
+class Rounds(Repeated["Instruction"]):
+    """A repeat whose items take several of its turns at once, on one exchange of deep halos."""
+
+    turns: tuple[int, ...]
+    """How many they take, in each round."""
+
+
+@dataclass(frozen=True, eq=False)
+class Widened(Repeated["Instruction"]):
+    """Instructions that work on copies of their arrays, in a storage that has deep halos."""
+
+    storage: Storage
+    given: tuple[Quantity, ...]
+    """All that they read or write, but for profiles."""
+    assigned: frozenset[str]
 
 
 Instruction = Exchange | RunSweep | Operation
@@ -51,6 +73,8 @@ class Routine:
     """The most steps that one pass through the body takes."""
     halos: tuple[Mapping[str, Halo], ...]
     """For each stage that needs ghosts, those that it needs of each array."""
+    exchange_count: int
+    """How often a pass through the body fetches ghosts, whether or not a split needs messages."""
 
     @property
     def sweeps(self) -> list[Sweep]:
@@ -72,8 +96,12 @@ class Routine:
 def written_by(instructions: Nested[Instruction]) -> set[str]:
     """The names of all that the sweeps, the exchanges and the solves among these write."""
     names = set[str]()
-    for each in flattened(instructions):
-        if isinstance(each, RunSweep):
+    for each in instructions:
+        if isinstance(each, Widened):
+            names.update(each.assigned)
+        elif isinstance(each, Repeated):
+            names.update(written_by(each.items))
+        elif isinstance(each, RunSweep):
             names.update(each.sweep.written)
         elif isinstance(each, Exchange):
             names.update(each.plan.written)

@@ -4,13 +4,12 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
 from ..backends.backend import Backend
-from ..grid.topology import HIGH, is_end, wall_sides
-from ..kernel.reach import Reach, Widths, widest
+from ..kernel.reach import Reach, widest
 from ..kernel.sweep import Kernel
 from ..parallel.decomposition import Decomposition, decompose
 from ..parallel.storage import Storage
@@ -19,6 +18,8 @@ from ..program.stage import Query, Stage, halo_widths, stencil_widths
 from .builder import RoutineBuilder
 from .depth import Depth
 from .halos import steady_stage, touched_by
+from .padding import storage_for
+from .repeats import add_nested
 from .routine import Routine
 from .temporal_blocking import blocking_depth, steps_per_exchange
 
@@ -49,11 +50,11 @@ class Schedule:
 def make_schedule(program: Program, split: Decomposition, backend: Backend) -> Schedule:
     steps = steps_per_exchange(program, split, backend.costs)
     depth = blocking_depth(program, split, steps)
-    storage = _storage(split, program.stencil_reach, backend, depth)
+    storage = storage_for(split, program.stencil_reach, backend, depth)
     steady, changing = program.steady, touched_by(program, program.step)
 
     step = RoutineBuilder(program, storage, changing)
-    step.add_nested(program.nested_step, steady)
+    add_nested(step, program.nested_step, steady)
     single = deep = step.finish()
 
     deepen = RoutineBuilder(program, storage)
@@ -80,7 +81,7 @@ def make_schedule(program: Program, split: Decomposition, backend: Backend) -> S
 
     diagnose = RoutineBuilder(program, storage)
     diagnose.add_stages([program.diagnostics], steady)
-    diagnose.add_stages([program.wall_masks], steady)  # the exchange has unmasked the wall faces
+    diagnose.add_stages([program.wall_faces], steady)  # the exchange has run over them
 
     # Only a scheme's history may be cut down, since nothing outside the loop reads its ghosts.
     trimmable = backend.trimmable([each for sweep in single.sweeps for each in sweep.passes])
@@ -109,9 +110,9 @@ def schedule_start(schedule: Schedule, given: Collection[str]) -> Routine:
     start.add_slack()
     start.add_stages([steady_stage(program)])
     if program.initial_constraints:
-        start.add_nested(program.initial_constraints, program.steady)
+        add_nested(start, program.initial_constraints, program.steady)
         start.add_wall_faces(name for name in program.fields if name not in program.steady)
-    start.add_stages([program.wall_masks], program.steady)
+    start.add_stages([program.wall_faces], program.steady)
     return start.finish()
 
 
@@ -123,7 +124,7 @@ def schedule_query(schedule: Schedule, query: Query) -> tuple[Routine, Storage]:
     decompose(program.grid, split.blocks, [max(sides) for sides in halo])  # or refuse the blocks
     reach = widest([program.stencil_reach, stencil_widths([query.stage], ndim)], ndim)
     if reach != program.stencil_reach:
-        storage = _storage(split, reach, schedule.backend)
+        storage = storage_for(split, reach, schedule.backend)
     builder = RoutineBuilder(program, storage)
     builder.add_stages([query.stage])
     return builder.finish(), storage
@@ -131,22 +132,7 @@ def schedule_query(schedule: Schedule, query: Query) -> tuple[Routine, Storage]:
 
 def _add_settling(builder: RoutineBuilder, program: Program) -> None:
     builder.add_wall_faces(name for name in program.fields if name not in program.steady)
-    builder.add_stages([program.wall_masks], program.steady)
-
-
-def _storage(
-    split: Decomposition, reach: Widths, backend: Backend, depth: Depth | None = None
-) -> Storage:
-    """Room for the stencils, for the margins of temporal blocking, and for the back end."""
-    padding = np.array(reach)
-    for axis, line in enumerate(split.grid.axes):
-        if wall_sides(line) and padding[axis].any():  # a wall may mirror the first far ghost
-            padding[axis] = np.maximum(padding[axis], 1)
-    margins = [margin for of_repeat in depth.margins for margin in of_repeat] if depth else []
-    padding += np.max(margins, axis=0) if margins else 0
-    wall_face = tuple(is_end(line, HIGH) for line in split.grid.axes)
-    storage = Storage(split, tuple(map(tuple, padding.tolist())), wall_face)
-    return replace(storage, padding=backend.padding(storage.capacity, storage.padding, reach))
+    builder.add_stages([program.wall_faces], program.steady)
 
 
 def _deepening_stage(program: Program, depth: Depth, changing: Collection[str]) -> Stage:

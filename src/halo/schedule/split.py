@@ -21,10 +21,10 @@ def transport_for(model: Model, chosen: str | None) -> str:
 def split_model(
     model: Model, chosen: BlockRequest | None, offered: Callable[[], range]
 ) -> Decomposition:
-    widths = program_of(model).narrowest_blocks
+    widths, whole = program_of(model).narrowest_blocks, program_of(model).line_axes
     if chosen is not None:
-        return choose_decomposition(model.grid, check_blocks(chosen), widths, offered)
+        return choose_decomposition(model.grid, check_blocks(chosen), widths, offered, whole)
     if model.run.blocks is None:
-        return choose_decomposition(model.grid, None, widths, offered)
+        return choose_decomposition(model.grid, None, widths, offered, whole)
     with model._source.blame(), under("run", "blocks"):
-        return choose_decomposition(model.grid, model.run.blocks, widths, offered)
+        return choose_decomposition(model.grid, model.run.blocks, widths, offered, whole)

@@ -17,7 +17,7 @@ from ..grid.topology import SIDE_NAMES
 from ..kernel.reach import widest
 from ..language.quantities import GridArray, Role
 from ..program.program import Program
-from ..program.stage import Nested, Stage, counted
+from ..program.stage import counted
 from ..solvers.system import System
 from .halos import halos_for, steady_stage
 from .routine import Exchange, Routine
@@ -49,7 +49,7 @@ def summarise(schedule: Schedule) -> dict[str, Any]:
         "widths": {n: dict(zip(grid, map(list, each), strict=True)) for n, each in widths.items()},
         "corners": [name for name, each in halos.items() if any(halo.corners for halo in each)],
         "exchanged_once": [_owner(program, program.arrays[name]) for name in once],
-        "exchanges_per_step": _exchange_count(program, program.nested_step),
+        "exchanges_per_step": schedule.step.exchange_count,
         "messages": step.pop("list"),
         **{f"{key}_per_step": value for key, value in step.items()},
         "steps_per_exchange": in_a_run.steps,
@@ -66,12 +66,6 @@ def _solve(system: System) -> dict[str, Any]:
         "tolerance": None if system.is_direct else system.tolerance,
         "max_iterations": None if system.is_direct else system.max_iterations,
     }
-
-
-def _exchange_count(program: Program, stages: Nested[Stage]) -> int:
-    return sum(
-        times for stage, times in counted(stages) if halos_for(program, stage, program.steady)
-    )
 
 
 def _smallest_length(grid: Grid, axis: int) -> float:
@@ -106,9 +100,7 @@ def _traffic(schedule: Schedule, routine: Routine) -> dict[str, Any]:
                     "exchange": exchange.number,
                     "axis": program.grid.names[message.axis],
                     "fills": "fold" if is_fold else SIDE_NAMES[message.side],
-                    "fields": [
-                        *dict.fromkeys(_label(program, program.arrays[s.array]) for s in strips)
-                    ],
+                    "fields": [*dict.fromkeys(_label(program, s.array) for s in strips)],
                     "layers": max(strip.layers for strip in strips),
                     "bytes": message.elements * itemsize,
                     "senders": len(senders),
@@ -130,5 +122,7 @@ def _owner(program: Program, array: GridArray) -> str:
     return next(f"mask of {name}" for name, mask in program.masks.items() if mask == array)
 
 
-def _label(program: Program, array: GridArray) -> str:
+def _label(program: Program, name: str) -> str:
+    if (array := program.arrays.get(name)) is None:
+        return name if name in program.model.inputs else "intermediates"
     return "history" if array.role is Role.TENDENCY else _owner(program, array)

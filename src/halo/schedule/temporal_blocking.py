@@ -12,7 +12,7 @@ from ..grid.fold import fold_axes
 from ..kernel.graph import Shift, in_order, reads
 from ..language.quantities import GridArray
 from ..parallel.decomposition import Decomposition
-from ..program.operations import Operation
+from ..program.operations import AlongAxis, Operation
 from ..program.program import Program
 from ..program.stage import Repeated
 from .depth import Depth, depth_of, too_narrow
@@ -60,6 +60,10 @@ def _need_of_exchanges(program: Program) -> str:
         return "a solve takes exchanges in every step"
     if any(isinstance(item, Repeated) for item in program.nested_step):
         return "a repeat takes an exchange in every turn"
+    if any(isinstance(each, AlongAxis) for stage in program.step for each in stage.operations):
+        return "these equations work along a whole axis, which takes an exchange in every step"
+    if any(program.placements[name].absent for name in touched_by(program, program.step)):
+        return "a changing field with fewer axes takes an exchange in every step"
     if _reads_whole_state(program):
         return "these equations reduce over the whole grid, which takes an exchange in every step"
     return ""

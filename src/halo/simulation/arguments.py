@@ -13,12 +13,13 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 from jax.typing import ArrayLike
+from numpy.typing import NDArray
 
 from ..data.matching import time_tolerance
 from ..declare.model import ModelDeclaration
 from ..errors import InputError, suggest
 from ..files.data import Data
-from ..grid.grid import shape_at
+from ..grid.grid import describe_axes, shape_at
 from ..jax_support.tracing import is_traced
 from ..parallel.blocks import Blocks
 from ..program.program import Program
@@ -81,25 +82,39 @@ def scattered_field(program: Program, blocks: Blocks, name: str, whole: Any) -> 
     """A whole array that replaces a field's initial value, as blocks."""
     if name not in program.fields:
         raise InputError(f"there is no field '{name}'", suggest(name, program.fields))
-    location, dtype = program.fields[name].location, program.model.dtype
+    field, dtype = program.fields[name], program.model.dtype
     if hasattr(whole, "coords"):  # xarray's, whose dimensions may be in any order
-        matched = program.matcher.match(Data(array=whole), ("fields", name), location)
-        every = [np.arange(count) for count in shape_at(program.grid, location)]
-        whole = matched.read_at_start(every, dtype)
+        whole = _in_order_of_axes(program, name, whole)
     if np.ma.is_masked(whole):
         whole = whole.astype(float).filled(np.nan)
     array = whole if isinstance(whole, Array) else np.asarray(whole)
     if array.dtype.kind in "cOSUMm":
         raise InputError(f"the array for {name} is of type {array.dtype}", "Give real numbers.")
-    if array.ndim > len(program.grid):
+    if array.ndim > len(field.axes):
+        owner = "field has axes" if field.absent else "grid"
         raise InputError(
-            f"the array for {name} has shape {array.shape}, with more dimensions than the grid",
+            f"the array for {name} has shape {array.shape}, with more dimensions than the {owner}",
             "Pass one array, and use jax.vmap for an ensemble.",
         )
     if is_traced(array):  # a copy, since shard_map refuses a tangent that is still NumPy's
-        return blocks.scatter(name, jnp.array(array, dtype), location)
+        return blocks.scatter(name, jnp.array(array, dtype), field.place)
     with jax.ensure_compile_time_eval():
-        return blocks.scatter(name, np.asarray(array, dtype), location)
+        return blocks.scatter(name, np.asarray(array, dtype), field.place)
+
+
+def _in_order_of_axes(program: Program, name: str, labelled: Any) -> NDArray[Any]:
+    """The values of an xarray array, at each point of a field."""
+    grid, field = program.grid, program.fields[name]
+    matched = program.matcher.match(Data(array=labelled), ("fields", name), field.location)
+    if extra := field.absent.intersection(matched.dimensions.axes):
+        raise InputError(
+            f"the array for {name} varies along {describe_axes(grid, extra)}, "
+            "and the field does not",
+            "Select one layer of it, or take its mean.",
+        )
+    counts = enumerate(shape_at(grid, field.location))
+    every = [np.arange(count if axis in field.axes else 1) for axis, count in counts]
+    return matched.read_at_start(every, program.model.dtype).reshape(shape_at(grid, field.place))
 
 
 def checked_steps(program: Program, state: State, steps: Any) -> int:

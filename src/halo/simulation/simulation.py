@@ -162,7 +162,7 @@ class Simulation:
                 "Use evaluate(name, state), which gives a whole array too.",
             )
         return {
-            name: self._blocks.gather(state.fields[name], placement.location)
+            name: self._blocks.gather(state.fields[name], placement.place)
             for name, placement in self._program.fields.items()
         }
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -16,11 +16,11 @@ from ..interpreter.graphs import Graphs
 from ..interpreter.interpreter import Interpreter, picked
 from ..language.quantities import TIME_STEP, Parameter
 from ..parallel.blocks import Blocks
+from ..parallel.repadding import repadded, whole
 from ..program.stage import Answer, Query
 from ..schedule.routine import Routine
 from ..schedule.schedule import Schedule
 from .loops import Loop, RecordingLoop, ReversibleLoop, RoundLoop
-from .repadding import repadded, whole
 from .reports import blank_reports
 from .state import Arrays, Parameters, State
 
@@ -40,7 +40,7 @@ class Stepper:
         self.schedule, self._program, self._blocks = schedule, schedule.program, blocks
         model = self._program.model
         self._graphs = Graphs(blocks, schedule.backend, np.dtype(model.dtype))
-        places = {name: each.location for name, each in self._program.fields.items()}
+        places = {name: each.place for name, each in self._program.fields.items()}
         carried = (
             self._program.history,
             self._program.stored_masks,
@@ -56,12 +56,13 @@ class Stepper:
         """The state at step 0, by the routine from `schedule_start` for the fields `given`."""
         program = self._program
 
+        def zeros(names: Iterable[str]) -> Arrays:
+            shapes = {n: self._blocks.storage.shape_along(program.arrays[n].axes) for n in names}
+            return {name: jnp.zeros(shape, self._graphs.dtype) for name, shape in shapes.items()}
+
         def on_block(state: State) -> _Result:
-            zeros = jnp.zeros(self._blocks.storage.shape, self._graphs.dtype)
-            fields = dict.fromkeys(program.fields, zeros) | state.fields
-            history, masks = (
-                dict.fromkeys(n, zeros) for n in (program.history, program.stored_masks)
-            )
+            fields = zeros(program.fields) | state.fields
+            history, masks = zeros(program.history), zeros(program.stored_masks)
             state = replace(state, fields=fields, history=history, masks=masks)
             return _Result(_updated(state, self._run(routine, state)))
 
@@ -133,7 +134,10 @@ class Stepper:
 
         def on_block(state: State) -> _Result:
             old, new = self._blocks.storage, blocks.storage
-            arrays = {n: repadded(a, old, new) for n, a in (state.fields | state.masks).items()}
+            arrays = {
+                name: repadded(array, self._program.arrays[name].axes, old, new)
+                for name, array in (state.fields | state.masks).items()
+            }
             values = self._values(state) | arrays
             values = Interpreter(routine, graphs, values, state.clock)({}, state.clock)
             return _Result(
@@ -230,8 +234,8 @@ def _answers(query: Query, graphs: Graphs, values: Arrays) -> Arrays:
 
     def shared(answer: Answer) -> Array:
         value = graphs.value(answer.quantity, values)
-        if answer.location is None:
+        if answer.place is None:
             return jnp.broadcast_to(value, answer.shape)
-        return whole(graphs.blocks, value, answer.location)
+        return whole(graphs.blocks, value, answer.place)
 
     return {name: shared(answer) for name, answer in query.answers.items()}

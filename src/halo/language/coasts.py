@@ -240,7 +240,8 @@ class Coasts:
             return Symmetry(quantity.location[axis], 1)
         if isinstance(quantity, Coordinate):
             return Symmetry(quantity.on_faces)
-        assert isinstance(quantity, GridArray)
+        if not isinstance(quantity, GridArray):
+            return Symmetry()
         on_faces = quantity.location[axis]
         if quantity.role is Role.MASK:
             return Symmetry(on_faces, 1)

@@ -85,6 +85,7 @@ def make_schedule(program: Program, split: Decomposition, backend: Backend) -> S
 
     # Only a scheme's history may be cut down, since nothing outside the loop reads its ghosts.
     trimmable = backend.trimmable([each for sweep in single.sweeps for each in sweep.passes])
+    history = [name for name in program.history if not program.placements[name].absent]
     return Schedule(
         program,
         backend,
@@ -96,7 +97,7 @@ def make_schedule(program: Program, split: Decomposition, backend: Backend) -> S
         settle=settle.finish(),
         refresh=refresh.finish(),
         diagnose=diagnose.finish(),
-        trimmed={name: trimmable[name] for name in program.history if name in trimmable},
+        trimmed={name: trimmable[name] for name in history if name in trimmable},
     )
 
 

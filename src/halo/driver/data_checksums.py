@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..files.data import Data
+from ..grid.grid import location_of
 from ..model import program_of
 from ..output.checksums import Checked, add_up, checksum
 from ..output.shares import Region, overlap, region_from, within
@@ -50,7 +51,8 @@ def _input_parts(setup: Setup, start: State, name: str, records: int) -> Parts:
             yield (slice(0, records),), np.array(dimensions.times[:records], np.float64)
         # Along an axis that the input lacks, every block has the same values. The first counts.
         if not any(storage.decomposition.position(rank)[axis] for axis in lacking):
-            stored, whole = map(list, storage.owned(rank, tuple(map(bool, dimensions.place))))
+            owned = storage.owned(rank, location_of(dimensions.place))
+            stored, whole = list(owned[0]), list(owned[1])
             for axis in lacking:
                 stored[axis] = whole[axis] = slice(0, 1)
             values = block[:records] if dimensions.times else block
@@ -60,11 +62,12 @@ def _input_parts(setup: Setup, start: State, name: str, records: int) -> Parts:
 
 def _initial_parts(setup: Setup, start: State, name: str) -> Parts:
     """A field's values, but for those on the walls, which its conditions may have replaced."""
-    location = program_of(setup.model).fields[name].location
+    place = program_of(setup.model).fields[name].place
     inside = tuple(
         slice(1 if on_faces and not axis.periodic else 0, axis.cells)
-        for axis, on_faces in zip(setup.model.grid.axes, location, strict=True)
+        for axis, on_faces in zip(setup.model.grid.axes, place, strict=True)
+        if on_faces is not None
     )
-    for _, region, values in setup.blocks.shares(start.fields[name], location):
-        if part := overlap(region, inside):
+    for _, region, values in setup.blocks.shares(start.fields[name], place):
+        if (part := overlap(region, inside)) is not None:
             yield part, values[within(part, region)]

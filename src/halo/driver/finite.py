@@ -10,7 +10,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from ..grid.axes import coordinates_at
+from ..grid.grid import describe_point
 from ..model import Model, program_of
 from ..output.shares import slabs, within
 from ..parallel.blocks import Blocks
@@ -25,13 +25,11 @@ class Fault(NamedTuple):
 
     def describe(self, model: Model, when: str) -> str:
         name, placement = list(program_of(model).fields.items())[self.field]
-        along = zip(model.grid.items(), placement.location, self.indices, strict=True)
-        place = ", ".join(
-            f"{axis} = {coordinates_at(line, on_faces, i):g}" for (axis, line), on_faces, i in along
-        )
-        return (
-            f"{name} is not finite ({self.value}) {when}, at {place} (index {list(self.indices)})"
-        )
+        fault = f"{name} is not finite ({self.value}) {when}"
+        if not placement.axes:
+            return fault
+        point = describe_point(model.grid, placement.place, self.indices)
+        return f"{fault}, at {point} (index {list(self.indices)})"
 
 
 def own_faults(model: Model, blocks: Blocks, fields: Mapping[str, Array]) -> list[Fault]:
@@ -41,7 +39,7 @@ def own_faults(model: Model, blocks: Blocks, fields: Mapping[str, Array]) -> lis
         # The host reads a CPU's arrays where they lie, but would have to copy an accelerator's.
         if jax.default_backend() != "cpu" and jnp.isfinite(fields[name]).all():
             continue
-        for _, region, block in blocks.shares(fields[name], placement.location):
+        for _, region, block in blocks.shares(fields[name], placement.place):
             for part in slabs(region):
                 values = block[within(part, region)]
                 if not (finite := np.isfinite(values)).all():

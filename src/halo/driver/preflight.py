@@ -100,8 +100,9 @@ def require_agreement(
 
 def state_bytes(model: Model, blocks: Blocks) -> int:
     """The size of the fields, the scheme's arrays and the recorded definitions, on all blocks."""
-    arrays = len(program_of(model).placements) * blocks.storage.decomposition.size
-    return arrays * math.prod(blocks.storage.shape) * np.dtype(model.dtype).itemsize
+    storage, placements = blocks.storage, program_of(model).placements.values()
+    values = sum(math.prod(storage.shape_along(each.axes)) for each in placements)
+    return values * storage.decomposition.size * np.dtype(model.dtype).itemsize
 
 
 def _require_memory(model: Model, blocks: Blocks) -> None:

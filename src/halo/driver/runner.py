@@ -13,7 +13,7 @@ import numpy as np
 from jax import Array
 from numpy.typing import NDArray
 
-from ..grid.grid import Location
+from ..grid.grid import Place
 from ..model import program_of
 from ..output.checkpoint import shares_of
 from ..output.shares import Share
@@ -25,8 +25,8 @@ from ..stepping.stepper import Stepper
 from .finite import Fault, own_faults
 from .setup import Setup
 
-Loader = Callable[[str, Location], Array]
-"""Gives a saved array, by its name and location."""
+Loader = Callable[[str, Place], Array]
+"""Gives a saved array, by its name and place."""
 
 _MOST_SAMPLES = 2**14
 _MOST_SERIES_VALUES = 2**21
@@ -69,7 +69,7 @@ class Runner:
         self._model, self._blocks = setup.model, setup.blocks
         program, stepper = program_of(self._model), setup.stepper
         saved = (*program.fields, *program.history)
-        self._saved = {name: program.placements[name].location for name in saved}
+        self._saved = {name: program.placements[name].place for name in saved}
         self._has_definitions = any(name not in program.fields for name in program.recorded)
         self.most_steps = _most_samples(program) if program.series else 2**30
         if setup not in _compiled:
@@ -83,10 +83,10 @@ class Runner:
 
     def restore(self, step: int, load: Loader, reports: Mapping[str, float]) -> None:
         """Put saved arrays in the place of the state's own. Call `start` first."""
-        for name, location in self._saved.items():
+        for name, place in self._saved.items():
             arrays = self.state.fields if name in self.state.fields else self.state.history
             del arrays[name]
-            arrays[name] = load(name, location)
+            arrays[name] = load(name, place)
         restored = {
             name: jnp.asarray(reports.get(name, blank), blank.dtype)
             for name, blank in blank_reports(program_of(self._model)).items()

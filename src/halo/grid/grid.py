@@ -14,7 +14,7 @@ from pydantic_core import core_schema
 
 from ..errors import InputError, suggest, under
 from ..validation import Name, validate
-from .axes import Axis, DeclaredAxis, is_stretched, point_count, spacings_at
+from .axes import Axis, DeclaredAxis, coordinates_at, is_stretched, point_count, spacings_at
 from .geometry import Geometry, require_fitting_axes
 
 Location = tuple[bool, ...]
@@ -180,6 +180,14 @@ def shape_at(grid: Grid, place: Place) -> tuple[int, ...]:
 def describe_axes(grid: Grid, axes: Collection[int]) -> str:
     """Such as "y and x"."""
     return " and ".join(grid.names[axis] for axis in sorted(axes))
+
+
+def describe_point(grid: Grid, place: Place, indices: Sequence[int]) -> str:
+    """Such as "y = 0.5, x = 2", for an index along each axis that the place has."""
+    return ", ".join(
+        f"{grid.names[axis]} = {coordinates_at(grid.axes[axis], bool(place[axis]), index):g}"
+        for axis, index in zip(sorted(axes_at(place)), indices, strict=True)
+    )
 
 
 def parse_location(grid: Grid, at: str | Sequence[str]) -> Location:

@@ -33,11 +33,12 @@ from .conventions import (
     Attributes,
     Contents,
     Variable,
+    axes_among,
     degrees_of,
     dimensions_at,
     units_attribute,
 )
-from .measures import measures_at
+from .measures import area_axes, measures_at
 from .places import Places, polar_radius
 from .shares import Region
 
@@ -111,10 +112,20 @@ class _Description:
         self.attributes[DATASET][MEASURES_ATTRIBUTE] = json.dumps(index)
         for name, placement in self._program.recorded.items():
             here = index[" ".join(dimensions_at(grid, placement.location))]
-            whole = [kind for kind in (AREA, VOLUME) if len(here.get(kind, ())) == 1]
+            whole = [
+                kind
+                for kind in (AREA, VOLUME)
+                if len(here.get(kind, ())) == 1
+                and self._axes_of(kind, *here[kind]) <= placement.axes
+            ]
             if whole:
                 listed = " ".join(f"{kind}: {here[kind][0]}" for kind in whole)
                 self.attributes[name]["cell_measures"] = listed
+
+    def _axes_of(self, kind: str, name: str) -> set[int]:
+        """The axes that an area or a volume spans, and any other along which it varies."""
+        spanned = area_axes(self._grid) if kind == AREA else range(len(self._grid))
+        return {*spanned, *axes_among(self._grid, self._variables[name].dimensions)}
 
     def mark_angles(self) -> None:
         for axis, name in enumerate(self._grid):
@@ -128,6 +139,8 @@ class _Description:
         places, corners = Places(self._grid), {self._free_name("corners"): 4}
         names: dict[tuple[str, ...], list[str]] = {}
         for field, placement in self._program.recorded.items():
+            if placement.absent.intersection(places.axes):
+                continue
             location, sizes = placement.location, self._sizes(placement.location, places.axes)
             pair = names.setdefault(tuple(sizes), [])
             for which, angle in enumerate(() if pair else ("longitude", "latitude")):
@@ -143,10 +156,10 @@ class _Description:
         """The run writes their values. Each is named after the first variable that has it."""
         names: dict[str, str] = {}
         for field, placement in self._program.recorded.items():
-            if (mask := self._program.masks.get(field)) is None:
+            if (mask := self._program.masks.get(field)) is None or not placement.axes:
                 continue
             if mask.name not in names:
-                sizes = self._sizes(placement.location, range(len(self._grid)))
+                sizes = self._sizes(placement.location, sorted(placement.axes))
                 attributes = {"long_name": f"mask of {field}", "comment": "0 on land, otherwise 1"}
                 names[mask.name] = self._add(f"{field}_mask", sizes, attributes, None, np.int8)
             self.attributes[field][MASK_ATTRIBUTE] = names[mask.name]

@@ -7,7 +7,6 @@ makes that folder the checkpoint.
 from __future__ import annotations
 
 import contextlib
-import functools
 import shutil
 import zipfile
 from collections.abc import Collection, Iterable, Iterator, Mapping
@@ -21,7 +20,7 @@ from numpy.typing import NDArray
 
 from ..declare.outline import Outline
 from ..errors import InputError, RunError
-from ..grid.grid import Location
+from ..grid.grid import Place, axes_at
 from ..parallel.blocks import Blocks
 from ..parallel.collective import on_first, together
 from .checksums import Checked, add_up, checksum
@@ -55,10 +54,10 @@ class Manifest:
 
 
 def shares_of(
-    blocks: Blocks, arrays: Mapping[str, Array], locations: Mapping[str, Location]
+    blocks: Blocks, arrays: Mapping[str, Array], places: Mapping[str, Place]
 ) -> Iterable[Share]:
-    for name, location in locations.items():
-        for share in blocks.shares(arrays[name], location):
+    for name, place in places.items():
+        for share in blocks.shares(arrays[name], place):
             yield (name, *share)
 
 
@@ -112,21 +111,21 @@ class Checkpoints:
         on_first(self._blocks.transport, write, self._doing)
         return manifest
 
-    def load(self, manifest: Manifest, name: str, location: Location) -> Array:
+    def load(self, manifest: Manifest, name: str, place: Place) -> Array:
         """A saved array as blocks, whose ghosts and slack repeat real values."""
         folder = self._folder_of(manifest)
         pieces = [piece for piece in manifest.pieces if piece["array"] == name]
         storage, loaded = self._blocks.storage, []
 
         def block_of(rank: int) -> NDArray[Any]:
-            block = np.empty(storage.shape, manifest.identity["dtype"])
-            stored, whole = storage.owned(rank, location)
+            block = np.empty(storage.shape_along(axes_at(place)), manifest.identity["dtype"])
+            stored, whole = storage.owned(rank, place)
             with self._reading():
-                read_region(folder, pieces, whole, block[stored])
+                read_region(folder, pieces, whole, block[(..., *stored)])
             return _with_edges_repeated(block, stored)
 
-        place = functools.partial(self._blocks.transport.place, block_of)
-        together(self._blocks.transport, lambda: loaded.append(place()), f"read {folder}")
+        transport = self._blocks.transport
+        together(transport, lambda: loaded.append(transport.place(block_of)), f"read {folder}")
         return loaded[0]
 
     def checksums_as_record(self, manifest: Manifest, names: Collection[str]) -> dict[str, int]:
@@ -157,8 +156,9 @@ class Checkpoints:
         )
 
 
-def _with_edges_repeated(block: NDArray[Any], stored: tuple[slice, ...]) -> NDArray[Any]:
+def _with_edges_repeated(block: NDArray[Any], stored: tuple[slice | int, ...]) -> NDArray[Any]:
     for axis, span in enumerate(stored):
-        layers = np.moveaxis(block, axis, 0)
-        layers[: span.start], layers[span.stop :] = layers[span.start], layers[span.stop - 1]
+        if isinstance(span, slice):
+            layers = np.moveaxis(block, axis, 0)
+            layers[: span.start], layers[span.stop :] = layers[span.start], layers[span.stop - 1]
     return block

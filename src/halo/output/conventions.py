@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 import functools
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from importlib.metadata import version
 from typing import Any
@@ -16,7 +16,7 @@ from numpy.typing import ArrayLike, NDArray
 from ..declare.model import TOPOLOGY
 from ..declare.settings import step_count
 from ..grid.axes import coordinates_at, is_stretched, point_count
-from ..grid.grid import Grid, Location, shape_at
+from ..grid.grid import Grid, Location, Place, location_of, shape_at
 from ..model import Model, program_of
 from ..modelfile.saving import model_text
 from .shares import Region
@@ -103,10 +103,10 @@ def contents_of(model: Model, times: NDArray[np.float64]) -> Contents:
     fixed = {TIME: _coordinate(TIME, len(times), times.take, clock), **_grid_variables(model)}
     for name, placement in program.recorded.items():
         computed[name] = Variable(
-            (TIME, *dimensions_at(model.grid, placement.location)),
-            (len(times), *shape_at(model.grid, placement.location)),
+            (TIME, *dimensions_at(model.grid, placement.place)),
+            (len(times), *shape_at(model.grid, placement.place)),
             dtype,
-            _field_attributes(model, name, placement.location),
+            _field_attributes(model, name, placement.place),
         )
     samples, time_of_step = step_count(model._time) + 1, functools.partial(times_at, model)
     for name, points in program.series.items():
@@ -150,8 +150,18 @@ def _point_variables(model: Model, points: str) -> dict[str, Variable]:
     }
 
 
-def dimensions_at(grid: Grid, location: Location) -> tuple[str, ...]:
-    return tuple(map(_dimension, grid, location))
+def dimensions_at(grid: Grid, place: Place) -> tuple[str, ...]:
+    along = zip(grid, place, strict=True)
+    return tuple(_dimension(axis, on_faces) for axis, on_faces in along if on_faces is not None)
+
+
+def axes_among(grid: Grid, dimensions: Collection[str]) -> list[int]:
+    """The axes whose centres or faces are among these dimensions."""
+    return [
+        axis
+        for axis, name in enumerate(grid)
+        if any(_dimension(name, on_faces) in dimensions for on_faces in (False, True))
+    ]
 
 
 def _dimension(axis: str, on_faces: bool) -> str:
@@ -249,13 +259,19 @@ def _topology(grid: Grid) -> Attributes:
     }
 
 
-def _field_attributes(model: Model, name: str, location: Location) -> Attributes:
+def _field_attributes(model: Model, name: str, place: Place) -> Attributes:
+    attributes = {"long_name": name}
+    if None not in place:  # each of SGRID's locations has all the grid's axes
+        attributes |= {
+            "grid": TOPOLOGY,
+            "location": _sgrid_location(model.grid, location_of(place)),
+        }
     units = model.fields[name].units if name in model.fields else None
-    where = _sgrid_location([location[model.grid.names.index(n)] for n in axis_letters(model.grid)])
-    return {"long_name": name, "grid": TOPOLOGY, "location": where, **units_attribute(units)}
+    return attributes | units_attribute(units)
 
 
-def _sgrid_location(faces: list[bool]) -> str:
+def _sgrid_location(grid: Grid, location: Location) -> str:
+    faces = [location[grid.names.index(name)] for name in axis_letters(grid)]
     if all(faces):
         return "node"
     if not any(faces):

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from pathlib import Path
 
+from ..boundary.placement import Placement
 from ..declare.outline import Outline, describe_difference, outline
 from ..declare.settings import step_count
 from ..errors import InputError
-from ..grid.grid import describe_location
+from ..grid.grid import Grid, describe_location
 from ..model import Model, program_of
 from .checkpoint import Manifest
 
@@ -24,9 +25,15 @@ def identity_of(model: Model) -> Outline:
         if key.startswith("geometry.") or (key.startswith("inputs.") and key.endswith(".scalar")):
             identity[key] = value
     for name, placement in program.recorded.items():
-        identity[f"output.fields.{name}"] = f"at {describe_location(grid, placement.location)}"
+        where = f"at {describe_location(grid, placement.location)}"
+        if placement.absent:
+            where += f" with the axes {_listed_axes(grid, placement)}"
+        identity[f"output.fields.{name}"] = where
     for name, placement in program.fields.items():
         identity[f"fields.{name}.at"] = describe_location(grid, placement.location)
+        identity.pop(f"fields.{name}.axes", None)  # as written, they may be in any order
+        if placement.absent:
+            identity[f"fields.{name}.axes"] = _listed_axes(grid, placement)
     for name, points in program.series.items():
         identity[f"output.series.{name}"] = "one number"
         if points:
@@ -39,6 +46,10 @@ def identity_of(model: Model) -> Outline:
         "time.scheme": model._time.scheme,
         "tendencies": f"for [{', '.join(sorted(model.tendencies))}]",
     }
+
+
+def _listed_axes(grid: Grid, placement: Placement) -> str:
+    return f"[{', '.join(grid.names[axis] for axis in sorted(placement.axes))}]"
 
 
 def require_resumable(model: Model, manifest: Manifest, path: Path) -> None:

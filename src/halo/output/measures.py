@@ -42,13 +42,18 @@ def measures_at(grid: Grid, location: Location) -> Iterator[CellMeasure]:
         length = size(grid, location, [axis])
         yield CellMeasure(length_along(name), _parts(grid, length), units[axis])
     if len(grid) > 1:
-        across = [grid.names.index(name) for name in axis_letters(grid)][:2]
+        across = area_axes(grid)
         area = size(grid, location, across) * _share_inside(grid, location, across)
         yield CellMeasure(AREA, _parts(grid, area), _product([units[axis] for axis in across]))
     if len(grid) == 3 or grid.geometry.thickness:
         volume = cell_volume(grid, location) * _share_inside(grid, location, every_axis)
         left_out = [_shared(units)] * (3 - len(grid))
         yield CellMeasure(VOLUME, _parts(grid, volume), _product([*units, *left_out]))
+
+
+def area_axes(grid: Grid) -> list[int]:
+    """The two axes that a cell's area spans: X and Y, where the grid has those."""
+    return [grid.names.index(name) for name in axis_letters(grid)][:2]
 
 
 def _share_inside(grid: Grid, location: Location, axes: Sequence[int]) -> Measure:

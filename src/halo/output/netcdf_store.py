@@ -152,7 +152,7 @@ class NetcdfStore:
             for part in itertools.islice(slabs(region), self._process, None, self._processes):
                 yield part, file[name][part]
 
-    def open(self, recorded: Iterable[str]) -> None:
+    def open(self, shared: Iterable[str]) -> None:
         """The file stays open, since the library reads 4 MB of it whenever it opens it."""
         with _as_os_error():
             # With "s", the library keeps no copy of what another process may have changed.

@@ -60,6 +60,7 @@ def within(part: Region, whole: Region) -> Region:
 
 
 def overlap(one: Region, other: Region) -> Region | None:
+    """None if they share no point. The region of one number is an empty tuple."""
     pairs = zip(one, other, strict=True)
     common = tuple(slice(max(a.start, b.start), min(a.stop, b.stop)) for a, b in pairs)
     return common if all(span.start < span.stop for span in common) else None
@@ -77,7 +78,7 @@ def write_pieces(file: Path, shares: Iterable[Share]) -> list[Piece]:
             for slab in slabs(region):
                 member = f"{len(pieces)}.npy"
                 with archive.open(member, "w", force_zip64=True) as stream:
-                    np.save(stream, np.ascontiguousarray(values[within(slab, region)]))
+                    np.save(stream, np.asarray(values[within(slab, region)], order="C"))
                 start, stop = [span.start for span in slab], [span.stop for span in slab]
                 piece = Piece(array=name, start=start, stop=stop, file=file.name, member=member)
                 piece["crc"] = archive.getinfo(member).CRC
@@ -97,7 +98,7 @@ def read_region(folder: Path, pieces: Sequence[Piece], region: Region, out: NDAr
     filled = 0
     for piece in pieces:
         held = region_of(piece)
-        if common := overlap(held, region):
+        if (common := overlap(held, region)) is not None:
             out[within(common, region)] = read_piece(folder, piece)[within(common, held)]
             filled += size_of(common)
     if filled != out.size:

@@ -51,7 +51,7 @@ class OutputWriter:
         self._folder = RunFolder(path)
         self.checkpoints = Checkpoints(self._folder, blocks)
         self._store = _store_kind(path)(self._folder, blocks.storage, self._process, self.processes)
-        self._locations = {name: at.location for name, at in program_of(model).recorded.items()}
+        self._places = {name: at.place for name, at in program_of(model).recorded.items()}
         self._outline, self._identity = outline(model), identity_of(model)
         self.manifest: Manifest | None = None
         """Of the latest checkpoint."""
@@ -160,7 +160,7 @@ class OutputWriter:
             written = self._written(self.manifest.step)
             self.manifest = self.checkpoints.commit(replace(self.manifest, written=written))
         self._on_first(lambda: self._make_room(is_changed))
-        self._together(lambda: self._store.open(self._locations))
+        self._together(lambda: self._store.open([*self._places, *self._contents.masks().values()]))
         if unwritten is not None:
             self._in_turns(unwritten, self._store.write_masks)
 
@@ -171,10 +171,10 @@ class OutputWriter:
         if not variables and not earlier:
             return None
         arrays = {name: masks[program.masks[owner].name] for owner, name in variables.items()}
-        locations = {name: self._locations[owner] for owner, name in variables.items()}
+        places = {name: self._places[owner] for owner, name in variables.items()}
         shares = [
             (name, rank, region, values.astype(np.int8))
-            for name, rank, region, values in shares_of(self._blocks, arrays, locations)
+            for name, rank, region, values in shares_of(self._blocks, arrays, places)
         ]
 
         def by_owner(parts: Iterable[Mapping[str, int]]) -> dict[str, int]:
@@ -214,7 +214,7 @@ class OutputWriter:
 
     def write_record(self, arrays: Mapping[str, Array]) -> None:
         """Write the record that is due next."""
-        shares = list(shares_of(self._blocks, arrays, self._locations))
+        shares = list(shares_of(self._blocks, arrays, self._places))
         row, time = slice(self.records, self.records + 1), self._times[self.records]
         self._in_turns(shares, functools.partial(self._store.write_record, self.records, time))
         for name, _, region, values in shares:

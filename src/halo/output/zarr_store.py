@@ -21,7 +21,7 @@ from ..errors import InputError
 from ..files.completeness import blosc_is_cut_short
 from ..parallel.storage import Storage
 from .additions import Additions, describe_attribute, first_misfit
-from .conventions import DATASET, SERIES_TIME, TIME, Contents, Variable
+from .conventions import DATASET, SERIES_TIME, TIME, Contents, Variable, axes_among
 from .files import PARTIAL, flush_to_disk, read_json, write_json
 from .run_folder import NAME_IN_STORE, RunFolder
 from .shares import SLAB_POINTS, Region, Share, region_from, slabs, within
@@ -40,7 +40,7 @@ class ZarrStore:
         self._folder, self._path, self._storage = folder, folder.output, storage
         self._process, self._processes = process, processes
         self._arrays: dict[str, zarr.Array[Any]] = {}
-        self._turns: tuple[int, ...] = ()
+        self._turns: list[int] = []
         self._unflushed: set[str] = set()
 
     # On the first process.
@@ -125,7 +125,7 @@ class ZarrStore:
         self._write_json(".zgroup", {"zarr_format": _FORMAT})
         for name, variable in new.variables.items():
             (self._path / name).mkdir(exist_ok=True)
-            chunks = _chunks_of(variable, _chunk_shape(self._storage))
+            chunks = _chunks_of(variable, self._storage)
             self._write_json(f"{name}/.zarray", _description(variable, chunks))
         self._write_fixed(new)
         self._folder.write_notes(notes | {"arrays": list(new.variables)})
@@ -149,14 +149,11 @@ class ZarrStore:
             self._write(name, rest, np.full([span.stop - span.start for span in rest], np.nan))
         notes = self._folder.read_notes()
         self._folder.write_notes(notes | {"arrays": sorted({*notes["arrays"], *new.variables})})
-        # The processes take the same turns at a mask as at a record.
-        records = [self._array(name).chunks[1:] for name in new.computed_along(TIME)]
-        block = records[0] if records else _chunk_shape(self._storage)
         for name, variable in new.variables.items():
             # The library's own way to resize visits every chunk that could exist.
             chunks = self._array(name).chunks if name in stored.variables else None
             (self._path / name).mkdir(exist_ok=True)
-            description = _description(variable, chunks or _chunks_of(variable, block))
+            description = _description(variable, chunks or _chunks_of(variable, self._storage))
             self._write_json(f"{name}/.zarray", description)
         self._write_fixed(new)
 
@@ -206,10 +203,16 @@ class ZarrStore:
         for part in itertools.islice(parts, self._process, None, self._processes):
             yield part, self._read(name, part)
 
-    def open(self, recorded: Iterable[str]) -> None:
+    def open(self, shared: Iterable[str]) -> None:
+        """`shared` names the arrays of which each process writes a part."""
         self._arrays.clear()
-        for name in recorded:
-            self._turns = _turns(self._storage, self._array(name).chunks[1:])
+        grid, offsets = self._storage.grid, self._storage.decomposition.offsets
+        self._turns = [1] * len(grid)
+        for array in map(self._array, shared):
+            dimensions: Any = array.attrs[_DIMENSIONS]
+            axes = axes_among(grid, dimensions)
+            for axis, chunk in zip(axes, array.chunks[array.ndim - len(axes) :], strict=True):
+                self._turns[axis] = max(self._turns[axis], _most_sharers(offsets[axis], chunk))
 
     def close(self) -> None:
         """A chunk is open only while it is being written."""
@@ -265,12 +268,12 @@ class ZarrStore:
         return self._arrays[name]
 
 
-def _chunks_of(variable: Variable, block: tuple[int, ...]) -> tuple[int, ...]:
-    """`block` is the shape of a chunk of one record."""
+def _chunks_of(variable: Variable, storage: Storage) -> tuple[int, ...]:
     if variable.read and len(variable.shape) > 1:
         return tuple(span.stop for span in next(slabs(region_from(variable.shape))))
     if variable.read:
         return tuple(min(max(n, _SAMPLES_PER_CHUNK), SLAB_POINTS) for n in variable.shape)
+    block = _chunk_shape(storage, axes_among(storage.grid, variable.dimensions))
     if variable.dimensions[0] == TIME:
         return (1, *block)
     if variable.dimensions[0] != SERIES_TIME:  # a mask
@@ -313,22 +316,20 @@ def _cut_at_chunks(region: Region, chunks: Sequence[int]) -> Iterator[Region]:
     return itertools.product(*along)
 
 
-def _chunk_shape(storage: Storage) -> tuple[int, ...]:
+def _chunk_shape(storage: Storage, axes: Sequence[int]) -> tuple[int, ...]:
     """A block, or an equal part of a large one. An unsplit axis has room for its wall's face."""
     chunks = list(storage.most_cells)
     for axis, count in enumerate(storage.decomposition.counts):
         if count == 1 and not storage.grid.axes[axis].periodic:
             chunks[axis] += 1
+    chunks = [chunks[axis] for axis in axes]
     for axis in range(len(chunks)):
         parts = -(-math.prod(chunks) // SLAB_POINTS)
         chunks[axis] = -(-chunks[axis] // parts)
     return tuple(chunks)
 
 
-def _turns(storage: Storage, chunks: Sequence[int]) -> tuple[int, ...]:
-    """For each axis, the most blocks that share one chunk."""
-    turns = []
-    for offsets, chunk in zip(storage.decomposition.offsets, chunks, strict=True):
-        inside = offsets[offsets % chunk > 0]
-        turns.append(1 + int(np.bincount(inside // chunk).max(initial=0)))
-    return tuple(turns)
+def _most_sharers(offsets: NDArray[Any], chunk: int) -> int:
+    """The most blocks that share one chunk, along an axis on which they start at these offsets."""
+    inside = offsets[offsets % chunk > 0]
+    return 1 + int(np.bincount(inside // chunk).max(initial=0))

@@ -14,7 +14,7 @@ from jax import Array
 from numpy.typing import NDArray
 
 from ..errors import InputError
-from ..grid.axes import coordinates_at
+from ..grid.grid import describe_point
 from ..model import Model, program_of
 from ..parallel.blocks import Blocks
 from ..stepping.state import State
@@ -65,13 +65,10 @@ def refuse_needed_gaps(
 
 def _missing(model: Model, blocks: Blocks, first: State, second: State, series: Arrays) -> _Missing:
     found = [
-        _Missing(
-            int(np.isnan(values).sum()),
-            f"for {name} at {_place(model, at.location, region, values)}",
-        )
+        _Missing(int(np.isnan(values).sum()), _first_gap(model, name, region, values))
         for state in (first, second)
         for name, at in program_of(model).fields.items()
-        for _, region, values in blocks.shares(state.fields[name], at.location)
+        for _, region, values in blocks.shares(state.fields[name], at.place)
     ]
     for name, samples in series.items():
         found.append(_Missing(int(np.isnan(samples).sum()), f"for the series {name}"))
@@ -79,14 +76,11 @@ def _missing(model: Model, blocks: Blocks, first: State, second: State, series: 
     return _Missing(sum(each.values for each in every), every[0].where if every else "")
 
 
-def _place(
-    model: Model, location: tuple[bool, ...], region: tuple[slice, ...], values: NDArray[Any]
-) -> str:
-    """The coordinates of the first NaN among the values of this region."""
-    index = np.unravel_index(np.argmax(np.isnan(values)), values.shape)
-    return ", ".join(
-        f"{axis} = {coordinates_at(line, on_faces, span.start + i):g}"
-        for (axis, line), on_faces, span, i in zip(
-            model.grid.items(), location, region, index, strict=True
-        )
-    )
+def _first_gap(model: Model, name: str, region: tuple[slice, ...], values: NDArray[Any]) -> str:
+    """Names a field, and the first NaN among its values in this region."""
+    if not region:
+        return f"for {name}"
+    local = np.unravel_index(np.argmax(np.isnan(values)), values.shape)
+    indices = [span.start + int(i) for span, i in zip(region, local, strict=True)]
+    place = program_of(model).fields[name].place
+    return f"for {name} at {describe_point(model.grid, place, indices)}"

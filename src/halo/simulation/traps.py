@@ -247,9 +247,11 @@ def _on_mask(program: Program, blocks: Blocks, mask: Array, contact: _Contact) -
         else:  # ghosts and pinned wall faces hold what a condition gives them
             indices[axis] = indices[axis].clip(*computed_range(program.grid, placement, axis))
     is_masked = np.zeros(indices.shape[1:], bool)
-    for _, region, values in blocks.shares(mask, placement.location):
-        local = [along - span.start for along, span in zip(indices, region, strict=True)]
-        inside = [(i >= 0) & (i < count) for i, count in zip(local, values.shape, strict=True)]
-        is_own = np.all(inside, axis=0)
+    for _, region, values in blocks.shares(mask, placement.place):
+        own_axes = zip(sorted(placement.axes), region, strict=True)
+        local = [indices[axis] - span.start for axis, span in own_axes]
+        is_own = np.ones_like(is_masked)
+        for along, count in zip(local, values.shape, strict=True):
+            is_own &= (along >= 0) & (along < count)
         is_masked[is_own] |= values[tuple(along[is_own] for along in local)] == 0
     return np.asarray(is_masked.any(axis=0))

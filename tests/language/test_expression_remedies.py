@@ -102,15 +102,20 @@ SAMPLED = {"define": {"s": "sample(h, p)"}}
 @pytest.mark.parametrize(
     ("mistake", "words", "followed"),
     [
-        (wall("w", w=["x"]), "Give w on the faces x_f", wall("w", w=["x_f"])),
-        (wall("avg(w, x)", w=["x"]), "Give w on the faces x_f", wall("w", w=["x_f"])),
-        (wall("v * w", v=["x_f"], w=["x"]), "Give w on", wall("v * w", v=["x_f"], w=["x_f"])),
-        (wall("w", "h", w=["x_f"]), "on the cell centres of x", wall("w", "h", w=["x"])),
+        (wall("w", w=["x"]), "Write avg(w, x)", wall("avg(w, x)", w=["x"])),
+        (
+            wall("v * w", v=["x_f"], w=["x"]),
+            "or avg(w, x)",
+            wall("v * avg(w, x)", v=["x_f"], w=["x"]),
+        ),
+        (wall("w", "h", w=["x_f"]), "Write avg(w, x)", wall("avg(w, x)", "h", w=["x_f"])),
+        (wall("w", w=["y", "x_f"]), "edge(w, y, low)", wall("edge(w, y, low)", w=["y", "x_f"])),
         (wall("w", w=["y", "x_f"]), "without the dimension y", wall("w", w=["x_f"])),
         (wall("w", w=["y", "x_f"]), "on the faces y_f", wall("w", w=["y_f", "x_f"])),
         (wall("w", w=["p"]), "along the grid's axes", wall("w", w=["x_f"])),
-        (wall("h"), "Use the coordinates", wall("x")),
-        (wall("diff(x**2, x)"), "Write out any derivative", wall("2 * x")),
+        (wall("h"), "Write avg(h, x)", wall("avg(h, x)")),
+        (wall("diff(u, y)"), "Write edge(diff(u, y), y, low)", wall("edge(diff(u, y), y, low)")),
+        (wall("noise(1)"), "Write edge(", wall("edge(noise(1), y, low)")),
         (needing_walls({}), "{x: {neumann: 0}}", needing_walls({"x": {"neumann": 0}})),
         (
             needing_walls({"west": "no_slip"}),

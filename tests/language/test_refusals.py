@@ -64,8 +64,8 @@ def test_a_tendency_is_refused(tendency, words):
         ({"fields": {"m": {"mask": "u"}}}, "Write avg(u, x)"),
         ({"fields": {"m": {"initial": "m + 1"}}}, "cycle: m -> m"),
         ({"fields": {"m": {"initial": np.ones((9, 8))}}}, "the field has (8, 9)"),
-        ({"fields": {"m": {"boundary": {"x": {"dirichlet": "sum(h)"}}}}}, "read the field h"),
-        ({"fields": {"m": {"boundary": {"x": {"dirichlet": "noise(1)"}}}}}, "must be pointwise"),
+        ({"fields": {"m": {"boundary": {"x": {"dirichlet": "diff(u, x)"}}}}}, "a stencil along x"),
+        ({"fields": {"m": {"boundary": {"x": {"dirichlet": "noise(1)"}}}}}, "cannot read noise"),
         (
             {
                 "fields": {"m": {"boundary": {"x": {"neumann": "w"}}}},

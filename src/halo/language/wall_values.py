@@ -79,12 +79,18 @@ class _Wall:
         self._faces: Location = (*location[:axis], True, *location[axis + 1 :])
         self._place = place_on(self._faces, placement.axes)
         self._along = scope.grid.names[axis]
+        self._takes_inputs_at_edge = False
 
     def lower(self, text: str) -> Node:
         term, what = parse(text), f"the {SIDE_NAMES[self._side]} wall"
         self._scope.refuse_calls(term, REPORTS)
         with shallow():
+            self._takes_inputs_at_edge = False
             operand = self.check(term)
+            if self._reads_fields(operand):
+                # Beside a field's edge, an input on centres means the same cell: sqrt(depth) * u.
+                self._takes_inputs_at_edge = True
+                operand = self.check(term)
         self._require_inputs(term)
         node = self._scope.placed(term, operand, self._place, what)
         if any(isinstance(leaf, Uniform | Injected) for leaf in leaves([node])):
@@ -110,9 +116,14 @@ class _Wall:
     def _is_layered(self, operand: Operand) -> bool:
         """Whether a value exists only at the grid's points. A formula has one on the wall too."""
         node = operand.at(operand.nearest(centres(self.grid)))
-        is_stored = any(isinstance(each, GridArray) for each in reads([node]).values())
         is_computed = any(isinstance(each, Along | Walled) for each in in_order([node]))
+        on_centres = operand.place is not None and operand.place[self._axis] is False
+        is_stored = self._reads_fields(operand) or (on_centres and self._takes_inputs_at_edge)
         return self._axis in node.axes and (is_stored or is_computed)
+
+    def _reads_fields(self, operand: Operand) -> bool:
+        node = operand.at(operand.nearest(centres(self.grid)))
+        return any(isinstance(each, GridArray) for each in reads([node]).values())
 
     def _names_the_axis(self, call: Term) -> bool:
         axes = [each.name for each in (call.arguments or ())[1:] if each.name in self.grid]

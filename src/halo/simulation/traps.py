@@ -10,18 +10,22 @@ import numpy as np
 from jax import Array
 from numpy.typing import NDArray
 
+from ..declare.field import place
 from ..declare.model import equations_in
 from ..errors import InputError, KeyPath
 from ..grid.fold import originals
+from ..grid.topology import SIDE_NAMES
 from ..jax_support.tracing import is_traced
 from ..kernel.graph import Read, in_order, reads
 from ..kernel.reach import Reach, reaches
-from ..language.opaque import Injected, Sampled, Uniform, leaves
+from ..language.opaque import Edge, Injected, Sampled, Uniform, leaves
 from ..language.operand import centres
 from ..language.operators import first_derivative_remedy, has_unnamed_order
 from ..language.points import Indices, PointSet
 from ..language.quantities import STAGE_WEIGHT, TIME
 from ..language.scope import expression_of
+from ..language.wall_values import every_value
+from ..language.walled import Walled
 from ..model import Model, program_of
 from ..parallel.blocks import Blocks
 from ..program.equations import computed_range
@@ -48,6 +52,7 @@ class Traps:
             *_noise_within_a_step(program),
             *_reads_before_solves(program),
             *_replaced_pressures(program),
+            *_walls_closed_by_coasts(program),
             *_points_on_masks(program, blocks, initial_state),
         ):
             self._warn(trap)
@@ -174,6 +179,29 @@ def _replaced_pressures(program: Program) -> Iterator[InputError]:
                 f"or leave {field} out of output.fields.",
                 path=path,
             )
+
+
+def _walls_closed_by_coasts(program: Program) -> Iterator[InputError]:
+    """Boundary values, such as Flather's, that read a wall face which only a coast holds at 0."""
+    equations, grid = program.equations, program.grid
+    values = [value for walls in equations.walls.values() for value in every_value(walls)]
+    for node in in_order(each.graph for each in equations.as_written):
+        if isinstance(node, Walled):
+            values += node.values.values()
+    for edge in leaves(values):
+        if not isinstance(edge, Edge) or not edge.location[edge.axis]:
+            continue
+        wall, axis, side = (edge.axis, edge.side), grid.names[edge.axis], SIDE_NAMES[edge.side]
+        for name in (name for name in reads([edge]) if name in equations.coasts):
+            declared = place(grid, program.model.fields[name])
+            if program.fields[name].pins_wall_face(*wall) and not declared.pins_wall_face(*wall):
+                yield InputError(
+                    f"a boundary value reads {name} on the {side} side of {axis}, which is closed: "
+                    f"{name} has no condition there, so its coast holds it at zero",
+                    f"To open it, add `boundary: {{{axis}: {{{side}: {{neumann: 0}}}}}}`. "
+                    "If it is meant to be closed, give it free_slip.",
+                    path=("fields", name, "coast"),
+                )
 
 
 class _Contact(NamedTuple):

@@ -1,5 +1,5 @@
 # A tsunami off Vancouver Island runs up the Strait of Juan de Fuca, past three tide gauges.
-# Linear shallow water with drag. The map's edges are walls, so the volume of water is kept.
+# Linear shallow water with drag. Flather's condition lets the waves out where the map ends at sea.
 # tsunami_bathymetry.nc comes from topobathy.npz, in the sample data of Matplotlib.
 name: tsunami
 
@@ -13,9 +13,27 @@ inputs:
   elevation: {file: tsunami_bathymetry.nc, variable: elevation}
 
 fields:
-  eta: {units: m, mask: sea, coast: free_slip, initial: uplift * exp(-(distance / 25e3)**2)}
-  u: {at: u, units: m s-1, mask: "avg(sea, x) == 1", coast: free_slip}
-  v: {at: v, units: m s-1, mask: "avg(sea, y) == 1", coast: free_slip}
+  eta:
+    units: m
+    initial: uplift * exp(-(distance / 15e3)**2)
+    mask: sea
+    coast: free_slip
+    boundary:
+      west: {dirichlet: -sqrt(depth / g) * u}
+      south: {dirichlet: -sqrt(depth / g) * v}
+      north: {dirichlet: sqrt(depth / g) * v}
+  u:
+    at: u
+    units: m s-1
+    mask: avg(sea, x) == 1
+    coast: free_slip
+    boundary: {west: {neumann: 0}}  # without a condition, a wall is closed like the coast
+  v:
+    at: v
+    units: m s-1
+    mask: avg(sea, y) == 1
+    coast: free_slip
+    boundary: {y: {neumann: 0}}
 
 points:
   gauges:  # Barkley Sound, Neah Bay and Victoria
@@ -25,14 +43,12 @@ points:
 define:
   sea: elevation < 0
   depth: max(-elevation, 5)
-  distance: sqrt((x - 30e3)**2 + (y - 40e3)**2)
-  flux_x: avg(depth, x) * u
-  flux_y: avg(depth, y) * v
+  distance: sqrt((x - 40e3)**2 + (y - 45e3)**2)
 
-updates:
-  - u: u - dt * (g * diff(eta, x) + drag * u)
-    v: v - dt * (g * diff(eta, y) + drag * v)
-  - eta: eta - dt * (diff(flux_x, x) + diff(flux_y, y))
+tendencies:
+  eta: -div(x=avg(depth, x) * u, y=avg(depth, y) * v)
+  u: -g * diff(eta, x) - drag * u
+  v: -g * diff(eta, y) - drag * v
 
 time: {dt: 10, end: 10800, units: s}
 

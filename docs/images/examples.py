@@ -10,6 +10,7 @@ import subprocess
 import sys
 import tempfile
 from pathlib import Path
+from types import SimpleNamespace
 
 import jax
 import matplotlib.pyplot as plt
@@ -21,6 +22,7 @@ import halo
 
 HERE = Path(__file__).resolve().parent
 EXAMPLES = HERE.parents[1] / "examples"
+SEAS = SimpleNamespace(**runpy.run_path(HERE.parents[1] / "tests/support/open_seas.py"))
 
 
 def run(name, overrides=None):
@@ -121,14 +123,58 @@ def square_wave():
 def tsunami():
     left, right = panels()
     result = run("tsunami")
-    print("tsunami", np.ptp(result.volume.values) / float(result.volume[0]))
+    wide, closed = SEAS.tsunami_gauges_without_echoes(), SEAS.tsunami_gauges(SEAS.CLOSED_MAP)
+    errors = [abs(levels - wide).max(axis=0) for levels in (result.sea_level.values, closed)]
+    print("tsunami peaks", wide.max(axis=0), "errors if open, and if closed", *errors)
     sea = xr.load_dataset(EXAMPLES / "tsunami_bathymetry.nc").elevation < 0
     left.set_facecolor("0.6")
-    show(left, result.eta[10].where(sea), "eta after 50 minutes (m)", " (km)", 1e3)
+    scale = {"vmin": -0.4, "vmax": 0.4}
+    show(left, result.eta[10].where(sea), "eta after 50 minutes (m)", " (km)", 1e3, **scale)
     for n, name in enumerate(["Barkley Sound", "Neah Bay", "Victoria"]):
         left.plot(result.gauges_x[n] / 1e3, result.gauges_y[n] / 1e3, "o", mec="k")
         right.plot(result.series_time / 60, result.sea_level[:, n], label=name)
+    lines = right.plot(result.series_time / 60, wide, "k:", lw=1)
+    lines[0].set_label("on a far larger map")
     right.set(title="sea level at the gauges (m)", xlabel="t (minutes)")
+    right.legend()
+
+
+def tidal_bay():
+    axes = plt.subplots(figsize=(9, 3.2), layout="compressed")[1]
+    for rows in (15, 60, 30):
+        found, exact = SEAS.tide_in_the_bay(rows)
+        print("tidal_bay", rows, SEAS.rms(found - exact), abs(found).max(), abs(exact).max())
+    x, y = (np.arange(90) + 0.5) * 10, (np.arange(30) + 0.5) * 10
+    amplitude = xr.DataArray(abs(found), {"y": y, "x": x})
+    title = "amplitude of the tide (m), and lines of equal phase, 30° apart"
+    show(axes, amplitude, title, " (km)", cmap="Blues", vmin=0)
+    for turn in np.exp(2j * np.pi * np.arange(6) / 12):
+        axes.contour(x, y, (found * turn).imag, [0], colors="k", linewidths=0.6)
+
+
+def pml():
+    left, right = panels()
+    show(left, run("pml").p[14], "p after 140 ms, and the layer's inner edge", " (m)")
+    left.plot([-40, 40, 40, -40, -40], [-40, -40, 40, 40, -40], "k:", lw=1)
+    free = SEAS.pressures(SEAS.OPEN_AIR)
+    for name, overrides in (("PML", None), ("sponge", SEAS.SPONGE)):
+        echoes = SEAS.echoes(SEAS.pressures(overrides), free)
+        print("pml", name, echoes.max())
+        right.semilogy(2 * np.arange(1, 201), echoes, label=name)
+    right.set(title="the echo, over the pulse's height", xlabel="t (ms)", ylim=(1e-5, 1))
+    right.legend()
+
+
+def lock_exchange():
+    left, right = panels()
+    result = run("lock_exchange")
+    dense, hours = result.dense[-1], result.series_time / 3600
+    print("lock_exchange", float(result.front[-1]), float(dense.min()), float(dense.max()))
+    plt.colorbar(left.pcolormesh(dense.x / 1e3, dense.z, dense, cmap="Blues"))
+    left.set(title="share of dense water after 17 hours", xlabel="x (km)", ylabel="z (m)")
+    right.plot(hours, result.front / 1e3, label="halo")
+    right.plot(hours, 32 + 3.6 * hours * np.sqrt(9.81 * 0.005 * 20) / 2, "k:", label="theory")
+    right.set(title="the front on the bottom (km)", xlabel="t (hours)")
     right.legend()
 
 
@@ -299,6 +345,7 @@ if __name__ == "__main__":
     every = [kelvin_wave, munk_gyre, acoustic, yee_cavity, heat, square_wave, tsunami, inversion]
     every += [mountain, ekman_layer, cooling_can, arctic_wave]
     every += [lid_driven_cavity, taylor_green, cylinder, two_layer_qg, rayleigh_benard]
+    every += [lock_exchange, tidal_bay, pml]
     for name in sys.argv[1:] or [each.__name__ for each in (*every, tutorial, jet)]:
         globals()[name]()
         if plt.get_fignums():

@@ -81,16 +81,23 @@ def test_weno_keeps_the_mass_and_the_bounds_of_a_square_wave():
     assert abs(fields["by_weno"] - square).sum() < abs(fields["first_order"] - square).sum() / 4
 
 
-def test_the_tsunami_keeps_its_volume_and_stays_off_the_land():
+def test_the_tsunami_loses_only_what_flows_out_and_stays_off_the_land():
     from matplotlib.cbook import get_sample_data
 
-    fields, series = run("tsunami")
+    outflow = (
+        "integral(edge(avg(depth, y) * v, y, high) - edge(avg(depth, y) * v, y, low))"
+        " - integral(edge(avg(depth, x) * u, x, low))"
+    )
+    budget = {"fields.lost": {"axes": []}, "tendencies.lost": outflow, "output.series.lost": "lost"}
+    fields, series = run("tsunami", budget | {"dtype": "float64"})
     land = get_sample_data("topobathy.npz")["topo"] >= 0
-    assert np.ptp(series["volume"]) < 1e-6 * series["volume"][0]
+    assert np.ptp(series["volume"] + series["lost"]) < 1e-12 * series["volume"][0]
+    assert series["lost"][-1] > 0.5 * series["volume"][0]
     assert not fields["eta"][land].any()
     assert not fields["u"][:, 1:][land].any()
     # 87 km of strait, 100 to 250 m deep, lie between the last two gauges.
-    _, neah_bay, victoria = 10 * series["sea_level"].argmax(axis=0)
+    has_arrived = series["sea_level"] > series["sea_level"].max(axis=0) / 2
+    _, neah_bay, victoria = 10 * has_arrived.argmax(axis=0)
     assert np.sqrt(9.81 * 100) < 87e3 / (victoria - neah_bay) < np.sqrt(9.81 * 250)
 
 

@@ -29,6 +29,9 @@ CASES = {
     "cylinder": ("y", {"grid.x.cells": 44, "grid.y.cells": 11}),
     "two_layer_qg": ("x", {"grid.x.cells": 15, "grid.y.cells": 8}),
     "rayleigh_benard": ("z", {"grid.x.cells": 16, "grid.z.cells": 9}),
+    "lock_exchange": ("x", {"grid.x.cells": 15, "grid.z.cells": 6}),
+    "tidal_bay": ("y", {"grid.x.cells": 12, "grid.y.cells": 7}),
+    "pml": ("x", {"grid.x.cells": 25, "grid.y.cells": 20}),
 }
 LONG = (
     "munk_gyre",
@@ -43,6 +46,9 @@ LONG = (
     "cylinder",
     "two_layer_qg",
     "rayleigh_benard",
+    "lock_exchange",
+    "tidal_bay",
+    "pml",
 )
 
 

@@ -52,6 +52,7 @@ def test_an_outflow_leaves_behind_what_its_page_says(flux):
     assert [SCRIPT["percent"](SCRIPT["left_behind"](flux))] == ROWS[flux]
 
 
+@pytest.mark.long
 def test_the_tide_in_the_bay_converges_to_taylors():
     errors = [open_seas.rms(np.subtract(*open_seas.tide_in_the_bay(rows))) for rows in (15, 30)]
     assert errors[1] < 1.5e-3
@@ -69,6 +70,7 @@ def test_the_tsunami_leaves_the_map_as_if_the_sea_went_on():
     assert (closed > 0.9 * wide.max(axis=0)).all()
 
 
+@pytest.mark.long
 def test_a_pml_leaves_far_less_of_a_pulse_than_a_sponge():
     free = open_seas.pressures(open_seas.OPEN_AIR)
     assert open_seas.echoes(open_seas.pressures(), free).max() < 0.002

@@ -12,7 +12,7 @@ from pathlib import Path
 
 import basin
 import numpy as np
-from turns import Contender, spread, take_turns
+from turns import Contender, heading, row, spread, take_turns
 
 SOLVES = 12  # by halo in a turn, so that the scatter of its set-up counts little
 ONE_THREAD = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
@@ -74,16 +74,6 @@ def seconds_a_solve(halos: dict, peers: dict, turns: int) -> dict[str, np.ndarra
     for name in halos:
         times[name] = ((1 + SOLVES) * times[name] - times[f"{name}, with its set-up"]) / SOLVES
     return times
-
-
-def row(*cells: object) -> None:
-    print("|", " | ".join(map(str, cells)), "|", flush=True)
-
-
-def heading(*cells: str) -> None:
-    print()
-    row(*cells)
-    row(*["---"] * len(cells))
 
 
 def peers(options: argparse.Namespace) -> None:

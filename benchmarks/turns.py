@@ -105,3 +105,13 @@ def take_turns(calls: Mapping[str, tuple[Contender, str, int]], turns: int) -> d
 def spread(ratios: Any, digits: int = 2) -> str:
     low, middle, high = (f"{r:.{digits}f}" for r in np.percentile(ratios, [0, 50, 100]))
     return f"{middle} ({low} to {high})"
+
+
+def row(*cells: object) -> None:
+    print("|", " | ".join(map(str, cells)), "|", flush=True)
+
+
+def heading(*cells: str) -> None:
+    print()
+    row(*cells)
+    row(*["---"] * len(cells))

@@ -1,0 +1,100 @@
+"""Times the ocean example against Veros, on one core, with the same grid, step and dtype.
+
+Veros runs with the fastest of its ways to solve for the barotropic mode. Both first run for two
+days from rest, and their currents and their changes of temperature must then be alike.
+"""
+
+import argparse
+import contextlib
+import itertools
+import math
+import tempfile
+from pathlib import Path
+
+import numpy as np
+from turns import Contender, heading, row, spread, take_turns
+
+VEROS_SETTINGS = list(itertools.product(("streamfunction", "pressure"), ("scipy", "scipy_jax")))
+SPIN_UP = 2 * 86400  # seconds
+MOST_DIFFERENCE = 0.2  # the two differ in their schemes
+CELLS_IN_A_TURN = 2e6
+
+
+def fastest_veros(python: str, problem: Path, dtype: str, settings: list) -> tuple[Contender, str]:
+    """Veros in its fastest setting, from rest, and the name of that."""
+
+    def start(setting: tuple[str, str]) -> Contender:
+        return Contender("with_veros.py", [problem, dtype, *setting], cores=1, python=python)
+
+    seconds = dict.fromkeys(settings, 0.0)
+    for setting in settings if len(settings) > 1 else ():
+        with contextlib.closing(start(setting)) as veros:
+            veros.call("advance", 3)
+            seconds[setting] = veros.seconds("advance", 10)
+    fastest = min(seconds, key=seconds.get)
+    return start(fastest), ", ".join(fastest)
+
+
+def differences(folder: Path, halo: Contender, veros: Contender) -> dict[str, float]:
+    """For u and T, the norm of the two models' difference over that of Veros's change."""
+    with np.load(folder / "problem.npz") as problem:
+        start, steps = {"u": 0, "T": problem["T"]}, round(SPIN_UP / problem["dt"])
+    for name, contender in {"halo": halo, "veros": veros}.items():
+        contender.call("advance", steps)
+        contender.call("save", str(folder / f"{name}.npz"))
+    with np.load(folder / "halo.npz") as ours, np.load(folder / "veros.npz") as theirs:
+        return {
+            name: np.linalg.norm(ours[name] - theirs[name]) / np.linalg.norm(theirs[name] - first)
+            for name, first in start.items()
+        }
+
+
+def compare(shape: str, dtype: str, options: argparse.Namespace) -> None:
+    cells = math.prod(map(int, shape.split("x")))
+    with contextlib.ExitStack() as stack:
+        folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
+        halo = Contender("with_ocean.py", [shape, dtype], cores=1)
+        stack.callback(halo.close)
+        halo.call("describe", str(folder / "problem.npz"))
+        settings = [tuple(options.setting)] if options.setting else VEROS_SETTINGS
+        veros, setting = fastest_veros(options.veros, folder / "problem.npz", dtype, settings)
+        stack.callback(veros.close)
+        apart = differences(folder, halo, veros)
+        if not all(each < MOST_DIFFERENCE for each in apart.values()):
+            raise SystemExit(f"halo and Veros differ at {shape} in {dtype}: {apart}")
+        steps = math.ceil(CELLS_IN_A_TURN / cells)
+        calls = {"halo": (halo, "advance", 5 * steps), "veros": (veros, "advance", steps)}
+        times = take_turns(calls, options.turns)
+        ratios, share = times["veros"] / times["halo"], veros.call("share_of_solver")
+    row(
+        f"{shape}, {dtype}",
+        spread(ratios, 1),
+        f"{np.median(ratios) * (1 - share):.1f}",
+        ", ".join(f"{np.median(each) / cells * 1e9:.0f}" for each in times.values()),
+        ", ".join(f"{each:.1%}" for each in apart.values()),
+        setting,
+    )
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--veros", required=True, help="a Python that has Veros")
+    parser.add_argument("--shapes", nargs="+", default=["16x80x40", "32x240x120"])
+    parser.add_argument("--dtypes", nargs="+", default=["float64", "float32"])
+    parser.add_argument("--setting", nargs=2, help="of Veros, as: pressure scipy")
+    parser.add_argument("--turns", type=int, default=5)
+    options = parser.parse_args()
+    heading(
+        "cells",
+        "halo's speed against Veros's",
+        "without Veros's barotropic solve",
+        "ns for a cell: halo, Veros",
+        "difference in u, T",
+        "Veros's setting",
+    )
+    for shape, dtype in itertools.product(options.shapes, options.dtypes):
+        compare(shape, dtype, options)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,7 +1,7 @@
 """Times the ocean example against Veros, on one core, with the same grid, step and dtype.
 
-Veros runs with the fastest of its ways to solve for the barotropic mode. Both first run for two
-days from rest, and their currents and their changes of temperature must then be alike.
+Veros runs with the fastest of its ways to solve for the barotropic mode. Both first spin up from
+rest, and their currents and their changes of temperature must then be alike.
 """
 
 import argparse
@@ -15,16 +15,18 @@ import numpy as np
 from turns import Contender, heading, row, spread, take_turns
 
 VEROS_SETTINGS = list(itertools.product(("streamfunction", "pressure"), ("scipy", "scipy_jax")))
-SPIN_UP = 2 * 86400  # seconds
+SPIN_UP = 96  # steps
 MOST_DIFFERENCE = 0.2  # the two differ in their schemes
 CELLS_IN_A_TURN = 2e6
+QUIET = {"PYTHONWARNINGS": "ignore", "TF_CPP_MIN_LOG_LEVEL": "3"}
 
 
 def fastest_veros(python: str, problem: Path, dtype: str, settings: list) -> tuple[Contender, str]:
     """Veros in its fastest setting, from rest, and the name of that."""
 
     def start(setting: tuple[str, str]) -> Contender:
-        return Contender("with_veros.py", [problem, dtype, *setting], cores=1, python=python)
+        arguments = [problem, dtype, *setting]
+        return Contender("with_veros.py", arguments, cores=1, python=python, environment=QUIET)
 
     seconds = dict.fromkeys(settings, 0.0)
     for setting in settings if len(settings) > 1 else ():
@@ -38,9 +40,9 @@ def fastest_veros(python: str, problem: Path, dtype: str, settings: list) -> tup
 def differences(folder: Path, halo: Contender, veros: Contender) -> dict[str, float]:
     """For u and T, the norm of the two models' difference over that of Veros's change."""
     with np.load(folder / "problem.npz") as problem:
-        start, steps = {"u": 0, "T": problem["T"]}, round(SPIN_UP / problem["dt"])
+        start = {"u": 0, "T": problem["T"]}
     for name, contender in {"halo": halo, "veros": veros}.items():
-        contender.call("advance", steps)
+        contender.call("advance", SPIN_UP)
         contender.call("save", str(folder / f"{name}.npz"))
     with np.load(folder / "halo.npz") as ours, np.load(folder / "veros.npz") as theirs:
         return {
@@ -79,7 +81,7 @@ def compare(shape: str, dtype: str, options: argparse.Namespace) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--veros", required=True, help="a Python that has Veros")
-    parser.add_argument("--shapes", nargs="+", default=["16x80x40", "32x240x120"])
+    parser.add_argument("--shapes", nargs="+", default=["16x80x40", "32x160x80"])
     parser.add_argument("--dtypes", nargs="+", default=["float64", "float32"])
     parser.add_argument("--setting", nargs=2, help="of Veros, as: pressure scipy")
     parser.add_argument("--turns", type=int, default=5)

@@ -9,7 +9,7 @@ from typing import Any
 import jax
 import numpy as np
 from turns import serve
-from veros import runtime_settings
+from veros import logger, runtime_settings
 
 INSIDE = np.s_[2:-2, 2:-2]
 
@@ -95,7 +95,8 @@ class Veros:
         runtime_settings.update(
             backend="jax", float_type=dtype, linear_solver=solver, diskless_mode=True
         )
-        runtime_settings.update(loglevel="error", monitor_streamfunction_residual=False)
+        runtime_settings.update(monitor_streamfunction_residual=False)
+        logger.disable("veros")
         with np.load(problem) as arrays:
             ocean = {name: each if each.ndim else float(each) for name, each in arrays.items()}
         self.model = set_up(ocean, external_mode == "streamfunction")

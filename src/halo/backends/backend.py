@@ -56,6 +56,10 @@ class Backend(abc.ABC):
         sweep = sweep_of(kernel)
         return self.run_sweep(sweep, values, sweep.whole_boxes, 1)
 
+    def blank_shape(self, shape: tuple[int, ...]) -> tuple[int, ...]:
+        """The shape of the zeros that stand for a new array, when a sweep is to write it."""
+        return shape
+
     def check_installed(self) -> None:  # noqa: B027
         """Raise Unavailable if a program that it needs is missing. This must not import JAX."""
 

@@ -8,14 +8,14 @@ from typing import Any
 
 import jax.numpy as jnp
 import numpy as np
-from jax import Array, lax
+from jax import Array
 from jax.typing import ArrayLike
 from numpy.typing import DTypeLike, NDArray
 
 from ..backends.backend import Backend
 from ..grid.metrics import Metric
 from ..grid.profiles import Coordinate, Profile
-from ..kernel.graph import Constant, Node, Quantity, Read, moved, read, reads, substitute
+from ..kernel.graph import Constant, Node, Quantity, Read, read, reads, substitute
 from ..kernel.squeezing import kept_axes, squeezed
 from ..kernel.sweep import Kernel, Sweep
 from ..language.points import PointCoordinate
@@ -84,10 +84,8 @@ class Graphs:
         self, sweep: Sweep, axes: frozenset[int], values: Values, boxes: Array, repeats: ArrayLike
     ) -> dict[str, Array]:
         """The arrays along these axes that a sweep writes. A new one starts as zeros."""
-        given = {
-            name: values[name] if name in values else jnp.zeros(sweep.shape, self.dtype)
-            for name in sweep.written
-        }
+        blank = self._blank(sweep.shape)
+        given = {name: values.get(name, blank) for name in sweep.written}
         roots = [root for each in sweep.passes for root in each.roots]
         given = self._read_by(roots, {**values, **given}) | given
         if len(axes) == len(sweep.shape):
@@ -95,7 +93,8 @@ class Graphs:
 
         kept, smaller = kept_axes(axes), squeezed(sweep, axes)
         for name, own in smaller.arguments.items():
-            given[name] = given[name].reshape([given[name].shape[a] for a in kept] if own else ())
+            shape = given[name].shape
+            given[name] = given[name].reshape([shape[a] for a in kept] if own and shape else ())
         results = self.backend.run_sweep(smaller, given, boxes[:, :, np.array(kept)], repeats)
         return {name: array.reshape(sweep.shape) for name, array in results.items()}
 
@@ -118,29 +117,36 @@ class Graphs:
         return result if points else result[0]
 
     def over_capacity(self, nodes: Iterable[Node], values: Values) -> dict[Node, Array]:
-        """Graphs that may have stencils, over the block's capacity along the axes that each has."""
+        """Graphs that may have stencils, as stored arrays along the axes that each has.
+
+        They are computed over the block's capacity, and are of no use around that.
+        """
         storage, ndim = self.blocks.storage, len(self.blocks.storage.grid)
         by_axes: dict[frozenset[int], dict[str, Node]] = {}
+        found: dict[Node, Array] = {}
         for number, node in enumerate(dict.fromkeys(nodes)):
-            by_axes.setdefault(node.axes, {})[f"{_RESULT} {number}"] = node
-        found = {
-            node: self.tabulate(node, values).reshape([1] * ndim)
-            for node in by_axes.pop(frozenset(), {}).values()
-        }
+            if not node.axes:
+                found[node] = self.tabulate(node, values).reshape([1] * ndim)
+            elif isinstance(node, Read):
+                found[node] = self.tabulate(node, values)
+            else:
+                by_axes.setdefault(node.axes, {})[f"{_RESULT} {number}"] = node
         for axes, outputs in by_axes.items():
             along = zip(storage.shape, storage.start, storage.capacity, strict=True)
             ranges = (each if axis in axes else (1, 0, 1) for axis, each in enumerate(along))
             shape, start, size = zip(*ranges, strict=True)
             given = self._read_by(outputs.values(), values)
-            given |= {name: jnp.zeros(shape, self.dtype) for name in outputs}
+            given |= {name: self._blank(shape) for name in outputs}
             results = self.backend.run(Kernel(tuple(outputs.items()), shape, start, size), given)
-            for name, node in outputs.items():
-                found[node] = lax.slice(results[name], start, moved(start, size))
+            found |= {node: results[name] for name, node in outputs.items()}
         return found
+
+    def _blank(self, shape: tuple[int, ...]) -> Array:
+        return jnp.zeros(self.backend.blank_shape(shape), self.dtype)
 
     def _read_by(self, roots: Iterable[Node], values: Values) -> dict[str, Array]:
         return {name: self.value(quantity, values) for name, quantity in reads(roots).items()}
 
     def _kernel(self, node: Node, shape: tuple[int, ...], given: Values) -> Array:
         kernel = Kernel(((_RESULT, node),), shape, (0,) * len(shape), shape)
-        return self.backend.run(kernel, {**given, _RESULT: jnp.zeros(shape, self.dtype)})[_RESULT]
+        return self.backend.run(kernel, {**given, _RESULT: self._blank(shape)})[_RESULT]

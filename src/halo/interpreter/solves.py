@@ -3,18 +3,23 @@
 from __future__ import annotations
 
 import functools
-from typing import Any
+from collections.abc import Mapping
+from typing import Any, NamedTuple
 
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
 from ..grid.fold import fold_axes, opposite_column, originals
+from ..kernel.graph import Node
 from ..language.quantities import STEP, reports_of
 from ..parallel.blocks import Blocks
 from ..parallel.copies import with_even_cotangent
+from ..parallel.repadding import capacity_of
 from ..program.operations import Assemble, Solve
 from ..solvers.differentiable import Inverse
+from ..solvers.lines.lines import Bands
+from ..solvers.lines.stored import StoredLines
 from ..solvers.matrix import Matrix, Vector
 from ..solvers.solver import Progress
 from ..solvers.squeezing import squeezed_matrix
@@ -22,9 +27,23 @@ from ..solvers.system import Unknown
 from .graphs import Graphs, Values
 
 
-def assemble(operation: Assemble, graphs: Graphs, values: Values) -> Inverse:
+class Assembled(NamedTuple):
+    """What an `Assemble` gives. XLA drops whichever of these no solve reads."""
+
+    operation: Assemble
+    tables: Mapping[Node, Array]
+    """The stencil's graphs, as stored arrays."""
+    inverse: Inverse
+
+
+def assemble(operation: Assemble, graphs: Graphs, values: Values) -> Assembled:
+    tables = graphs.over_capacity(operation.stencil.graphs, values)
+    return Assembled(operation, tables, _inverse(operation, graphs, tables))
+
+
+def _inverse(operation: Assemble, graphs: Graphs, stored: Mapping[Node, Array]) -> Inverse:
     stencil, blocks = operation.stencil, graphs.blocks
-    tables = graphs.over_capacity(stencil.graphs, values)
+    tables = {node: capacity_of(each, blocks.storage, node.axes) for node, each in stored.items()}
     active, volumes, coefficients = [], [], {}
     for row, unknown in enumerate(stencil.unknowns):
         in_span = _in_span(blocks, unknown, operation.axes)
@@ -85,40 +104,96 @@ def _where_it_counts(table: Array, in_span: list[Array], is_open: Any) -> Array:
 
 def solve(operation: Solve, graphs: Graphs, values: Values) -> list[Array]:
     """The solved fields, and then the reports on each."""
-    inverse, storage = values[operation.inverse.name], graphs.blocks.storage
-    assert isinstance(inverse, Inverse)
-    axes, active = operation.targets[0].axes, inverse.matrix.active
-    start = [first if axis in axes else 0 for axis, first in enumerate(storage.start)]
-    shape = [length if axis in axes else 1 for axis, length in enumerate(storage.capacity)]
-
-    def own(name: str) -> Array:
-        part = lax.slice(values[name], start, np.add(start, shape).tolist())
-        return part.reshape(inverse.matrix.blocks.storage.capacity)
-
-    def stored(name: str, is_active: Array, new: Array) -> Array:
-        new = with_even_cotangent(graphs.blocks, new, set(range(len(shape))) - axes)
-        new = jnp.where(is_active, new, own(name)).reshape(shape)
-        return lax.dynamic_update_slice(values[name], new, start)
-
-    def as_vector(names: list[str]) -> Vector:
-        return tuple(
-            jnp.where(mask, own(name), 0) for mask, name in zip(active, names, strict=True)
-        )
-
-    names = [target.name for target in operation.targets]
-    right = as_vector([each.name for each in operation.right])
-    solution, progress = inverse(right, as_vector(names))
-    fields = [stored(*each) for each in zip(names, active, solution, strict=True)]
-    if progress is None:
-        residual = jnp.zeros(())  # nothing reads it
-        if operation.measures_residual:
-            residual = inverse.residual(*lax.stop_gradient((right, solution)))
-        progress = Progress(jnp.int32(1), residual, jnp.bool_(True))
+    assembled = values[operation.inverse.name]
+    assert isinstance(assembled, Assembled)
+    right = [values[each.name] for each in operation.right]
+    fields = [values[each.name] for each in operation.targets]
+    if _can_solve_in_place(operation, graphs):
+        fields = [_solve_in_place(operation, graphs, assembled, *right, *fields)]
+        progress = _of_direct_method(jnp.zeros(()))
+    else:
+        fields, progress = _solved(operation, graphs, assembled.inverse, right, fields)
     return fields + [
         report
         for target in operation.targets
         for report in _reports(target.field, progress, values)
     ]
+
+
+def _solved(
+    operation: Solve, graphs: Graphs, inverse: Inverse, right: list[Array], fields: list[Array]
+) -> tuple[list[Array], Progress]:
+    """The fields with the solution at their active points. These are all stored arrays."""
+    storage, axes, active = graphs.blocks.storage, operation.targets[0].axes, inverse.matrix.active
+    start = [first if axis in axes else 0 for axis, first in enumerate(storage.start)]
+    shape = [length if axis in axes else 1 for axis, length in enumerate(storage.capacity)]
+
+    def own(array: Array) -> Array:
+        return capacity_of(array, storage, axes).reshape(inverse.matrix.blocks.storage.capacity)
+
+    def stored(array: Array, is_active: Array, new: Array) -> Array:
+        new = with_even_cotangent(graphs.blocks, new, set(range(len(shape))) - axes)
+        new = jnp.where(is_active, new, own(array)).reshape(shape)
+        return lax.dynamic_update_slice(array, new, start)
+
+    def as_vector(arrays: list[Array]) -> Vector:
+        return tuple(jnp.where(m, own(array), 0) for m, array in zip(active, arrays, strict=True))
+
+    vector = as_vector(right)
+    solution, progress = inverse(vector, as_vector(fields))
+    if progress is None:
+        residual = jnp.zeros(())  # nothing reads it
+        if operation.measures_residual:
+            residual = inverse.residual(*lax.stop_gradient((vector, solution)))
+        progress = _of_direct_method(residual)
+    return [stored(*each) for each in zip(fields, active, solution, strict=True)], progress
+
+
+def _of_direct_method(residual: Array) -> Progress:
+    return Progress(jnp.int32(1), residual, jnp.bool_(True))
+
+
+def _can_solve_in_place(operation: Solve, graphs: Graphs) -> bool:
+    """Whether each block has whole, regular lines of a tridiagonal system, and C to solve them."""
+    system, counts = operation.system, graphs.blocks.storage.decomposition.counts
+    if graphs.backend.name != "native" or system.method != "tridiagonal":
+        return False
+    if system.floating or operation.measures_residual or not system.coupled_axes:
+        return False
+    (axis,), (unknown,) = system.coupled_axes, system.unknowns
+    has_every_axis = len(operation.targets[0].axes) == len(counts)
+    is_whole = counts[axis] == 1 and axis not in (fold_axes(system.grid) or ())
+    return has_every_axis and is_whole and unknown.span[axis][0] < unknown.span[axis][1]
+
+
+def _solve_in_place(
+    operation: Solve, graphs: Graphs, assembled: Assembled, right: Array, field: Array
+) -> Array:
+    """As `_solved`, with the same bits, and without cutting any array down to the capacity."""
+    stencil, blocks, storage = assembled.operation.stencil, graphs.blocks, graphs.blocks.storage
+    (axis,), (unknown,) = operation.system.coupled_axes, stencil.unknowns
+    across = frozenset(range(len(storage.grid))) - {axis}
+    is_solved = functools.reduce(
+        jnp.logical_and, _in_span(blocks, unknown, across), _on_fold(blocks, unknown)[0]
+    )
+    widths = [pair if each in across else (0, 0) for each, pair in enumerate(storage.padding)]
+    first, last = (storage.start[axis] + index for index in unknown.span[axis])
+    tables, zero = assembled.tables, jnp.zeros((1,) * field.ndim, field.dtype)
+    lines = StoredLines(
+        axis,
+        range(first, last + 1),
+        storage.grid.axes[axis].periodic,
+        Bands(*(tables.get(stencil.along(axis, step), zero) for step in (-1, 1, 0))),
+        tables[stencil.masks[0]],
+        jnp.pad(is_solved, widths),
+    )
+    assembly, nodes = assembled.operation, list(tables)
+
+    def differentiable_form(field: Array, right: Array, *tables: Array) -> Array:
+        inverse = _inverse(assembly, graphs, dict(zip(nodes, tables, strict=True)))
+        return _solved(operation, graphs, inverse, [right], [field])[0][0]
+
+    return lines.solve(field, right, list(tables.values()), differentiable_form)
 
 
 def _reports(field: str, progress: Progress, values: Values) -> list[Array]:

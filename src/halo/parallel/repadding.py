@@ -13,7 +13,8 @@ from .blocks import Blocks
 from .storage import Storage
 
 
-def _capacity_of(array: Array, storage: Storage, axes: Collection[int]) -> Array:
+def capacity_of(array: Array, storage: Storage, axes: Collection[int]) -> Array:
+    """A stored array along these axes, without its padding."""
     for axis in axes:
         start = storage.start[axis]
         array = lax.slice_in_dim(array, start, start + storage.capacity[axis], axis=axis)
@@ -25,7 +26,7 @@ def repadded(array: Array, axes: Collection[int], old: Storage, new: Storage) ->
     if new is old:
         return array
     widths = [pair if axis in axes else (0, 0) for axis, pair in enumerate(new.padding)]
-    return jnp.pad(_capacity_of(array, old, axes), widths, mode="edge")
+    return jnp.pad(capacity_of(array, old, axes), widths, mode="edge")
 
 
 def widened(array: Array, axes: Collection[int], old: Storage, new: Storage) -> Array:
@@ -47,7 +48,7 @@ def narrowed(array: Array, axes: Collection[int], old: Storage, new: Storage) ->
 def whole(blocks: Blocks, array: Array, place: Place) -> Array:
     """The whole array on every block, as a sum in which all but one term is zero."""
     storage, axes = blocks.storage, sorted(axes_at(place))
-    own = _capacity_of(jnp.where(blocks.owned(place), array, 0), storage, axes)
+    own = capacity_of(jnp.where(blocks.owned(place), array, 0), storage, axes)
     own, offsets = own.reshape([own.shape[axis] for axis in axes]), storage.decomposition.offsets
     room = [int(offsets[axis][-1]) + storage.capacity[axis] for axis in axes]
     corner = [jnp.int32(blocks.look_up(axis, offsets[axis])) for axis in axes]

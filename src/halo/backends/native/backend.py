@@ -27,6 +27,10 @@ class Native(Backend):
 
         return call.run_sweep(sweep, values, boxes, repeats)
 
+    def blank_shape(self, shape: tuple[int, ...]) -> tuple[int, ...]:
+        """A single zero will do. XLA would keep an array of them, and copy it for each call."""
+        return ()
+
     def check_installed(self) -> None:
         with _needing_a_compiler():
             current_compiler()

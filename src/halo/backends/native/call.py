@@ -61,7 +61,7 @@ def _compile(sweep: Sweep, dtype: np.dtype[np.floating], lanes: int) -> Callable
     target = register(source.text)
 
     def padded(array: Array, axes: frozenset[int]) -> Array:
-        if 0 not in axes or not (low or high):
+        if 0 not in axes or not array.ndim or not (low or high):
             return array
         widths = [(0, 0)] * array.ndim
         widths[-len(shape)] = (low, high)
@@ -70,6 +70,7 @@ def _compile(sweep: Sweep, dtype: np.dtype[np.floating], lanes: int) -> Callable
     def differentiable_form(*arguments: Array) -> list[Array]:
         *arrays, boxes, repeats = arguments
         values = dict(zip(tuned.arguments, arrays, strict=True))
+        values |= {name: jnp.broadcast_to(values[name], shape) for name in tuned.written}
         results = run_stepwise(_run_kernel, with_room(sweep.passes), values, boxes, repeats)
         return [results[name] for name in tuned.written]
 
@@ -79,7 +80,7 @@ def _compile(sweep: Sweep, dtype: np.dtype[np.floating], lanes: int) -> Callable
         results = call_in_place(
             target,
             [*arrays, boxes, repeats],
-            len(tuned.written),
+            [shape] * len(tuned.written),
             source.scratch,
             differentiable_form,
         )

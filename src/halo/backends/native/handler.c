@@ -11,7 +11,9 @@ XLA_FFI_Error *halo_kernel(XLA_FFI_CallFrame *frame) {
   real *arrays[ARRAYS];
   for (int n = 0; n < ARRAYS; n++) {
     arrays[n] = n < OUTPUTS ? results[n]->data : arguments[n]->data;
-    if (arrays[n] != arguments[n]->data)
+    if (n < OUTPUTS && arguments[n]->rank < results[n]->rank) /* a new array */
+      memset(arrays[n], 0, elements * sizeof(real));
+    else if (arrays[n] != arguments[n]->data)
       memcpy(arrays[n], arguments[n]->data, elements * sizeof(real));
   }
 

@@ -21,6 +21,11 @@ def c_source(package: str, *files: str) -> str:
     return "\n".join(resources.files(package).joinpath(file).read_text() for file in files)
 
 
+def whole_source(source: str) -> str:
+    """A file that can be compiled, from a text that uses EXPORT."""
+    return c_source(__package__, "entry.c", "library.c") + source
+
+
 def call_c(
     source: str,
     function: str,
@@ -45,7 +50,7 @@ def call_c(
 
 @functools.cache
 def _library(source: str) -> ctypes.CDLL:
-    return compiler.load(c_source(__package__, "entry.c", "library.c") + source)
+    return compiler.load(whole_source(source))
 
 
 @functools.cache

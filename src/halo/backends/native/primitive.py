@@ -20,6 +20,7 @@ from jax.interpreters import ad, batching, mlir
 from . import compiler
 
 Function = Callable[..., list[Array]]
+Shapes = tuple[tuple[int, ...], ...]
 
 _libraries: dict[str, ctypes.CDLL] = {}  # XLA holds pointers into them
 _kernel = Primitive("halo_kernel")
@@ -39,23 +40,28 @@ def register(source: str) -> str:
 def call_in_place(
     target: str,
     arguments: Sequence[Array],
-    outputs: int,
+    shapes: Sequence[tuple[int, ...]],
     scratch: int,
     differentiable_form: Function,
+    takes_batches: bool = True,
 ) -> Sequence[Array]:
-    """The first `outputs` arguments, updated. The call also gets `scratch` elements to work in.
+    """The first arguments, updated. The call also gets `scratch` elements to work in.
+
+    They have these `shapes`, but for a single zero, which stands for a new array.
 
     `differentiable_form` computes the same in a way that has derivatives. A custom_jvp would not
-    do: reverse mode through a scan drops its rule, which a second derivative needs.
+    do: reverse mode through a scan drops its rule, which a second derivative needs. That form
+    serves under vmap too, unless the C function `takes_batches` along a first dimension.
     """
     results = _kernel.bind(
         *arguments,
         target=target,
-        outputs=outputs,
+        shapes=tuple(shapes),
         scratch=scratch,
         differentiable_form=differentiable_form,
+        takes_batches=takes_batches,
     )
-    return results[:outputs]
+    return results[:-1]
 
 
 def _eagerly(*arguments: Array, **settings: Any) -> Any:
@@ -63,15 +69,17 @@ def _eagerly(*arguments: Array, **settings: Any) -> Any:
         return jax.jit(lambda *arrays: _kernel.bind(*arrays, **settings))(*arguments)
 
 
-def _results(*arguments: Any, outputs: int, scratch: int, **_: Any) -> list[Any]:
-    return [*arguments[:outputs], jax.core.ShapedArray((scratch + 1,), arguments[0].dtype)]
+def _results(*arguments: Any, shapes: Shapes, scratch: int, **_: Any) -> list[Any]:
+    outputs = [each.update(shape=shape) for each, shape in zip(arguments, shapes, strict=False)]
+    return [*outputs, jax.core.ShapedArray((scratch + 1,), arguments[0].dtype)]
 
 
-def _lower(context: Any, *operands: Any, target: str, outputs: int, **_: Any) -> Any:
+def _lower(context: Any, *operands: Any, target: str, shapes: Shapes, **_: Any) -> Any:
+    updated = [n for n, shape in enumerate(shapes) if context.avals_in[n].shape == shape]
     return jax.ffi.ffi_lowering(
         target,
         skip_ffi_layout_processing=True,
-        operand_output_aliases={n: n for n in range(outputs)},
+        operand_output_aliases={n: n for n in updated},
     )(context, *operands)
 
 
@@ -87,11 +95,19 @@ def _tangents(
 
     moving = {n: each for n, each in enumerate(changes) if type(each) is not ad.Zero}
     results, slopes = jax.jvp(of_moving, [{n: arguments[n] for n in moving}], [moving])
-    scratch = _results(*arguments, **settings)[-1]
-    return [*results, jnp.zeros(scratch.shape, scratch.dtype)], [*slopes, ad.Zero(scratch)]
+    scratch = _unused_scratch(arguments, settings["scratch"])
+    return [*results, scratch], [*slopes, ad.Zero(jax.typeof(scratch))]
+
+
+def _unused_scratch(arguments: Sequence[Array], elements: int) -> Array:
+    return jnp.zeros(elements + 1, arguments[0].dtype)
 
 
 def _batch(arguments: Sequence[Array], axes: Sequence[int | None], **settings: Any) -> Any:
+    result_axes = [*[0] * len(settings["shapes"]), None]
+    if not settings["takes_batches"]:
+        results = jax.vmap(settings["differentiable_form"], tuple(axes))(*arguments)
+        return [*results, _unused_scratch(arguments, settings["scratch"])], result_axes
     pairs = list(zip(arguments, axes, strict=True))
     size = next(array.shape[axis] for array, axis in pairs if axis is not None)
     stacked = [
@@ -99,7 +115,8 @@ def _batch(arguments: Sequence[Array], axes: Sequence[int | None], **settings: A
         for a, axis in pairs
     ]
     settings["differentiable_form"] = jax.vmap(settings["differentiable_form"])
-    return _kernel.bind(*stacked, **settings), [*[0] * settings["outputs"], None]
+    settings["shapes"] = tuple((size, *shape) for shape in settings["shapes"])
+    return _kernel.bind(*stacked, **settings), result_axes
 
 
 _kernel.def_impl(_eagerly)

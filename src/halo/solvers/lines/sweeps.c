@@ -67,7 +67,35 @@ static void clear(View view, const Buffer *rows) {
   for (long i = 0; i < elements(rows); i++) put((Row){0}, &view, i);
 }
 
-typedef struct { View lower, upper, sums, right; } Equations;
+typedef struct {
+  View lower, upper, sums, right;
+  /* If there is a mask, a point outside it or on a line that is not solved has the equation x = 0. */
+  const View *mask;
+  const double *is_solved;
+} Equations;
+
+static inline __attribute__((always_inline)) void get_active(double *to, const Equations *equations,
+                                                             long point) {
+  get(to, equations->mask, point);
+  EACH_LINE to[w] = equations->is_solved[w] ? to[w] : 0;
+}
+
+static inline __attribute__((always_inline)) void get_equation(
+    const Equations *equations, long point, double *lower, double *upper, double *sums, double *right) {
+  get(lower, &equations->lower, point);
+  get(upper, &equations->upper, point);
+  get(sums, &equations->sums, point);
+  get(right, &equations->right, point);
+  if (!equations->mask) return;
+  Row active;
+  get_active(active, equations, point);
+  EACH_LINE {
+    lower[w] = active[w] ? lower[w] : 0;
+    upper[w] = active[w] ? upper[w] : 0;
+    sums[w] = active[w] ? sums[w] : 1;
+    right[w] = active[w] ? right[w] : 0;
+  }
+}
 
 /* The eliminated rows: x[i] + next[i] * x[i + 1] + second[i] * x[i + 2] = solutions[0][i].
    On a ring, solutions[1] is for the row sums as a right side. */
@@ -77,17 +105,11 @@ static inline __attribute__((always_inline)) void solve_open(const Equations *eq
                                                              const Work *work, const int sides) {
   Row lower, upper, sums, rights[2], held_sums, held_upper, held_rights[2];
   Row *next = work->next, *second = work->second, *solutions[] = {work->solutions[0], work->solutions[1]};
-  get(lower, &equations->lower, 0);
-  get(held_upper, &equations->upper, 0);
-  get(held_rights[0], &equations->right, 0);
-  get(held_rights[1], &equations->sums, 0);
+  get_equation(equations, 0, lower, held_upper, held_rights[1], held_rights[0]);
   EACH_LINE held_sums[w] = held_rights[1][w] - lower[w];
 
   for (long i = 0; i + 1 < points; i++) {
-    get(lower, &equations->lower, i + 1);
-    get(upper, &equations->upper, i + 1);
-    get(sums, &equations->sums, i + 1);
-    get(rights[0], &equations->right, i + 1);
+    get_equation(equations, i + 1, lower, upper, sums, rights[0]);
     EACH_LINE {
       const double l = lower[w], u = upper[w], s = sums[w], held_s = held_sums[w];
       const double held_u = held_upper[w], diagonal = held_s - held_u;
@@ -123,10 +145,7 @@ static void solve_ring(const Equations *equations, long points, const Work *work
   Row *x = work->solutions[0], *fall = work->solutions[1];
   Row lower, upper, sums, right, on_last, before = {0}, after = {0};
   solve_open(equations, last, work, 2);
-  get(lower, &equations->lower, last);
-  get(upper, &equations->upper, last);
-  get(sums, &equations->sums, last);
-  get(right, &equations->right, last);
+  get_equation(equations, last, lower, upper, sums, right);
   EACH_LINE on_last[w] = (right[w] - lower[w] * x[last - 1][w] - upper[w] * x[0][w]) /
                          (sums[w] - lower[w] * fall[last - 1][w] - upper[w] * fall[0][w]);
   for (long i = 0; i < points; i++) EACH_LINE {

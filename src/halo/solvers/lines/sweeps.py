@@ -23,7 +23,7 @@ from numpy.typing import NDArray
 from ...backends.native.library import c_source, call_c
 from ...jax_support.double import in_double
 
-_TILE = 32
+TILE = 32
 # An indefinite ring may be regular although the open line is all but singular. The mix then
 # cancels, and where it loses more than half of its digits the result is NaN.
 _MOST_GROWTH = 1e8
@@ -54,10 +54,10 @@ class Sweeps:
         return self._in_jax(functools.partial(_totals, laps=1 + self.is_periodic), links, values)
 
     def _in_c(self, function: str, *arrays: Array) -> Array:
-        scratch = jax.ShapeDtypeStruct((4, len(self.rows) + 1, _TILE, 8), np.uint8)
+        scratch = jax.ShapeDtypeStruct((4, len(self.rows) + 1, TILE, 8), np.uint8)
         others = np.setdiff1d(np.arange(arrays[-1].shape[1], dtype=np.int32), self.rows)
         arguments: list[Any] = [self.rows, np.int32(self.is_periodic), others, *arrays]
-        source = _source(arrays[-1].dtype == np.float32)
+        source = sweeps_source(arrays[-1].dtype == np.float32)
         return call_c(source, function, arguments, [arrays[-1], scratch])[0]
 
     def _in_jax(self, function: Any, *arrays: Array) -> Array:
@@ -71,10 +71,10 @@ class Sweeps:
 
 
 @functools.cache
-def _source(is_single: bool) -> str:
+def sweeps_source(is_single: bool) -> str:
     return (
         f"typedef {'float' if is_single else 'double'} real;\n"
-        f"#define TILE {_TILE}\n#define MOST_GROWTH {_MOST_GROWTH}\n"
+        f"#define TILE {TILE}\n#define MOST_GROWTH {_MOST_GROWTH}\n"
     ) + c_source(__package__, "sweeps.c")
 
 

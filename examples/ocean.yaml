@@ -2,24 +2,21 @@
 # These are the hydrostatic primitive equations, with a split-explicit free surface.
 name: ocean
 dtype: float64
-
 grid:
   z: {cells: 16, faces: -4000 * (1 - s)**2, units: m}
   y: {cells: 80, extent: [-60, 60]}
   x: {cells: 40, extent: [0, 60], periodic: true}
 geometry: {sphere: 6.371e6}
-
 parameters: {g: 9.81, alpha: 2e-4, beta: 8e-4, wind: 0.1, drag: 1e-3, restoring: 2e-5,
-             viscosity: 1e5, diffusivity: 1e3}
-
+             viscosity: 5e4, diffusivity: 1e3}
 fields:
-  u: {at: u, units: m s-1, mask: sea_u, coast: free_slip}
-  v: {at: v, units: m s-1, mask: sea_v, coast: free_slip}
-  T: {units: degC, mask: sea, coast: free_slip, initial: 2 + 20 * exp(z / 800)}
-  S: {units: g kg-1, mask: sea, coast: free_slip, initial: 34.5 + 0.5 * cos(2 * lat) * exp(z / 500)}
-  eta: {axes: [y, x], units: m, mask: depth > 0, coast: free_slip}
-  U: {axes: [y, x], at: u, units: m2 s-1, mask: depth_u > 0, coast: free_slip}
-  V: {axes: [y, x], at: v, units: m2 s-1, mask: depth_v > 0, coast: free_slip}
+  u: {at: u, mask: sea_u, coast: free_slip, units: m s-1}
+  v: {at: v, mask: sea_v, coast: free_slip, units: m s-1}
+  T: {mask: sea, coast: free_slip, initial: 2 + 20 * exp(z / 800), units: degC}
+  S: {mask: sea, coast: free_slip, initial: 34.5 + 0.5 * cos(2 * lat) * exp(z / 500), units: g kg-1}
+  eta: {axes: [y, x], mask: depth > 0, coast: free_slip, units: m}
+  U: {axes: [y, x], at: u, mask: depth_u > 0, coast: free_slip, units: m2 s-1}
+  V: {axes: [y, x], at: v, mask: depth_v > 0, coast: free_slip, units: m2 s-1}
   force_U: {axes: [y, x], at: u}
   force_V: {axes: [y, x], at: v}
 
@@ -31,46 +28,44 @@ define:
   depth: integral(sea, z)
   depth_u: integral(sea_u, z)
   depth_v: integral(sea_v, z)
-  stress: -wind / 1026 * cos(4 * lat)
-  air: 28 * cos(1.5 * lat)**2 + 2
+  air: 2 + 28 * cos(1.5 * lat)**2
+  westerly: -wind / 1026 * cos(4 * lat)
 
-  b: g * (alpha * (T - 10) - beta * (S - 35))  # buoyancy
+  b: g * (alpha * (T - 10) - beta * (S - 35))
   divergence: div(x=u, y=v)
   vorticity: curl(x=u, y=v)
   w: -cumint(divergence, z, low)
   q: vorticity + 2 * 7.292e-5 * sin(lat)
   bernoulli: (avg(u**2, x) + avg(v**2, y)) / 2 - avg(cumint(b, z, high), z)
-
-  # What w carries through z = 0 is given back evenly, which keeps heat and salt.
-  rising_T: {expression: "w * avg(T, z)", boundary: {top: {dirichlet: "w * T - mean(edge(w, z, high) * edge(T, z, high))"}}}
-  rising_S: {expression: "w * avg(S, z)", boundary: {top: {dirichlet: "w * S - mean(edge(w, z, high) * edge(S, z, high))"}}}
-
   mixing: 3e-5 + min(max(-1e6 * diff(old(b), z), 0), 0.1)  # strong where the water is unstable
-  heat_flux: {expression: "-mixing * diff(T, z)", boundary: {top: {dirichlet: restoring * (T - air)}}}
-  stress_x:
+  ahead: eta - dt / 20 * div(x=U, y=V)  # half a substep on, which damps the fastest waves
+
+  # Upward fluxes. What w carries out through z = 0 comes back evenly, so that nothing is lost.
+  heat: {expression: "w * avg(T, z)", boundary: {top: {dirichlet: "w*T - mean(edge(w * avg(T, z), z, high)) + restoring * (T - air)"}}}
+  salt: {expression: "w * avg(S, z)", boundary: {top: {dirichlet: "w*S - mean(edge(w * avg(S, z), z, high))"}}}
+  stress_u:
     expression: where(cumint(sea_u, z, low) > 0, 1e-3 * diff(u, z), drag * avg(u, z))
-    boundary: {top: {dirichlet: stress}}
-  stress_y:
+    boundary: {top: {dirichlet: westerly}}
+  stress_v:
     expression: where(cumint(sea_v, z, low) > 0, 1e-3 * diff(v, z), drag * avg(v, z))
     boundary: {top: {dirichlet: 0}}
-  ahead: eta - dt / 20 * div(x=U, y=V)  # half a substep on, which damps the fastest waves
 
 tendencies:
   u: avg(q * avg(v, x), y) - avg(avg(w, x) * diff(u, z), z) - diff(bernoulli, x)
     + viscosity * (diff(divergence, x) - diff(vorticity, y))
   v: -avg(q * avg(u, y), x) - avg(avg(w, y) * diff(v, z), z) - diff(bernoulli, y)
     + viscosity * (diff(divergence, y) + diff(vorticity, x))
-  T: diffusivity * laplacian(T, x, y) - div(x=u * avg(T, x), y=v * avg(T, y), z=rising_T)
-  S: diffusivity * laplacian(S, x, y) - div(x=u * avg(S, x), y=v * avg(S, y), z=rising_S)
+  T: diffusivity * laplacian(T, x, y) - div(x=u * avg(T, x), y=v * avg(T, y), z=heat)
+  S: diffusivity * laplacian(S, x, y) - div(x=u * avg(S, x), y=v * avg(S, y), z=salt)
 
 updates:
-  - u: solve(u - dt * diff(stress_x, z) == old(u))
-    v: solve(v - dt * diff(stress_y, z) == old(v))
-    T: solve(T + dt * diff(heat_flux, z) == old(T))
+  - u: solve(u - dt * diff(stress_u, z) == old(u))  # vertical mixing, wind and drag
+    v: solve(v - dt * diff(stress_v, z) == old(v))
+    T: solve(T - dt * diff(mixing * diff(T, z), z) == old(T))
     S: solve(S - dt * diff(mixing * diff(S, z), z) == old(S))
   - force_U: (integral(u, z) - U) / dt
     force_V: (integral(v, z) - V) / dt
-  - repeat: 10
+  - repeat: 10  # the free surface and the depth-integrated flow, in substeps
     updates:
       - U: U + dt / 10 * (force_U - g * depth_u * diff(ahead, x))
         V: V + dt / 10 * (force_V - g * depth_v * diff(ahead, y))
@@ -78,8 +73,5 @@ updates:
   - u: u + (U - integral(u, z)) / depth_u
     v: v + (V - integral(v, z)) / depth_v
 
-time: {scheme: ab3, dt: 1800, end: 31104000, units: s}  # 360 days
-
-output:
-  every: 1440
-  fields: [T, S, u, v, w, eta, U, V]
+time: {scheme: ab2, epsilon: 0.1, dt: 1800, end: 31536000, units: s}  # one year
+output: {every: 1460, fields: [T, S, u, v, w, eta, U, V]}

@@ -30,6 +30,9 @@ class Stage:
     wall_times: Mapping[str, Node] = field(default_factory=dict)
     """The time of the walls of each field that is already further on than the stage."""
 
+    def wall_time(self, array: str) -> Node:
+        return self.wall_times.get(array, self.time)
+
     @property
     def graphs(self) -> list[Node]:
         return [graph for operation in self.operations for graph in operation.graphs]

@@ -116,8 +116,7 @@ class RoutineBuilder:
                     strip = self._widened(
                         transfer.strip, ghosts, arrived & needed[name].placement.axes
                     )
-                    time = stage.wall_times.get(strip.array, stage.time)
-                    self._add_fill(replace(transfer, strip=strip), time)
+                    self._add_fill(replace(transfer, strip=strip), stage.wall_time(name))
             for operation in stage.operations:
                 if operation.writes[0].name in stage.margins:
                     self._add_with_margin(operation, stage, number)

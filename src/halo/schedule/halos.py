@@ -10,6 +10,7 @@ from ..boundary.placement import Placement, has_derived_points
 from ..exchange.plan import Halo
 from ..grid.grid import Grid
 from ..grid.topology import HIGH, LOW, wall_sides
+from ..kernel.graph import Node
 from ..kernel.reach import Reach
 from ..language.quantities import Role
 from ..parallel.decomposition import Decomposition
@@ -30,6 +31,31 @@ def halos_for(program: Program, stage: Stage, filled: Collection[str] = ()) -> d
             walled = _with_every_wall(program.grid, placement)
             halos[name] = Halo(walled, reach.widths, reach.corners)
     return halos
+
+
+class ValidGhosts:
+    """Follows some stages, and knows which ghosts and wall faces they have left up to date."""
+
+    def __init__(self) -> None:
+        self._filled: dict[str, tuple[Reach, Node]] = {}
+
+    def suffice_for(self, stage: Stage) -> set[str]:
+        """The arrays that the stage can read as they are."""
+        names = set()
+        for name in stage.reads.keys() & self._filled.keys():
+            reach, time = self._filled[name]
+            if time is stage.wall_time(name) and stage.reads[name].offsets <= reach.offsets:
+                names.add(name)
+        return names
+
+    def follow(self, stage: Stage) -> None:
+        for name in stage.reads.keys() - self.suffice_for(stage):
+            self._filled[name] = stage.reads[name], stage.wall_time(name)
+        self.forget(stage.assigned)
+
+    def forget(self, names: Iterable[str]) -> None:
+        for name in names:
+            self._filled.pop(name, None)
 
 
 def touched_by(program: Program, stages: Iterable[Stage]) -> set[str]:

@@ -21,9 +21,10 @@ from ..language.operand import centres
 from ..language.quantities import GridArray
 from ..parallel.decomposition import Decomposition
 from ..program.operations import Compute, Operation
-from ..program.stage import Nested, Repeated, Stage
+from ..program.stage import Nested, Repeated, Stage, flattened
 from .builder import RoutineBuilder, TurnBuilder
 from .depth import depth_of, too_narrow
+from .halos import ValidGhosts
 from .loop_invariants import Dependence, Varies
 from .padding import deepened
 from .routine import Exchange, Instruction, Rounds, Widened
@@ -33,16 +34,20 @@ _MOST_TURNS = 32
 _HALOS_IN_A_BLOCK, _HALOS_IN_A_BLOCK_OF_FEWER_AXES = 5, 2
 
 
-def add_nested(builder: RoutineBuilder, items: Nested[Stage], filled: Collection[str]) -> None:
-    """Add each stage with an exchange of its own, and each repeat as a loop."""
+def add_nested(builder: RoutineBuilder, items: Nested[Stage], steady: Collection[str]) -> None:
+    """Add each stage with an exchange of the ghosts that it lacks, and each repeat as a loop."""
+    valid = ValidGhosts()
     for item in items:
         if isinstance(item, Stage):
-            builder.add_stages([item], filled)
-        elif (turns := _turns_per_exchange(item, builder.storage.decomposition)) > 1:
-            _add_in_rounds(builder, item, turns, filled)
+            builder.add_stages([item], {*steady, *valid.suffice_for(item)})
+            valid.follow(item)
+            continue
+        if (turns := _turns_per_exchange(item, builder.storage.decomposition)) > 1:
+            _add_in_rounds(builder, item, turns, steady)
         else:
             with builder.repeated(item.count):
-                add_nested(builder, item.items, filled)
+                add_nested(builder, item.items, steady)
+        valid.forget(name for stage in flattened([item]) for name in (*stage.reads, *stage.assigned))
 
 
 def _stages_of(repeat: Repeated[Stage]) -> list[Stage]:

@@ -38,6 +38,8 @@ class StoredLines:
 
         `form(field, right, *others)` computes the same in a way that has derivatives.
         """
+        if is_own := right is field:  # XLA would copy an array that a call both reads and updates
+            right = jnp.zeros((), field.dtype)
         given = [field, right, *self.bands, self.mask, self.is_solved.astype(field.dtype)]
         arrays = [self._in_step_with(field, each) for each in given]
         dims = [[math.prod(each.shape[part]) for part in self._parts] for each in arrays]
@@ -45,7 +47,8 @@ class StoredLines:
         scratch = 4 * (len(self.rows) + 1) * TILE * 8 // field.itemsize
 
         def differentiable_form(*arguments: Array) -> list[Array]:
-            return [form(*arguments[:2], *arguments[len(arrays) + len(settings) :])]
+            field, right = arguments[:2]
+            return [form(field, field if is_own else right, *arguments[len(given) + len(settings) :])]
 
         arguments = [*arrays, *map(jnp.asarray, settings), *others]
         target = _target(field.dtype.name)

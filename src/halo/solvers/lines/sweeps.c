@@ -72,7 +72,16 @@ typedef struct {
   /* If there is a mask, a point outside it or on a line that is not solved has the equation x = 0. */
   const View *mask;
   const double *is_solved;
+  double *doubts; /* with a mask, counts the rows that may make each line singular */
 } Equations;
+
+static inline int is_opposed(double lower, double upper, double sums) {
+  return ((sums > 0) & ((lower > 0) | (upper > 0))) | ((sums < 0) & ((lower < 0) | (upper < 0)));
+}
+
+static inline int is_finite(double lower, double upper, double sums) {
+  return fabs(lower) + fabs(upper) + fabs(sums) < INFINITY;
+}
 
 static inline __attribute__((always_inline)) void get_active(double *to, const Equations *equations,
                                                              long point) {
@@ -94,6 +103,8 @@ static inline __attribute__((always_inline)) void get_equation(
     upper[w] = active[w] ? upper[w] : 0;
     sums[w] = active[w] ? sums[w] : 1;
     right[w] = active[w] ? right[w] : 0;
+    equations->doubts[w] += is_opposed(lower[w], upper[w], sums[w]) |
+                            !is_finite(lower[w], upper[w], sums[w]) ? 1. : 0.;
   }
 }
 

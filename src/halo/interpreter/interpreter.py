@@ -68,6 +68,7 @@ class Interpreter:
                 values = execute(instruction.plan, self._graphs.blocks, values)
             elif isinstance(instruction, RunSweep):
                 sweep, axes, boxes = instruction.sweep, instruction.axes, self._boxes[instruction]
+                values = {n: each for n, each in values.items() if n not in instruction.new}
                 values = values | self._graphs.sweep(sweep, axes, values, boxes, steps)
             else:
                 values = values | perform(instruction, self._graphs, values)

@@ -25,7 +25,7 @@ from ..kernel.graph import Node, read
 from ..kernel.reach import widest
 from ..language.operand import centres
 from ..parallel.storage import Storage
-from ..program.operations import Compute, Operation, Scan
+from ..program.operations import Compute, Operation, Scan, Temporary
 from ..program.program import Program
 from ..program.stage import Repeated, Stage
 from ..program.staging import lower_wall
@@ -236,7 +236,8 @@ class RoutineBuilder:
         outputs = {each.name: graph for each, graph in zip(operation.writes, graphs, strict=True)}
         axes, faces = operation.axes, operation.high_faces
         kernel = boxed_kernel(self.storage, outputs, axes, faces, margins, beyond_walls)
-        self._lists[varies].add(kernel)
+        temporaries = (each.name for each in operation.writes if isinstance(each, Temporary))
+        self._lists[varies].add(kernel._replace(temporaries=frozenset(temporaries)))
 
     def _hoisted(self, graphs: list[Node]) -> list[Node]:
         """The graphs, with their costly loop-invariant parts computed before the loop."""

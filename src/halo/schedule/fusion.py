@@ -24,6 +24,8 @@ class BoxedPass(NamedTuple):
     """For each axis, the first index and the end: by block along that axis, and by repeat."""
     axes: frozenset[int]
     """Those of the arrays that it writes."""
+    temporaries: frozenset[str] = frozenset()
+    """The arrays that it writes, and whose values outside its boxes are of no use."""
 
 
 def boxed_kernel(
@@ -90,7 +92,7 @@ class Fuser:
     def _end_sweep(self) -> None:
         if not self._passes:
             return
-        passes, boxes, axes = zip(*self._passes, strict=True)
+        passes, boxes, axes, _ = zip(*self._passes, strict=True)
         clipped = tuple(
             frozenset(axis for axis, along in enumerate(own) if (along != along[0, 0]).any())
             for own in boxes
@@ -101,5 +103,14 @@ class Fuser:
             stacked = frozenset(n for n in names if self._dependence.of(n) is Varies.WITH_TIME)
         by_axis = (np.stack(along, axis=2).astype(np.int32) for along in zip(*boxes, strict=True))
         sweep = Sweep(passes, clipped, self._repeats, stacked)
-        self._instructions.append(RunSweep(sweep, axes[0], tuple(by_axis)))
+        self._instructions.append(RunSweep(sweep, axes[0], tuple(by_axis), _new(self._passes)))
         self._passes = []
+
+
+def _new(passes: Sequence[BoxedPass]) -> frozenset[str]:
+    """The temporaries that some passes write before they read them."""
+    new, seen = set[str](), set[str]()
+    for each in passes:
+        seen.update(reads(each.work.roots))
+        new |= each.temporaries - seen
+    return frozenset(new)

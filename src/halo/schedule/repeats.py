@@ -47,7 +47,9 @@ def add_nested(builder: RoutineBuilder, items: Nested[Stage], steady: Collection
         else:
             with builder.repeated(item.count):
                 add_nested(builder, item.items, steady)
-        valid.forget(name for stage in flattened([item]) for name in (*stage.reads, *stage.assigned))
+        valid.forget(
+            name for stage in flattened([item]) for name in (*stage.reads, *stage.assigned)
+        )
 
 
 def _stages_of(repeat: Repeated[Stage]) -> list[Stage]:

@@ -36,6 +36,8 @@ class RunSweep:
     """Those of the arrays that it writes."""
     boxes: tuple[NDArray[np.int32], ...]
     """For each axis, the ranges to compute: by block along that axis, by repeat and by pass."""
+    new: frozenset[str]
+    """The arrays that it makes anew, even if an earlier stage has left one of the same name."""
 
 
 @dataclass(frozen=True, eq=False)

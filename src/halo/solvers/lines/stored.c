@@ -15,8 +15,8 @@ static void spoil_lost_lines(const Equations *equations, long points, Row *x) {
   for (long i = 0; i < points; i++) {
     get_equation(equations, i, lower, upper, sums, right);
     EACH_LINE {
-      const double own = is_opposed(lower[w], upper[w], sums[w]) ? fabs(sums[w] * x[i][w]) : 0;
-      rounding[w] = is_finite(lower[w], upper[w], sums[w]) ? fmax(rounding[w], own) : INFINITY;
+      const double opposed = opposition(lower[w], upper[w], sums[w]);
+      if (opposed) rounding[w] = isnan(opposed) ? INFINITY : fmax(rounding[w], fabs(sums[w] * x[i][w]));
       size[w] = fmax(size[w], fabs(right[w]));
     }
   }
@@ -59,7 +59,10 @@ EXPORT(halo_kernel) {
     for (long i = 0; i < tile.points; i++) {
       get_active(active, &equations, i);
       get(stored, views + FIELD, i);
-      EACH_LINE stored[w] = active[w] ? x[i][w] : stored[w];
+      EACH_LINE {
+        const double old = stored[w], solution = x[i][w];
+        stored[w] = active[w] ? solution : old;
+      }
       put(stored, views + FIELD, i);
     }
   }

@@ -48,7 +48,9 @@ class StoredLines:
 
         def differentiable_form(*arguments: Array) -> list[Array]:
             field, right = arguments[:2]
-            return [form(field, field if is_own else right, *arguments[len(given) + len(settings) :])]
+            return [
+                form(field, field if is_own else right, *arguments[len(given) + len(settings) :])
+            ]
 
         arguments = [*arrays, *map(jnp.asarray, settings), *others]
         target = _target(field.dtype.name)

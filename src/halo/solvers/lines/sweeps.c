@@ -46,7 +46,7 @@ static __attribute__((noinline)) void get(double *to, const View *view, long poi
   } else if (view->line_step == 1 && view->lines == TILE) {
     /* Each row is a stream of its own, and there are too many for the CPU to follow. */
     for (int w = 0; w < TILE; w += 64 / sizeof(real)) __builtin_prefetch(from + TILE + w, 0, 2);
-    EACH_LINE to[w] = from[w];
+    _Pragma("GCC unroll 8") EACH_LINE to[w] = from[w];
   } else {
     for (long w = 0; w < view->lines; w++) to[w] = from[w * view->line_step];
     for (long w = view->lines; w < TILE; w++) to[w] = 0;
@@ -75,18 +75,16 @@ typedef struct {
   double *doubts; /* with a mask, counts the rows that may make each line singular */
 } Equations;
 
-static inline int is_opposed(double lower, double upper, double sums) {
-  return ((sums > 0) & ((lower > 0) | (upper > 0))) | ((sums < 0) & ((lower < 0) | (upper < 0)));
-}
-
-static inline int is_finite(double lower, double upper, double sums) {
-  return fabs(lower) + fabs(upper) + fabs(sums) < INFINITY;
+/* Zero, unless a row's sum works against its links. NaN if the row is not finite. */
+static inline double opposition(double lower, double upper, double sums) {
+  return (sums * lower > 0 ? 1. : 0.) + (sums * upper > 0 ? 1. : 0.) + 0 * (lower + upper + sums);
 }
 
 static inline __attribute__((always_inline)) void get_active(double *to, const Equations *equations,
                                                              long point) {
   get(to, equations->mask, point);
-  EACH_LINE to[w] = equations->is_solved[w] ? to[w] : 0;
+  const double *const is_solved = equations->is_solved;
+  EACH_LINE to[w] *= is_solved[w];
 }
 
 static inline __attribute__((always_inline)) void get_equation(
@@ -97,15 +95,16 @@ static inline __attribute__((always_inline)) void get_equation(
   get(right, &equations->right, point);
   if (!equations->mask) return;
   Row active;
+  double *const doubts = equations->doubts;
   get_active(active, equations, point);
   EACH_LINE {
-    lower[w] = active[w] ? lower[w] : 0;
-    upper[w] = active[w] ? upper[w] : 0;
-    sums[w] = active[w] ? sums[w] : 1;
-    right[w] = active[w] ? right[w] : 0;
-    equations->doubts[w] += is_opposed(lower[w], upper[w], sums[w]) |
-                            !is_finite(lower[w], upper[w], sums[w]) ? 1. : 0.;
+    const double l = lower[w], u = upper[w], s = sums[w], r = right[w];
+    lower[w] = active[w] ? l : 0;
+    upper[w] = active[w] ? u : 0;
+    sums[w] = active[w] ? s : 1;
+    right[w] = active[w] ? r : 0;
   }
+  EACH_LINE doubts[w] += opposition(lower[w], upper[w], sums[w]);
 }
 
 /* The eliminated rows: x[i] + next[i] * x[i + 1] + second[i] * x[i + 2] = solutions[0][i].

@@ -48,7 +48,7 @@ def add_nested(builder: RoutineBuilder, items: Nested[Stage], steady: Collection
             with builder.repeated(item.count):
                 add_nested(builder, item.items, steady)
         valid.forget(
-            name for stage in flattened([item]) for name in (*stage.reads, *stage.assigned)
+            name for stage in flattened(item.items) for name in (*stage.reads, *stage.assigned)
         )
 
 

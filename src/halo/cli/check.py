@@ -35,7 +35,7 @@ def check(
 
     import jax  # slow, so only once the model is known to be good
 
-    from ..testing import check_model
+    from ..testing.models import check_model, coupled_walls
 
     if model.dtype == "float64":
         jax.config.update("jax_enable_x64", True)
@@ -50,6 +50,11 @@ def check(
         raise RunError(str(error)) from None
     if not launcher_rank():
         print(f"{model.name}: all properties hold in {passed} cases on {transport}")
+        if walls := coupled_walls(model):
+            print(
+                "These boundary values are coupled, so they were compared with one block, "
+                f"and not with NumPy: {'; '.join(walls)}"
+            )
 
 
 def _show(case: Case) -> None:

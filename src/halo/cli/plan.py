@@ -52,13 +52,21 @@ def _print_tables(summary: dict[str, Any]) -> None:
     for name, along in summary["widths"].items():
         widths.add_row(
             f"{name} (once)" if name in summary["exchanged_once"] else name,
-            *(f"{low}, {high}" for low, high in along.values()),
+            *(", ".join(map(str, along.get(axis, ["no axis"]))) for axis in axes),
             "yes" if name in summary["corners"] else "no",
         )
 
     console.print(f"{summary['model']}, on the {summary['backend']} back end", blocks, widths)
     if summary["solves"]:
         _print_solves(console, summary["solves"])
+    if split := summary["split_line_axes"]:
+        along = " and ".join(split)
+        console.print(f"The counts below leave out what cumint, edge and sums along {along} send.")
+    for each in summary["repeats"]:
+        console.print(
+            f"The repeat of {', '.join(each['fields'])} takes {each['turns_per_exchange']} of its "
+            f"{each['turns']} turns on one exchange."
+        )
     step = {key: summary[f"{key}_per_step"] for key in _TOTALS}
     heading = f"Per step: {_count(summary['exchanges_per_step'], 'exchange')}."
     _print_traffic(console, heading, {"list": summary["messages"], **step})
@@ -81,16 +89,18 @@ def _print_solves(console: Console, solves: list[dict[str, Any]]) -> None:
 
 
 def _print_traffic(console: Console, heading: str, traffic: dict[str, Any]) -> None:
-    messages = _table("exchange", "axis", "fills", "fields", "layers", "bytes", "senders")
+    counts = ["layers", "bytes", "senders"]
+    if any(each["times"] > 1 for each in traffic["list"]):
+        counts.append("times")
+    messages = _table("exchange", "axis", "fills", "fields", *counts)
+    messages.collapse_padding = "times" in counts  # to fit in 80 columns
     for each in traffic["list"]:
         messages.add_row(
             str(each["exchange"]),
             each["axis"],
             "across the fold" if each["fills"] == "fold" else f"{each['fills']} ghosts",
             ", ".join(each["fields"]),
-            str(each["layers"]),
-            f"{each['bytes']:,}",
-            str(each["senders"]),
+            *(f"{each[count]:,}" for count in counts),
         )
     if traffic["list"]:
         console.print(messages)

@@ -16,7 +16,7 @@ from ..errors import InputError, KeyPath, under
 from ..files.data import Data
 from ..files.opening import Opened, opened
 from ..grid.axes import point_count
-from ..grid.grid import Grid, Location, shape_at
+from ..grid.grid import Grid, Place, axes_at, shape_at
 from ..language.inputs import InputDimensions
 from .coordinates import TIME_NAMES, Indices, fit_axis, has_scalar_coordinate, time_coordinate
 from .timeline import RecordTimes, Timeline, TimeUnits
@@ -77,47 +77,51 @@ class Matcher:
         self.grid, self.points, self.time = grid, points, time
         self.timeline = Timeline(time)
 
-    def match(self, data: Data, path: KeyPath, location: Location | None = None) -> Matched:
-        """Matches an input or, given a `location`, the initial value of a field there."""
+    def match(self, data: Data, path: KeyPath, field: Place | None = None) -> Matched:
+        """Matches an input or, given the place of a `field`, its initial value."""
         with under(*path), opened(data, first_time=True) as source:
             shape = tuple(source.values.shape)
             if 0 in shape:
                 raise InputError(f"the data is empty: its shape is {shape}", "Check the file.")
-            dims = self._guess_dims(shape, location) if source.dims is None else source.dims
-            roles = [self._role(dim, length) for dim, length in zip(dims, shape, strict=True)]
-            self._check_roles(source, dims, roles, location)
+            dims = self._guess_dims(shape, field) if source.dims is None else source.dims
+            roles = [
+                self._role(dim, length, field) for dim, length in zip(dims, shape, strict=True)
+            ]
+            self._check_roles(source, dims, roles, field)
             place: list[bool | None] = [None] * len(self.grid)
             indices, points, times = [np.arange(length) for length in shape], None, np.empty(0)
             for n, (dim, role) in enumerate(zip(dims, roles, strict=True)):
                 if role == TIME:
-                    indices[n], times = self._records(source, n, path, location is not None)
+                    indices[n], times = self._records(source, n, path, field is not None)
                     roles[n] = TIME if times.size else None
                 elif role == POINTS:
                     points = dim
                 elif role is not None:
-                    name, options = self.grid.names[role], self._allowed_places(dim, role, location)
+                    name, options = self.grid.names[role], self._allowed_places(dim, role, field)
                     place[role], indices[n] = fit_axis(source, n, name, self.grid[name], options)
             is_scalar = data.scalar or _is_longitude_or_latitude(source)
         dimensions = InputDimensions(tuple(place), points, tuple(times.tolist()))
         return Matched(data, path, dimensions, shape, tuple(roles), tuple(indices), is_scalar)
 
-    def _allowed_places(self, dim: str, axis: int, location: Location | None) -> list[bool]:
+    def _allowed_places(self, dim: str, axis: int, field: Place | None) -> list[bool]:
         """Where the data may lie along an axis: False for the centres, and True for the faces."""
         name = self.grid.names[axis]
-        if location is None:
+        if field is None or field[axis] is None:
             return [False, True] if dim == name else [True]
-        if dim != name and not location[axis]:
+        if dim != name and not field[axis]:
             raise InputError(
                 f"the data does not fit the grid: it is on the faces {dim}, "
                 f"and the field on the centres of {name}",
                 f"List it under `inputs`, and write avg(NAME, {name}) here.",
             )
-        return [location[axis]]
+        return [bool(field[axis])]
 
-    def _role(self, dim: str, length: int) -> int | None:
+    def _role(self, dim: str, length: int, field: Place | None) -> int | None:
         for name in (dim, dim.removesuffix("_f")):
             if name in self.grid:
-                return self.grid.names.index(name)
+                axis = self.grid.names.index(name)
+                is_one_layer = length == 1 and field is not None and field[axis] is None
+                return None if is_one_layer else axis
         if dim in self.points:
             if length != self.points[dim]:
                 cause = f"the data has {length} values for the {self.points[dim]} points of {dim}"
@@ -138,7 +142,7 @@ class Matcher:
         source: Opened,
         dims: Sequence[str],
         roles: Sequence[int | None],
-        location: Location | None,
+        field: Place | None,
     ) -> None:
         used, listed = [role for role in roles if role is not None], f"({', '.join(dims)})"
         if len(set(used)) < len(used) or (POINTS in used and max(used) >= 0):
@@ -146,27 +150,33 @@ class Matcher:
                 f"the data's dimensions {listed} do not go together",
                 "Give time, and either one set of points or each axis at most once.",
             )
-        if location is None:
+        if field is None:
             return
         for n, (name, axis) in enumerate(self.grid.items()):
-            if n in used:
+            if n in used or field[n] is None:
                 continue
-            if POINTS in used or not has_scalar_coordinate(source, name, axis, location[n]):
+            if POINTS in used or not has_scalar_coordinate(source, name, axis, bool(field[n])):
                 raise InputError(
                     f"the data's dimensions are {listed}, with no {name}",
                     "To repeat it along an axis, list it under `inputs` and name it here.",
                 )
+        if POINTS in used:
+            raise InputError(
+                f"the data's dimensions are {listed}, and the field is one number",
+                "List it under `inputs`, and write mean(NAME) here.",
+            )
 
-    def _guess_dims(self, shape: tuple[int, ...], location: Location | None) -> tuple[str, ...]:
+    def _guess_dims(self, shape: tuple[int, ...], field: Place | None) -> tuple[str, ...]:
         """Names the dimensions of a bare array, if its shape fits the model in just one way."""
-        if location is not None:
-            if shape != (expected := shape_at(self.grid, location)):
+        if field is not None:
+            names = tuple(self.grid.names[axis] for axis in sorted(axes_at(field)))
+            if shape != (expected := shape_at(self.grid, field)):
                 raise InputError(
                     f"the data has shape {shape}, and the field has {expected}",
-                    f"Order the dimensions as ({', '.join(self.grid)}), or name them with `dims`. "
+                    f"Order the dimensions as ({', '.join(names)}), or name them with `dims`. "
                     "A bounded axis has one more face than it has cells.",
                 )
-            return self.grid.names
+            return names
         lengths = {
             name: {point_count(a, False), point_count(a, True)} for name, a in self.grid.items()
         }
@@ -258,5 +268,6 @@ def _is_output(source: Opened, times: Any) -> bool:
     """Whether halo wrote this. Its times are the t of a run, whatever calendar that run had."""
     if "calendar" in times.attrs or times.attrs.get("long_name") != "time":
         return False
-    is_record = source.values.attrs.get("grid") == "grid_topology"
+    attributes = source.values.attrs
+    is_record = attributes.get("grid") == "grid_topology" or "halo_absent_axes" in attributes
     return times.dtype.kind == "f" and (is_record or "series_time" in times.dims)

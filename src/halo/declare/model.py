@@ -59,7 +59,7 @@ class ModelDeclaration(Declaration):
     inputs: dict[Name, Input] = dataclasses.field(default_factory=dict)
     """Data along the axes, a set of points or time."""
     points: dict[Name, Points] = dataclasses.field(default_factory=dict)
-    """Sets of sources and receivers, each with its coordinates along every axis."""
+    """Sets of sources and receivers, each with its coordinates along some or all axes."""
     define: dict[Name, Defined] = dataclasses.field(default_factory=dict)
     """Named expressions, in any order."""
     tendencies: dict[Name, Text] = dataclasses.field(default_factory=dict)
@@ -195,6 +195,7 @@ def model_rows(model: ModelDeclaration) -> Rows:
         geometry.append(f"{'.'.join(map(str, keys))} = {text}")
     fields = [
         f"{name} at {describe_location(grid, parse_location(grid, field.at))}"
+        + ("" if field.axes is None else f", with the axes [{', '.join(field.axes)}]")
         + (f", in {field.units}" if field.units else "")
         for name, field in model.fields.items()
     ]

@@ -92,6 +92,12 @@ class Domain:
                         path=("coast",),
                     )
                 self._placements[name] = place(self.grid, field)
+                if self._placements[name].absent:
+                    raise InputError(
+                        "in a domain, every field has all the grid's axes",
+                        "Remove `axes`, or use the field in a halo.Model.",
+                        path=("axes",),
+                    )
         with under("width"):
             widths = parse_widths(self.grid, width)
         self.width = dict(zip(self.grid, widths, strict=True))

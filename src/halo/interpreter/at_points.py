@@ -17,7 +17,7 @@ from jax import Array
 from ..jax_support.identity import rounded
 from ..kernel.evaluation import Span, evaluate
 from ..kernel.graph import Apply, Node, Offset, Quantity, Read, Shift, read
-from ..language.points import Corners, Indices
+from ..language.points import Deltas, Indices
 from ..parallel.blocks import Blocks
 from ..program.operations import Sample
 from .graphs import Graphs, Values
@@ -84,9 +84,9 @@ def _tapped(array: Array, quantity: Quantity, at: Sequence[Any], offsets: Indice
     return list(jnp.unstack(array.at[tuple(index)].get(mode="promise_in_bounds")))
 
 
-def spread(blocks: Blocks, deltas: Corners, amplitude: Array) -> Array:
+def spread(blocks: Blocks, deltas: Deltas, amplitude: Array) -> Array:
     """The deltas times their amplitudes, over the block's whole storage."""
-    storage, (indices, weights) = blocks.storage, deltas
+    storage, (indices, weights, axes) = blocks.storage, deltas
     touched, slots = np.unique(indices.reshape(len(indices), -1), axis=1, return_inverse=True)
     # A density can be beyond float32's range, so the amplitude takes half of its exponent.
     scale = 2.0 ** (math.frexp(weights.max())[1] // 2)
@@ -95,6 +95,9 @@ def spread(blocks: Blocks, deltas: Corners, amplitude: Array) -> Array:
 
     copies = []
     for axis, line in enumerate(storage.grid.axes):
+        if axis not in axes:
+            copies.append([touched[axis]])
+            continue
         first, length = storage.global_indices(axis)[:, 0], storage.shape[axis]
         at = touched[axis] - blocks.look_up(axis, first)
         # A block may hold a point of a periodic axis more than once.
@@ -104,4 +107,5 @@ def spread(blocks: Blocks, deltas: Corners, amplitude: Array) -> Array:
         copies.append([jnp.where(lap < 0, length, lap) for lap in laps])
     places = [jnp.concatenate(along) for along in zip(*itertools.product(*copies), strict=True)]
     totals = jnp.tile(totals, len(places[0]) // len(totals))
-    return jnp.zeros(storage.shape, terms.dtype).at[tuple(places)].add(totals, mode="drop")
+    zeros = jnp.zeros(storage.shape_along(axes), terms.dtype)
+    return zeros.at[tuple(places)].add(totals, mode="drop")

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Protocol
 
 from ..errors import suggest
-from ..grid.grid import Grid
+from ..grid.grid import Grid, describe_axes
 from ..grid.profiles import coordinate
 from ..kernel.graph import Node, Shift
 from ..syntax.parser import Term
@@ -108,9 +108,15 @@ class Call:
             at_points = self.context.points[points]
             own = {
                 coordinate(self.grid, axis, centres(self.grid)): at_points.coordinate(axis)
-                for axis in range(len(self.grid))
+                for axis in at_points.axes
             }
             (node,) = replaced([node], own)
+            if lacking := node.axes - at_points.axes:
+                names = describe_axes(self.grid, lacking)
+                raise term.error(
+                    f"this varies along {names}, and the points {points} have no {names}",
+                    f"Give {points} a coordinate along {names}.",
+                )
         if node.axes:
             raise term.error(
                 f"this has its values on the grid, and they are needed at {points}",

@@ -17,7 +17,7 @@ from ..grid.metrics import Wall, edge_index
 from ..kernel.graph import Node, Read, constant, in_order, interned
 from ..kernel.simplify import is_moderate
 from ..parallel.transport import Reduction
-from .points import Corners, PointSet
+from .points import Deltas, PointSet
 from .quantities import GridArray
 
 
@@ -107,17 +107,18 @@ class Injected(Opaque):
     """Whether differences along x or y give it the opposite sign there to its whole term's."""
 
     @property
-    def deltas(self) -> Corners:
+    def deltas(self) -> Deltas:
         indices, densities = self.points.deltas(self.location, self.open_walls, self.fold_sign)
-        return Corners(indices, densities * self.integral)
+        return Deltas(indices, densities * self.integral, self.axes)
 
     def factors(self, point: int) -> list[Node]:
         """A number, and a profile along each axis, whose product is one point's delta."""
-        spacings = [smallest_spacing(line) for line in self.points.grid.axes]
+        axes = sorted(self.axes)
+        spacings = [smallest_spacing(self.points.grid.axes[axis]) for axis in axes]
         # Profiles meet in the model's own precision, so an extreme volume goes into the number.
         per_cell = not is_moderate(math.prod(max(each, 1 / each) for each in spacings))
         number = functools.reduce(operator.truediv, spacings if per_cell else (), self.integral)
-        along = enumerate(self.location)
+        along = ((axis, self.location[axis]) for axis in axes)
         profiles = [self.points.delta(point, *each, self.open_walls, per_cell) for each in along]
         return [constant(number), *profiles]
 
@@ -144,12 +145,12 @@ def leaves(roots: Iterable[Node]) -> list[Node]:
 def spanned_axes(grid: Grid, node: Node) -> frozenset[int]:
     """The axes along which a value lies on the grid.
 
-    One that is made of fields, or of functions along axes, has just those along which it varies.
-    A formula or an input fills the grid.
+    One that is made of fields, of sources or of functions along axes has just those along which
+    it varies. A formula or an input fills the grid.
     """
     for leaf in leaves([node]):
         is_field = isinstance(leaf, Read) and isinstance(leaf.quantity, GridArray)
-        if leaf.axes and (is_field or isinstance(leaf, Along)):
+        if leaf.axes and (is_field or isinstance(leaf, Along | Injected)):
             return node.axes
     return frozenset(range(len(grid)))
 

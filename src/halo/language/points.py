@@ -31,6 +31,14 @@ class Corners(NamedTuple):
     weights: Weights
 
 
+class Deltas(NamedTuple):
+    """The corners that a set of sources feeds, in an array that has only these `axes`."""
+
+    indices: Indices
+    weights: Weights
+    axes: frozenset[int]
+
+
 class Readings(NamedTuple):
     """Corners to be read. One beyond a wall is at an offset from the nearest that exists."""
 
@@ -60,20 +68,38 @@ class Delta(Profile):
 
 
 class PointSet:
-    """A named set of points on a grid. `coordinates` is by axis, and then by point."""
+    """A named set of points on a grid. `coordinates` is by axis, and then by point.
+
+    Along an axis that it lacks, it has all its weight on the one layer that an array stores.
+    """
 
     def __init__(self, name: str, grid: Grid, coordinates: Mapping[str, Sequence[float]]) -> None:
         self.name, self.grid = name, grid
-        self.coordinates = np.array([coordinates[axis] for axis in grid], np.float64)
-        self.count: int = self.coordinates.shape[1]
+        self.coordinates = {
+            axis: np.array(coordinates[each], np.float64)
+            for axis, each in enumerate(grid)
+            if each in coordinates
+        }
+        self.axes = frozenset(self.coordinates)
+        self.count = max(map(len, self.coordinates.values()))
+        self._projections = {self.axes: self}
 
     def __repr__(self) -> str:
-        return f"PointSet({self.name!r})"
+        return f"PointSet({self.name!r}, axes={sorted(self.axes)})"
+
+    def along(self, axes: frozenset[int]) -> PointSet:
+        """The same points with only these of their axes. Asked again, it gives the same object."""
+        if axes not in self._projections:
+            kept = {self.grid.names[axis]: self.coordinates[axis].tolist() for axis in axes}
+            self._projections[axes] = PointSet(self.name, self.grid, kept)
+        return self._projections[axes]
 
     def describe(self, chosen: Indices) -> str:
         """Where the first of some points is, and how many more there are."""
-        first = zip(self.grid, self.coordinates[:, chosen[0]], strict=True)
-        where = ", ".join(f"{axis} = {value:.12g}" for axis, value in first)
+        where = ", ".join(
+            f"{self.grid.names[axis]} = {values[chosen[0]]:.12g}"
+            for axis, values in self.coordinates.items()
+        )
         return f"{where} (and {len(chosen) - 1} more)" if len(chosen) > 1 else where
 
     def coordinate(self, axis: int) -> Node:
@@ -83,6 +109,8 @@ class PointSet:
 
     def _neighbours(self, axis: int, on_faces: bool) -> tuple[Indices, Weights]:
         """For each point, the two indices around it and their weights."""
+        if axis not in self.axes:
+            return np.zeros((self.count, 1), np.int64), np.ones((self.count, 1))
         line = self.grid.axes[axis]
         position = index_position(line, on_faces, self.coordinates[axis])
         if not line.periodic:
@@ -109,6 +137,8 @@ class PointSet:
     ) -> tuple[Indices, Weights]:
         """As `_neighbours`, for a delta of unit integral that spills only over `open_walls`."""
         line, (indices, weights) = self.grid.axes[axis], self._neighbours(axis, on_faces)
+        if axis not in self.axes:
+            return indices, weights
         for side in wall_sides(line):
             if (axis, side) not in open_walls:
                 edge = edge_index(self.grid, axis, side, on_faces)
@@ -141,7 +171,7 @@ class PointSet:
     def deltas(self, location: Location, open_walls: Collection[Wall], fold_sign: int) -> Corners:
         """Where `inject` puts each point's delta, and with what density per unit of each axis."""
         own = _corners([self._densities(*along, open_walls) for along in enumerate(location)])
-        if not (fold := fold_axes(self.grid)):
+        if not (fold := fold_axes(self.grid)) or fold.y not in self.axes:
             return own
         # Each corner has an image across the fold, and at least one of the two is in the grid.
         images = own.indices.copy()
@@ -164,7 +194,7 @@ class PointSet:
 
 
 def _corners(along: Sequence[tuple[Indices, Weights]]) -> Corners:
-    sides = np.array(list(itertools.product((0, 1), repeat=len(along)))).T
+    sides = np.array(list(itertools.product(*(range(each.shape[1]) for each, _ in along)))).T
     pairs = list(zip(along, sides, strict=True))
     return Corners(
         np.array([indices.T[side] for (indices, _), side in pairs]),

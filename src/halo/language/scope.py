@@ -38,7 +38,7 @@ from .reductions import axes_remedy
 from .solving import REPORTS
 from .wall_values import lower_walls
 from .walled import with_wall
-from .whole_grid import with_noise_along
+from .whole_grid import with_noise_along, with_sources_along
 
 
 class Scope:
@@ -114,6 +114,7 @@ class Scope:
         with shallow(), self._doubting_diff():
             own = operand.nearest(location)
             node = with_noise_along(axes_at(place), operand.at(own))
+            node = with_sources_along(axes_at(place), node, term, what)
             if extra := node.axes - axes_at(place):
                 raise self._too_many_axes(term, extra, what, in_solve)
             if own != location:

@@ -2,18 +2,22 @@
 
 from __future__ import annotations
 
+import functools
 import math
+import operator
 from dataclasses import replace
 
 from ..grid.fold import fold_axes, fold_sign
-from ..grid.grid import Location
-from ..grid.measures import cell_volume, coordinate_volume
+from ..grid.grid import Grid, Location, describe_axes
+from ..grid.measures import Measure, cell_volume, coordinate_volume, size, spacing
 from ..grid.metrics import as_graph
 from ..kernel.graph import Constant, Node, apply, constant, interned, shift
+from ..syntax.parser import Term
 from .call import Call
-from .opaque import Injected, Sampled, Uniform, WetWeight, leaves, replaced
+from .opaque import Injected, Reduced, Sampled, Uniform, WetWeight, leaves, replaced, spanned_axes
 from .operand import Operand, centres, fixed
 from .points import PointSet
+from .reductions import axes_remedy
 
 _EXTREME = 1e30
 
@@ -50,18 +54,49 @@ def with_noise_along(axes: frozenset[int], root: Node) -> Node:
 
 def inject(call: Call) -> Operand:
     bound = call.bind("points", optional="amplitude")
-    points, axes = call.point_set(bound["points"]), frozenset(range(len(call.grid)))
+    points = call.point_set(bound["points"])
     amplitude: Node = constant(1)
     if term := bound.get("amplitude"):
         amplitude = call.at_points(term, call.context.check(term), points.name)
     amplitude, integral = _without_extreme_factor(amplitude)
 
     def build(at: Location) -> Node:
-        deltas = Injected((amplitude,), axes, points, at, integral, (), fold_sign(call.grid, at))
-        per_volume = coordinate_volume(call.grid, at) / cell_volume(call.grid, at)
-        return interned(deltas) * as_graph(call.grid, per_volume, at)
+        sign = fold_sign(call.grid, at)
+        deltas = Injected((amplitude,), points.axes, points, at, integral, (), sign)
+        return interned(deltas) * as_graph(call.grid, _per_size(call.grid, at, points.axes), at)
 
     return Operand(None, build)
+
+
+def _per_size(grid: Grid, at: Location, axes: frozenset[int]) -> Measure:
+    """Turns a density per unit of these axes into one per volume, or per area or length."""
+    if len(axes) == len(grid):
+        return coordinate_volume(grid, at) / cell_volume(grid, at)
+    spacings = (spacing(grid, axis, at[axis]) for axis in sorted(axes))
+    return functools.reduce(operator.mul, spacings, Measure()) / size(grid, at, sorted(axes))
+
+
+def with_sources_along(axes: frozenset[int], root: Node, term: Term, what: str) -> Node:
+    """The value for `what`, which has only these axes, so that its sources have no others."""
+    fewer: dict[Node, Node] = {}
+    for source in (leaf for leaf in leaves([root]) if isinstance(leaf, Injected)):
+        points, grid, at = source.points, source.points.grid, source.location
+        if lacking := axes - points.axes:
+            names = describe_axes(grid, lacking)
+            raise term.error(
+                f"the points {points.name} have no {names}, which a source needs in {what}",
+                f"Give {points.name} a coordinate along {names}, "
+                f"or inject into a field whose `axes` lack {names}.",
+            )
+        if axes == points.axes:
+            continue
+        if axes:
+            deltas: Node = interned(replace(source, axes=axes, points=points.along(axes)))
+        else:
+            deltas = interned(Reduced(source.operands, axes, "sum", points)) * source.integral
+        change = _per_size(grid, at, axes) / _per_size(grid, at, points.axes)
+        fewer[source] = deltas * as_graph(grid, change, at)
+    return replaced([root], fewer)[0] if fewer else root
 
 
 def _without_extreme_factor(amplitude: Node) -> tuple[Node, float]:
@@ -79,6 +114,14 @@ def sample(call: Call) -> Operand:
     operand, points = call.on_grid(bound["a"]), call.point_set(bound["points"])
     location = operand.nearest(centres(call.grid))
     node = operand.at(location)
+    if lacking := node.axes - points.axes:
+        names, term = describe_axes(call.grid, lacking), bound["a"]
+        raise term.error(
+            f"this varies along {names}, and the points {points.name} have no {names}",
+            f"{axes_remedy(call.grid, term.text, lacking)} "
+            f"Or give {points.name} a coordinate along {names}.",
+        )
+    points = points.along(points.axes & spanned_axes(call.grid, node))
     if wet := call.coasts.wet(node, location):
         of_water = _sampled(Sampled, apply("where", wet, node, 0), points, location)
         return fixed(None, of_water / wet_weight(wet, points, location), points.name)

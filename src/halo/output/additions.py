@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from .conventions import (
+    ABSENT_ATTRIBUTE,
     DATASET,
     MASK_ATTRIBUTE,
     MODEL_ATTRIBUTE,
@@ -29,7 +30,7 @@ _VARIABLE_NAMES = (
     *("long_name", "units", "comment", "grid", "location", "axis", "cell_width"),
     *("c_grid_axis_shift", "cf_role", "topology_dimension"),
     *("node_dimensions", "face_dimensions", "volume_dimensions"),
-    *(MASK_ATTRIBUTE, RADIUS_ATTRIBUTE, RADIANS_ATTRIBUTE),
+    *(ABSENT_ATTRIBUTE, MASK_ATTRIBUTE, RADIUS_ATTRIBUTE, RADIANS_ATTRIBUTE),
 )
 
 

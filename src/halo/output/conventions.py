@@ -32,6 +32,7 @@ CELLS_ATTRIBUTE = "halo_cell_variables"
 MEASURES_ATTRIBUTE = "halo_measures"
 """As JSON: for each location's dimensions and each measure, the variables whose product it is."""
 MASK_ATTRIBUTE = "halo_mask"
+ABSENT_ATTRIBUTE = "halo_absent_axes"
 RADIUS_ATTRIBUTE, RADIANS_ATTRIBUTE = "halo_radius_axis", "halo_radians_per_unit"
 AREA, VOLUME = "area", "volume"
 TIME, SERIES_TIME = "time", "series_time"
@@ -261,7 +262,10 @@ def _topology(grid: Grid) -> Attributes:
 
 def _field_attributes(model: Model, name: str, place: Place) -> Attributes:
     attributes = {"long_name": name}
-    if None not in place:  # each of SGRID's locations has all the grid's axes
+    absent = [axis for axis, on_faces in zip(model.grid, place, strict=True) if on_faces is None]
+    if absent:  # SGRID has no location for it
+        attributes[ABSENT_ATTRIBUTE] = " ".join(absent)
+    else:
         attributes |= {
             "grid": TOPOLOGY,
             "location": _sgrid_location(model.grid, location_of(place)),

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from ..errors import InputError, printable, suggest
 from ..output.conventions import (
+    ABSENT_ATTRIBUTE,
     CELLS_ATTRIBUTE,
     MASK_ATTRIBUTE,
     SERIES_TIME,
@@ -55,6 +56,9 @@ def select(
     if over_time and (TIME not in data.dims or TIME in places):
         why = "--at fixes the time" if TIME in places else f"{name} is a series"
         raise InputError(f"a GIF shows a field over time, and {why}", "Write a .png.")
+    if data.dims == (TIME,) and (over_time or TIME in places):
+        remedy = "Write a .png with no --at, which draws it against time."
+        raise InputError(f"{name} is one number in each record", remedy)
     if TIME in data.dims:
         data = data.isel({TIME: slice(_finished_records(data))})
     for axis, value in places.items():
@@ -130,7 +134,10 @@ def _nearest(data: xarray.DataArray, axis: str, value: float) -> xarray.DataArra
     if SERIES_TIME in dimensions:
         dimensions[TIME] = dimensions.pop(SERIES_TIME)
     if (dimension := axis if axis in data.dims else dimensions.get(axis)) is None:
-        raise InputError(f"{data.name} has no axis '{axis}'", suggest(axis, dimensions))
+        remedy = suggest(axis, dimensions)
+        if axis in data.attrs.get(ABSENT_ATTRIBUTE, "").split():
+            remedy = f"Leave out --at {axis}, since {data.name} does not vary along {axis}."
+        raise InputError(f"{data.name} has no axis '{axis}'", remedy)
     along = data[dimension].values
     reach = np.diff(along).max(initial=0)
     if len(along) > 1 and not along[0] - reach <= value <= along[-1] + reach:

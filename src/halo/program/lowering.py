@@ -16,9 +16,9 @@ from ..declare.points import place_points
 from ..errors import InputError, suggest, under
 from ..files.data import Data
 from ..grid.geometry import is_pole
-from ..grid.grid import Grid, Place, describe_axes
+from ..grid.grid import Grid, Place, describe_axes, place_on
 from ..grid.topology import HIGH, LOW, is_wall
-from ..kernel.graph import Node, Read, apply
+from ..kernel.graph import Node, Read, apply, reads
 from ..language.opaque import spanned_axes
 from ..language.operand import centres
 from ..language.points import PointSet
@@ -121,8 +121,8 @@ def _match_data(
     matched = {name: matcher.match(data, ("inputs", name)) for name, data in model.inputs.items()}
     for name, field in model.fields.items():
         if isinstance(field.initial, Data):
-            path, location = ("fields", name, "initial"), fields[name].location
-            matched[initial_input(name)] = matcher.match(field.initial, path, location)
+            path = ("fields", name, "initial")
+            matched[initial_input(name)] = matcher.match(field.initial, path, fields[name].place)
     return matched
 
 
@@ -141,8 +141,15 @@ def _lower_diagnostics(model: ModelDeclaration, equations: Equations) -> Assignm
         with under("define", name):
             equations.scope.refuse_calls(parse(name), ("old", *REPORTS))
         node, target = equations.lower_anywhere(name, f"the output {name}")
-        diagnostics[grid_array(name, target.place, Role.DIAGNOSTIC)] = node
+        own = place_on(target.place, ()) if _is_one_number(equations, node) else target.place
+        diagnostics[grid_array(name, own, Role.DIAGNOSTIC)] = node
     return diagnostics
+
+
+def _is_one_number(equations: Equations, node: Node) -> bool:
+    """Whether a value has no axes left of fields that have fewer than the grid."""
+    fields = [equations.fields[name] for name in reads([node]) if name in equations.fields]
+    return not node.axes and any(field.absent for field in fields)
 
 
 def _masks_of_definitions(

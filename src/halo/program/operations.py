@@ -12,7 +12,7 @@ from ..grid.grid import Location, Place
 from ..kernel.graph import Node, Quantity, read, reads
 from ..kernel.reach import Reach, read_reaches
 from ..language.inputs import InputArray
-from ..language.points import Corners, PointSet
+from ..language.points import Deltas, PointSet
 from ..language.quantities import GridArray, reports_of
 from ..parallel.transport import Reduction
 from ..solvers.system import System
@@ -134,7 +134,7 @@ class TakeEdge(AlongAxis):
 class Inject(_OneResult):
     """Makes an array with a delta at each point of a set. The operand is their amplitude."""
 
-    deltas: Corners
+    deltas: Deltas
 
 
 @dataclass(frozen=True, eq=False)

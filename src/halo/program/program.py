@@ -226,9 +226,11 @@ class Program:
 
     @cached_property
     def points(self) -> dict[str, dict[str, NDArray[np.float64]]]:
-        """For each set of points, its coordinates along each axis."""
-        sets = self.equations.scope.points
-        return {n: dict(zip(self.grid, each.coordinates, strict=True)) for n, each in sets.items()}
+        """For each set of points, its coordinates along each axis that it has."""
+        return {
+            name: {self.grid.names[axis]: values for axis, values in each.coordinates.items()}
+            for name, each in self.equations.scope.points.items()
+        }
 
     # When it reads its inputs.
 

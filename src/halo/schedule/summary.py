@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import itertools
 import math
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -16,11 +17,12 @@ from ..grid.metrics import at_every_point
 from ..grid.topology import SIDE_NAMES
 from ..kernel.reach import widest
 from ..language.quantities import GridArray, Role
+from ..program.operations import AlongAxis
 from ..program.program import Program
-from ..program.stage import counted
+from ..program.stage import Nested, Repeated, counted
 from ..solvers.system import System
 from .halos import halos_for, steady_stage
-from .routine import Exchange, Routine
+from .routine import Exchange, Instruction, Rounds, Routine, Widened
 from .schedule import Schedule
 
 
@@ -33,7 +35,7 @@ def summarise(schedule: Schedule) -> dict[str, Any]:
     for of_stage in (*schedule.step.halos, once):
         for name, halo in of_stage.items():
             halos.setdefault(_owner(program, program.arrays[name]), []).append(halo)
-    widths = {name: widest((h.widths for h in each), len(grid)) for name, each in halos.items()}
+    axes = {_owner(program, array): array.axes for array in program.arrays.values()}
     step = _traffic(schedule, schedule.step)
     systems = dict.fromkeys(system for each in program.solved.values() for system in each)
     return {
@@ -46,7 +48,7 @@ def summarise(schedule: Schedule) -> dict[str, Any]:
         },
         "smallest_spacing": {name: _smallest_length(grid, axis) for axis, name in enumerate(grid)},
         "block_shape": list(schedule.storage.shape),
-        "widths": {n: dict(zip(grid, map(list, each), strict=True)) for n, each in widths.items()},
+        "widths": {name: _widths(grid, axes[name], each) for name, each in halos.items()},
         "corners": [name for name, each in halos.items() if any(halo.corners for halo in each)],
         "exchanged_once": [_owner(program, program.arrays[name]) for name in once],
         "exchanges_per_step": schedule.step.exchange_count,
@@ -54,8 +56,42 @@ def summarise(schedule: Schedule) -> dict[str, Any]:
         **{f"{key}_per_step": value for key, value in step.items()},
         "steps_per_exchange": in_a_run.steps,
         "deep_exchange": _traffic(schedule, in_a_run) if in_a_run.steps > 1 else None,
+        "repeats": [_repeat(program, each) for each in _in_rounds(schedule.step.body)],
         "solves": [_solve(system) for system in systems],
+        "split_line_axes": [
+            grid.names[axis] for axis in sorted(_line_axes(program)) if split.counts[axis] > 1
+        ],
     }
+
+
+def _widths(grid: Grid, axes: frozenset[int], halos: list[Halo]) -> dict[str, list[int]]:
+    """An array's widest halo, along each axis that it has."""
+    widths = widest((halo.widths for halo in halos), len(grid))
+    return {grid.names[axis]: list(widths[axis]) for axis in sorted(axes)}
+
+
+def _in_rounds(instructions: Nested[Instruction]) -> Iterator[Widened]:
+    """The repeats that take several turns on one exchange."""
+    for each in instructions:
+        if isinstance(each, Widened):
+            yield each
+        elif isinstance(each, Repeated):
+            yield from _in_rounds(each.items)
+
+
+def _repeat(program: Program, repeat: Widened) -> dict[str, Any]:
+    (turns,) = (each.turns for each in repeat.items if isinstance(each, Rounds))
+    return {
+        "fields": [name for name in program.fields if name in repeat.assigned],
+        "turns": sum(turns),
+        "turns_per_exchange": max(turns),
+    }
+
+
+def _line_axes(program: Program) -> set[int]:
+    """The axes along which a step takes a cumint, an edge or a reduction."""
+    operations = (each for stage in program.step for each in stage.operations)
+    return {each.axis for each in operations if isinstance(each, AlongAxis)}
 
 
 def _solve(system: System) -> dict[str, Any]:
@@ -104,6 +140,7 @@ def _traffic(schedule: Schedule, routine: Routine) -> dict[str, Any]:
                     "layers": max(strip.layers for strip in strips),
                     "bytes": message.elements * itemsize,
                     "senders": len(senders),
+                    "times": times,
                 }
             )
     return {

@@ -90,8 +90,10 @@ def scattered_field(program: Program, blocks: Blocks, name: str, whole: Any) -> 
     array = whole if isinstance(whole, Array) else np.asarray(whole)
     if array.dtype.kind in "cOSUMm":
         raise InputError(f"the array for {name} is of type {array.dtype}", "Give real numbers.")
+    if field.absent and array.shape == shape_at(program.grid, field.location):
+        raise _too_many_axes(program, name, field.absent)
     if array.ndim > len(field.axes):
-        owner = "field has axes" if field.absent else "grid"
+        owner = "field" if field.absent else "grid"
         raise InputError(
             f"the array for {name} has shape {array.shape}, with more dimensions than the {owner}",
             "Pass one array, and use jax.vmap for an ensemble.",
@@ -105,16 +107,20 @@ def scattered_field(program: Program, blocks: Blocks, name: str, whole: Any) -> 
 def _in_order_of_axes(program: Program, name: str, labelled: Any) -> NDArray[Any]:
     """The values of an xarray array, at each point of a field."""
     grid, field = program.grid, program.fields[name]
-    matched = program.matcher.match(Data(array=labelled), ("fields", name), field.location)
+    matched = program.matcher.match(Data(array=labelled), ("fields", name), field.place)
     if extra := field.absent.intersection(matched.dimensions.axes):
-        raise InputError(
-            f"the array for {name} varies along {describe_axes(grid, extra)}, "
-            "and the field does not",
-            "Select one layer of it, or take its mean.",
-        )
+        raise _too_many_axes(program, name, extra)
     counts = enumerate(shape_at(grid, field.location))
     every = [np.arange(count if axis in field.axes else 1) for axis, count in counts]
     return matched.read_at_start(every, program.model.dtype).reshape(shape_at(grid, field.place))
+
+
+def _too_many_axes(program: Program, name: str, extra: frozenset[int]) -> InputError:
+    along = describe_axes(program.grid, extra)
+    return InputError(
+        f"the array for {name} varies along {along}, and the field does not",
+        "Select one layer of it, or take its mean.",
+    )
 
 
 def checked_steps(program: Program, state: State, steps: Any) -> int:

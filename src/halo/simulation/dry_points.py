@@ -9,21 +9,22 @@ from jax import Array
 
 from ..errors import InputError
 from ..jax_support.tracing import is_traced
-from ..program.operations import Sample
+from ..kernel.graph import reads
+from ..program.operations import Operation, Sample
 from ..program.stage import Answer, Query, Stage, make_stage
 
 
 def refuse_dry_points(stages: Iterable[Stage], evaluate: Callable[[Query], Array]) -> None:
     """`evaluate` gives the one value of a query, on the initial state."""
     weights = {
-        operation.result: (operation, stage.time)
+        operation.result: (operation, stage)
         for stage in stages
         for operation in stage.operations
         if isinstance(operation, Sample) and operation.is_wet_weight
     }
-    for result, (operation, time) in weights.items():
+    for result, (operation, whole) in weights.items():
         points = operation.points
-        stage = make_stage(time, (operation,), len(points.grid))
+        stage = make_stage(whole.time, _needed_for(operation, whole), len(points.grid))
         weight = evaluate(Query(stage, {result.name: Answer(result, None, (points.count,))}))
         if not is_traced(weight) and (dry := np.flatnonzero(np.asarray(weight) == 0)).size:
             raise InputError(
@@ -31,3 +32,13 @@ def refuse_dry_points(stages: Iterable[Stage], evaluate: Callable[[Query], Array
                 "Move it into the water, where the mask is true.",
                 path=("points", points.name),
             )
+
+
+def _needed_for(last: Operation, stage: Stage) -> tuple[Operation, ...]:
+    """An operation, after those of its stage whose results it reads, such as a mask's edge."""
+    needed, wanted = [last], set(reads(last.graphs))
+    for operation in reversed(stage.operations[: stage.operations.index(last)]):
+        if wanted.intersection(each.name for each in operation.writes):
+            needed.insert(0, operation)
+            wanted.update(reads(operation.graphs))
+    return tuple(needed)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
@@ -19,10 +18,12 @@ from ..errors import InputError, RunError
 from ..exchange.plan import NarrowBlockError
 from ..grid.geometry import is_pole
 from ..grid.grid import Grid
+from ..language.functions import FUNCTIONS
 from ..model import Model, program_of
 from ..schedule.split import transport_for
 from ..simulation.simulation import Simulation
 from ..syntax.parser import parse
+from ..syntax.pointwise import FUNCTION_PRIMITIVES
 from .case import Case
 from .properties import Property
 from .reference import SIDES, face_axes, rule_on
@@ -35,6 +36,7 @@ from .trial import first_difference
 STEP_EXAMPLES = 2
 _STEPS = 3  # enough for a scheme with history to have started
 _STAND_IN = 0.75
+_NOT_POINTWISE = FUNCTIONS.keys() - FUNCTION_PRIMITIVES.keys()
 _TOLERANCES_IN_AN_ERROR = 100  # a tolerance bounds the residual, and the error can be larger
 
 Fields = dict[str, NDArray[Any]]
@@ -63,13 +65,16 @@ def check_model(
 
 
 def case_for(model: Model, transport: str) -> Case:
-    """The model's fields in a domain. A number stands in for data that a boundary value reads."""
+    """The model's fields in a domain, where each has every axis.
+
+    A number stands in for data that a boundary value reads, and for a value that is coupled.
+    """
     values = {**model.parameters, "dt": model._time.dt}
     parameters: dict[str, float] = {}
 
     def standing_alone(text: str) -> str:
         """Write out the text's definitions, and add the names that it reads to `parameters`."""
-        source = re.sub(r"\bnoise *\([^()]*\)", repr(_STAND_IN), parse(text).source)
+        source = parse(text).source
         terms = sorted((t for t in parse(source).walk() if t.is_name), key=lambda t: t.span)
         for term in reversed(terms):
             if definition := model.define.get(term.name):
@@ -85,7 +90,10 @@ def case_for(model: Model, transport: str) -> Case:
 
     def condition(field: Field, axis: str, side: int) -> Any:
         rule = rule_on(field, axis, side) or _implied(model.grid, field, axis, side)
-        texts = {role: standing_alone(text) for role, text in expressions_of(rule).items()}
+        texts = {
+            role: repr(_STAND_IN) if _is_coupled(model, text) else standing_alone(text)
+            for role, text in expressions_of(rule).items()
+        }
         return replace(rule, **texts)
 
     fields = {
@@ -111,8 +119,30 @@ def case_for(model: Model, transport: str) -> Case:
     )
 
 
+def coupled_walls(model: Model) -> list[str]:
+    """The walls whose values the oracle cannot compute, as in "T on the high side of z"."""
+    return [
+        f"{name} on the {SIDES[side]} side of {axis}"
+        for name, field in model.fields.items()
+        for axis, line in model.grid.items()
+        for side in walled_sides(line)
+        if (rule := rule_on(field, axis, side))
+        and any(_is_coupled(model, text) for text in expressions_of(rule).values())
+    ]
+
+
+def _is_coupled(model: Model, text: str) -> bool:
+    """Whether a boundary value reads a field, or has a function that is not pointwise."""
+    for term in program_of(model).equations.scope.within(parse(text)):
+        if term.name in (model.fields if term.is_name else _NOT_POINTWISE):
+            return True
+    return False
+
+
 def _implied(grid: Grid, field: Field, axis: str, side: int) -> Any:
     """The condition on a wall for which a model's field declares none."""
+    if field.axes is not None and axis not in field.axes:
+        return Keep()
     if field.coast:
         return FreeSlip() if field.coast == FreeSlip.keyword else NoSlip()
     if grid.geometry.sphere and axis == "y" and is_pole(grid[axis].extent[side]):
@@ -164,9 +194,9 @@ def _compare_with_one_block(model: Model, case: Case) -> None:
     actual, share = _after_steps(split, start), _error_of_solves(model)
     when = f"after {_STEPS} steps" if model.time else "in the solution"
     for name, wanted in expected.items():
-        if index := first_difference(actual[name], wanted, least_share=share):
+        if (index := first_difference(actual[name], wanted, least_share=share)) is not None:
             raise AssertionError(
-                f"{when}, {name}{list(index)} is {actual[name][index]}, "
+                f"{when}, {name}{list(index) or ''} is {actual[name][index]}, "
                 f"and on one block {wanted[index]}"
             )
 

@@ -27,10 +27,15 @@ Offset = tuple[int, ...]
 
 
 def run_reads_oracle_ghosts(model: Model, case: Case) -> None:
-    """In a step on the model's back end, the ghosts of the case's fields equal the oracle's."""
+    """In a step on the model's back end, the ghosts of the case's fields equal the oracle's.
+
+    Each field has its `axes` from the model. The oracle sees it repeated along the others.
+    """
     assert isinstance(case.transport, str)
     grid, widths = case.grid, width_pairs(case.grid, case.width)
-    reads = [(name, offset) for name in case.fields for offset in _towards_corners(case, name)]
+    reads = [
+        (name, offset) for name in case.fields for offset in _towards_corners(model, case, name)
+    ]
     taken = [*case.fields, *case.parameters, *grid._inputs]
     probes = dict(zip(_names_other_than(taken), reads, strict=False))
     simulation = Simulation(
@@ -38,24 +43,35 @@ def run_reads_oracle_ghosts(model: Model, case: Case) -> None:
     )
     uniform = np.random.default_rng(case.seed).uniform
     wholes = {
-        name: uniform(-1, 1, [point_count(grid, field, axis) for axis in grid]).astype(model.dtype)
+        name: uniform(-1, 1, [point_count(grid, field, axis) for axis in _axes(model, name)])
         for name, field in case.fields.items()
     }
     copies = simulation.gather(simulation.advance(simulation.initial_state(wholes), 1))
 
     for probe, (name, offset) in probes.items():
-        whole = wholes[name]
+        absent = [n for n, axis in enumerate(grid) if axis not in _axes(model, name)]
+        shape = [point_count(grid, case.fields[name], axis) for axis in grid]
+        whole, copy = (
+            np.broadcast_to(np.expand_dims(each, absent), shape).astype(model.dtype)
+            for each in (wholes[name], copies[probe])
+        )
         padded = oracle(
             grid, case.fields[name], whole, widths, t=case.t, parameters=case.parameters
         )
         starts = [widths[axis][0] + by for axis, by in zip(grid, offset, strict=True)]
         wanted = padded[tuple(map(slice, starts, np.add(starts, whole.shape)))]
         wanted = oracle(grid, _probe_of(case, name), wanted, 0)  # it has a fold of its own
-        if index := first_difference(copies[probe], wanted, least_scale=1):
+        if index := first_difference(copy, wanted, least_scale=1):
+            point = np.delete(np.add(index, offset), absent).tolist()
             raise AssertionError(
-                f"a step reads {name}{np.add(index, offset).tolist()} as {copies[probe][index]}, "
-                f"and it should be {wanted[index]}"
+                f"a step reads {name}{point} as {copy[index]}, and it should be {wanted[index]}"
             )
+
+
+def _axes(model: Model, name: str) -> list[str]:
+    """Those that a field has, in the grid's order."""
+    stated = model.fields[name].axes
+    return [axis for axis in model.grid if stated is None or axis in stated]
 
 
 def _probe_of(case: Case, name: str) -> Field:
@@ -76,14 +92,23 @@ def _conditions(case: Case, name: str, axis: str) -> dict[str, object]:
     return {word: rule for word, rule in rules.items() if not isinstance(rule, Keep | None)}
 
 
-def _towards_corners(case: Case, name: str) -> list[Offset]:
+def _towards_corners(model: Model, case: Case, name: str) -> list[Offset]:
     """The longest shift towards each corner that reads only ghosts which have a value."""
     along_axes = []
     for axis, (low, high) in width_pairs(case.grid, case.width).items():
         walls = {SIDES[side] for side in walled_sides(case.grid[axis])}
         filled = set(SIDES) - walls | set(_conditions(case, name, axis))
+        if axis not in _axes(model, name):
+            filled = set()
         along_axes.append({-low if "low" in filled else 0, high if "high" in filled else 0})
     return sorted(itertools.product(*along_axes))
+
+
+def _with_own_axes(model: Model, name: str, field: Field) -> Field:
+    """A field with just the axes that `name` has in the model."""
+    axes = _axes(model, name)
+    boundary = {axis: rules for axis, rules in field.boundary.items() if axis in axes}
+    return replace(field, axes=tuple(axes), boundary=boundary)
 
 
 def _probe_model(model: Model, case: Case, probes: dict[str, tuple[str, Offset]]) -> Model:
@@ -91,12 +116,12 @@ def _probe_model(model: Model, case: Case, probes: dict[str, tuple[str, Offset]]
     fields = {}
     for name, field in case.fields.items():
         boundary = {axis: rules for axis in case.grid if (rules := _conditions(case, name, axis))}
-        fields[name] = Field(at=field.at, boundary=boundary, scalar=field.scalar)
+        fields[name] = _with_own_axes(model, name, replace(field, boundary=boundary))
     # A run fills a constant field's ghosts in another way, so the same fields must change here.
     changing = {name for item in equations_in(model).values() for name in item}
     updates = {name: f"-{name}" for name in fields if name in changing}
     for probe, (name, offset) in probes.items():
-        fields[probe], updates[probe] = _probe_of(case, name), name
+        fields[probe], updates[probe] = _with_own_axes(model, name, _probe_of(case, name)), name
         for axis, by in zip(case.grid, offset, strict=True):
             updates[probe] = f"shift({updates[probe]}, {axis}, {by})"
     return Model(

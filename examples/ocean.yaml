@@ -8,7 +8,7 @@ grid:
   x: {cells: 40, extent: [0, 60], periodic: true}
 geometry: {sphere: 6.371e6}
 parameters: {g: 9.81, alpha: 2e-4, beta: 8e-4, wind: 0.1, drag: 1e-3, restoring: 2e-5,
-             viscosity: 5e4, diffusivity: 1e3}
+             viscosity: 1e5, diffusivity: 1e3}
 fields:
   u: {at: u, mask: sea_u, coast: free_slip, units: m s-1}
   v: {at: v, mask: sea_v, coast: free_slip, units: m s-1}
@@ -22,14 +22,14 @@ fields:
 
 define:
   lat: y * pi / 180
-  sea: (x > 3 or y < -42) and z > -4000 + 1500 * exp(-((x - 30) / 8)**2)  # a continent, a ridge
+  sea: (x > 3 or y < -39) and z > -4000 + 1500 * exp(-((x - 30) / 8)**2)  # a continent, a ridge
   sea_u: avg(sea, x) == 1
   sea_v: avg(sea, y) == 1
   depth: integral(sea, z)
   depth_u: integral(sea_u, z)
   depth_v: integral(sea_v, z)
   air: 2 + 28 * cos(1.5 * lat)**2
-  westerly: -wind / 1026 * cos(4 * lat)
+  wind_stress: -wind / 1026 * cos(4.5 * lat)
 
   b: g * (alpha * (T - 10) - beta * (S - 35))
   divergence: div(x=u, y=v)
@@ -41,11 +41,15 @@ define:
   ahead: eta - dt / 20 * div(x=U, y=V)  # half a substep on, which damps the fastest waves
 
   # Upward fluxes. What w carries out through z = 0 comes back evenly, so that nothing is lost.
-  heat: {expression: "w * avg(T, z)", boundary: {top: {dirichlet: "w*T - mean(edge(w * avg(T, z), z, high)) + restoring * (T - air)"}}}
-  salt: {expression: "w * avg(S, z)", boundary: {top: {dirichlet: "w*S - mean(edge(w * avg(S, z), z, high))"}}}
+  heat:
+    expression: w * avg(T, z)
+    boundary: {top: {dirichlet: "w * T - mean(w * T, x, y) + restoring * (T - air)"}}
+  salt:
+    expression: w * avg(S, z)
+    boundary: {top: {dirichlet: "w * S - mean(w * S, x, y)"}}
   stress_u:
     expression: where(cumint(sea_u, z, low) > 0, 1e-3 * diff(u, z), drag * avg(u, z))
-    boundary: {top: {dirichlet: westerly}}
+    boundary: {top: {dirichlet: wind_stress}}
   stress_v:
     expression: where(cumint(sea_v, z, low) > 0, 1e-3 * diff(v, z), drag * avg(v, z))
     boundary: {top: {dirichlet: 0}}
@@ -74,4 +78,4 @@ updates:
     v: v + (V - integral(v, z)) / depth_v
 
 time: {scheme: ab2, epsilon: 0.1, dt: 1800, end: 31536000, units: s}  # one year
-output: {every: 1460, fields: [T, S, u, v, w, eta, U, V]}
+output: {every: 1460, fields: [T, S, u, v, w, eta, U, V], series: {transport: "mean(integral(U, y))"}}

@@ -72,8 +72,11 @@ def outcomes(transport, are_long):
 
 
 def test_no_example_is_left_out():
-    # The jet has tests of its own.
-    assert {path.stem for path in EXAMPLES.glob("*.yaml")} - set(CASES) == {"shallow_water"}
+    # The jet and the ocean have tests of their own.
+    assert {path.stem for path in EXAMPLES.glob("*.yaml")} - set(CASES) == {
+        "shallow_water",
+        "ocean",
+    }
 
 
 @pytest.mark.parametrize("are_long", [False, pytest.param(True, marks=pytest.mark.long)])

@@ -19,7 +19,7 @@ from .inputs import InputDimensions, input_read_by, on_wall
 from .opaque import Along, Injected, Reduced, Sampled, Uniform, leaves, replaced
 from .operand import Operand, abridged, centres, nearest
 from .quantities import GridArray
-from .reductions import ALONG_AXES, edge_operand
+from .reductions import ALONG_AXES, REDUCTIONS, edge_operand
 from .solving import REPORTS
 from .walled import Walled
 
@@ -104,14 +104,23 @@ class _Wall:
         return node
 
     def check(self, term: Term) -> Operand:
+        if term.name in REDUCTIONS and not term.is_name and self._along not in self._axes_of(term):
+            return self._scope.call(term, _Reduced(self))
         if term.is_name or term.number is not None or term.name in _SEE_WHOLE_FIELDS:
             operand = self._scope.check(term)
             if self._is_layered(operand):
                 return edge_operand(self.grid, operand, self._axis, self._side)
             return operand
-        if term.name in _DIFFERENCES and self._names_the_axis(term):
+        if term.name in _DIFFERENCES and self._along in (self._axes_of(term) or self.grid):
             raise self._across(term)
         return self._scope.call(term, self)
+
+    def at_edge(self, term: Term) -> Operand:
+        """As `check`, with the coordinates and the inputs taken at the edge too."""
+        operand = self.check(term)
+        return (
+            operand if operand.points else edge_operand(self.grid, operand, self._axis, self._side)
+        )
 
     def _is_layered(self, operand: Operand) -> bool:
         """Whether a value exists only at the grid's points. A formula has one on the wall too."""
@@ -125,10 +134,9 @@ class _Wall:
         node = operand.at(operand.nearest(centres(self.grid)))
         return any(isinstance(each, GridArray) for each in reads([node]).values())
 
-    def _names_the_axis(self, call: Term) -> bool:
+    def _axes_of(self, call: Term) -> list[str]:
         axes = [each.name for each in (call.arguments or ())[1:] if each.name in self.grid]
-        axes += [name for name, _ in call.keywords if name in self.grid]
-        return self._along in axes or not axes
+        return axes + [name for name, _ in call.keywords if name in self.grid]
 
     def _across(self, term: Term) -> InputError:
         side = SIDE_NAMES[self._side]
@@ -182,3 +190,15 @@ class _Wall:
             if axis in (own := length(grid, other, self._faces)).axes:
                 taken[own] = length(grid, other, self._faces, wall)
         return replaced([node], taken)[0]
+
+
+class _Reduced:
+    """Checks the argument of a reduction over a wall, or along one."""
+
+    def __init__(self, wall: _Wall) -> None:
+        self.grid, self.coasts = wall.grid, wall.coasts
+        self.points, self.solved = wall.points, wall.solved
+        self._wall = wall
+
+    def check(self, term: Term) -> Operand:
+        return self._wall.at_edge(term)

@@ -36,7 +36,7 @@ lint: $(READY)
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-bench: $(READY) .tools/devito/.ready .tools/pyamg/.ready .tools/hypre/.ready
+bench: $(READY) .tools/devito/.ready .tools/pyamg/.ready .tools/hypre/.ready .tools/veros/.ready
 	$(BIN)/python benchmarks/compare.py --devito .tools/devito/bin/python --json .tools/ratios.json
 	$(BIN)/python benchmarks/chart.py .tools/ratios.json .tools/performance.png
 	$(BIN)/python benchmarks/scaling.py
@@ -46,6 +46,7 @@ bench: $(READY) .tools/devito/.ready .tools/pyamg/.ready .tools/hypre/.ready
 	$(BIN)/python benchmarks/sparse_product.py
 	$(BIN)/python benchmarks/transform_solve.py
 	$(BIN)/python benchmarks/masked_solve.py --pyamg .tools/pyamg --hypre .tools/hypre
+	$(BIN)/python benchmarks/ocean.py --veros .tools/veros/bin/python
 
 # Devito caps NumPy's version, so it has an environment of its own.
 .tools/devito/.ready: | $(UV)
@@ -56,6 +57,11 @@ bench: $(READY) .tools/devito/.ready .tools/pyamg/.ready .tools/hypre/.ready
 .tools/pyamg/.ready: | $(UV)
 	$(UV) venv --clear --python $(PYTHON) .tools/pyamg
 	$(UV) pip install --python .tools/pyamg pyamg==5.4.1 scipy==1.17.1 numpy==2.4.6
+	touch $@
+
+.tools/veros/.ready: | $(UV)
+	$(UV) venv --clear --python $(PYTHON) .tools/veros
+	$(UV) pip install --python .tools/veros veros==1.7.0 jax==0.10.2 scipy==1.17.1 numpy==2.4.6
 	touch $@
 
 # hypre is a C library, so it comes from conda-forge.

@@ -33,17 +33,16 @@ class Ocean:
             return np.asarray(self.simulation.evaluate(expression, self.state))
 
         def faces(axis: str) -> np.ndarray:
-            widths = values("dz")[:, 0, 0] if axis == "z" else None
             line = model.grid[axis]
-            if widths is None:
+            if axis != "z":
                 return np.linspace(*line.extent, line.cells + 1)
-            return line.extent[0] + np.concatenate([[0], np.cumsum(widths)])
+            return line.extent[0] + np.cumsum([0, *values("dz")[:, 0, 0]])
 
         np.savez(
             path,
             **{axis: faces(axis) for axis in model.grid},
             **{name: values(name) for name in ("sea", "T", "S")},
-            **{name: values(name)[-1] for name in ("air", "stress")},
+            **{name: values(name)[-1] for name in ("air", "wind_stress")},
             **model.parameters,
             dt=model.time.dt,
         )

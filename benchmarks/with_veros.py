@@ -68,7 +68,7 @@ def set_up(ocean: dict[str, Any], has_streamfunction: bool) -> Any:
             vs = state.variables
             vs.temp = update(vs.temp, at[...], padded(ocean["T"])[..., None])
             vs.salt = update(vs.salt, at[...], padded(ocean["S"])[..., None])
-            stress = padded(ocean["stress"]) * state.settings.rho_0
+            stress = padded(ocean["wind_stress"]) * state.settings.rho_0
             vs.surface_taux = stress * vs.maskU[..., -1]
 
         @veros_routine

@@ -10,6 +10,7 @@ from pydantic import PlainValidator
 from ..errors import InputError, suggest, under
 from ..files.data import is_array
 from ..grid.axes import Axis, smallest_spacing
+from ..grid.fold import fold_axes
 from ..grid.grid import Grid
 from ..validation import Name, Number, validate
 
@@ -28,12 +29,16 @@ Points = dict[Name, _Coordinates]
 
 
 def place_points(grid: Grid, points: Points) -> dict[str, tuple[float, ...]]:
-    """Each point's coordinate along each axis, in the grid's order."""
+    """Each point's coordinate along each axis that the set has, in the grid's order."""
     for name in points:
         if name not in grid:
             raise InputError(f"the grid has no axis '{name}'", suggest(name, grid), path=(name,))
     count = max(map(len, points.values()), default=0)
-    for name, axis in grid.items():
+    names = [name for name in grid if name in points] or grid.names
+    if (fold := fold_axes(grid)) and (grid.names[fold.x] in names) != (grid.names[fold.y] in names):
+        cause = "a fold joins x and y, so points have both of them or neither"
+        raise InputError(cause, "Give a coordinate along both.")
+    for name in names:
         if not points.get(name):
             raise InputError(f"the points have no {name}", "Give a coordinate along every axis.")
         if len(points[name]) not in (1, count):
@@ -43,8 +48,8 @@ def place_points(grid: Grid, points: Points) -> dict[str, tuple[float, ...]]:
                 path=(name,),
             )
         with under(name):
-            _require_on_axis(axis, points[name])
-    return {name: points[name] * (count // len(points[name])) for name in grid}
+            _require_on_axis(grid[name], points[name])
+    return {name: points[name] * (count // len(points[name])) for name in names}
 
 
 def _require_on_axis(axis: Axis, coordinates: tuple[float, ...]) -> None:

@@ -115,7 +115,7 @@ SAMPLED = {"define": {"s": "sample(h, p)"}}
         (wall("w", w=["p"]), "along the grid's axes", wall("w", w=["x_f"])),
         (wall("h"), "Write avg(h, x)", wall("avg(h, x)")),
         (wall("diff(u, y)"), "Write edge(diff(u, y), y, low)", wall("edge(diff(u, y), y, low)")),
-        (wall("noise(1)"), "Write edge(", wall("edge(noise(1), y, low)")),
+        (wall("noise(1)"), "Write edge(..., y, low) around it", wall("edge(noise(1), y, low)")),
         (needing_walls({}), "{x: {neumann: 0}}", needing_walls({"x": {"neumann": 0}})),
         (
             needing_walls({"west": "no_slip"}),

@@ -56,7 +56,7 @@ def test_a_tendency_is_refused(tendency, words):
         ({"output": {"series": {"h": "sum(h)"}}}, "another variable"),
         ({"define": {"s": "sample(h, p)"}, "output": {"fields": ["s"]}}, "under output.series"),
         ({"points": {"p": {"x": 9.5, "y": 1}}}, "points.p.x: 9.5 is outside the grid"),
-        ({"points": {"p": {"x": 1}}}, "no y"),
+        ({"points": {"p": {"x": 1, "y": []}}}, "no y"),
         ({"points": {"p": {"x": [1, 2, 3], "y": [1, 2]}}}, "2 coordinates for 3 points"),
         ({"points": {"h": {"x": 1, "y": 1}}}, "h is a field already"),
         ({"fields": {"m": {"mask": "t < 1"}}}, "depends on the time"),

@@ -26,6 +26,9 @@ class NumpyModel(NumpyStencils):
         for name in ("fold_back", "wall_value", "mirror_distance"):
             setattr(self, name, functools.cache(getattr(self, name)))
 
+    def scope(self, fields, t, **context):
+        return Names(self, fields, t, **context)
+
     def location(self, field):
         return tuple(name in self.model["fields"][field]["at"] for name in self.names)
 
@@ -65,7 +68,7 @@ class NumpyModel(NumpyStencils):
         `first_parameters`, if the run is to start with different ones.
         """
         first = self.model | {"parameters": first_parameters or self.model["parameters"]}
-        fields = initial_fields(NumpyModel(first), given or {})
+        fields = initial_fields(type(self)(first), given or {})
         time, slopes, rows = self.model["time"], [], []
         texts = {name: name for name in (*fields, *self.model["define"])}
         texts |= self.model["output"]["series"]
@@ -78,7 +81,7 @@ class NumpyModel(NumpyStencils):
 
     def assigned(self, fields, texts, t, **context):
         """An expression's values for each of some fields, at its location and under its mask."""
-        new, names = {}, Names(self, fields, t, **context)
+        new, names = {}, self.scope(fields, t, **context)
         for name, text in texts.items():
             faces, value = self.location(name), lift(eval(str(text), {}, names))
             array = np.broadcast_to(value.in_equation(faces, self.fold_back(name)), self.shape)
@@ -110,10 +113,10 @@ class NumpyModel(NumpyStencils):
         return Value(lambda _: array)
 
     def evaluate(self, text, fields, t, faces=None):
-        value = eval(text, {}, Names(self, fields, t))
+        value = eval(text, {}, self.scope(fields, t))
         if not isinstance(value, Value) and faces is None:
             return value
-        faces = faces or value.home or self.centres
+        faces = tuple(map(bool, faces or value.home or self.centres))
         return self.full(value, faces)[self.inside(faces)]
 
     def with_ghosts(self, array, faces, boundary, t):

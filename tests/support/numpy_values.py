@@ -21,6 +21,7 @@ def remembered(function):
 class Value:
     """`at(faces)` is its padded array at a location. `home` is the one that its fields dictate.
 
+    Along an axis that all its fields lack, `home` has None.
     `sources(faces, spill)` is its term, if any, that is linear in deltas with uniform weights.
     `in_equation(faces, fold)` is its array in the equation of a field that has this fold.
     `coast`, which only a bare field has, says where it is wet and the sign of its ghosts on land.
@@ -49,12 +50,17 @@ def pointwise(function, name=None):
         values = [lift(a) for a in arguments]
         return Value(
             lambda faces: function(*(a.at(faces) for a in values)) * 1.0,
-            next((a.home for a in values if a.home), None),
+            common_home([a.home for a in values if a.home]),
             sources=linear_term(function, name or function, arguments),
             in_equation=lambda *how: function(*(a.in_equation(*how) for a in values)) * 1.0,
         )
 
     return apply
+
+
+def common_home(homes):
+    along_each = zip(*homes, strict=True)
+    return tuple(next((f for f in along if f is not None), None) for along in along_each) or None
 
 
 def linear_term(function, kind, arguments):
@@ -107,4 +113,6 @@ def moved(array, axis, n):
 
 
 def flip(faces, axis):
-    return faces and tuple(face != (n == axis) for n, face in enumerate(faces))
+    if faces is None or faces[axis] is None:
+        return faces
+    return (*faces[:axis], not faces[axis], *faces[axis + 1 :])

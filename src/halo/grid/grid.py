@@ -178,8 +178,9 @@ def shape_at(grid: Grid, place: Place) -> tuple[int, ...]:
 
 
 def describe_axes(grid: Grid, axes: Collection[int]) -> str:
-    """Such as "y and x"."""
-    return " and ".join(grid.names[axis] for axis in sorted(axes))
+    """Such as "z, y and x"."""
+    names = [grid.names[axis] for axis in sorted(axes)]
+    return f"{', '.join(names[:-1])} and {names[-1]}" if len(names) > 1 else "".join(names)
 
 
 def describe_point(grid: Grid, place: Place, indices: Sequence[int]) -> str:

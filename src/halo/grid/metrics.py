@@ -148,11 +148,17 @@ def volume(
             share = share * (1 - functools.reduce(operator.add, on_wall) * 0.5)
     has_all = len(axes) == len(grid)
     whole = cell_volume(grid, location) if has_all else size(grid, location, sorted(axes))
+    varying, uniform = in_two_parts(grid, whole, graph_of)
+    return Volume(share * varying, uniform)
+
+
+def in_two_parts(grid: Grid, whole: Measure, graph_of: Callable[[Measure], Node]) -> Volume:
+    """A size as a part near 1 and a number, so that a sum of products stays in float32's range."""
     if not whole.powers:
-        return Volume(share, constant(whole.number))
+        return Volume(constant(1), constant(whole.number))
     typical = whole.values(grid, [line.cells // 2 for line in grid.axes]).item()
     relative = replace(whole, number=whole.number / power_of_two_near(typical))
-    return Volume(share * graph_of(relative), constant(power_of_two_near(typical)))
+    return Volume(graph_of(relative), constant(power_of_two_near(typical)))
 
 
 def at_every_point(grid: Grid, measure: Measure, location: Location) -> Values:

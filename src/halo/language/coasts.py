@@ -80,9 +80,13 @@ class Coasts:
     ) -> Node | None:
         if not self._coasts:
             return None
-        masks = sorted(self._masks_of(node), key=lambda mask: mask.name)
-        shares = [self._spread(mask, location, closed, whole) for mask in masks]
-        return functools.reduce(functools.partial(apply, "maximum"), shares) if shares else None
+        by_axes: dict[frozenset[int], list[Node]] = {}
+        for mask in sorted(self._masks_of(node), key=lambda mask: mask.name):
+            share = self._spread(mask, location, closed, whole)
+            by_axes.setdefault(mask.node.axes, []).append(share)
+        # A mask says nothing of the land along an axis that it lacks, so the others must agree.
+        shares = [_combined("maximum", alike) for alike in by_axes.values()]
+        return _combined("minimum", shares) if shares else None
 
     def spread(self, mask: GridArray, location: Location) -> Node:
         """A mask at any location. A cell is wet if either face is, and a face is half of each."""
@@ -169,6 +173,8 @@ class Coasts:
                 if sign is not None:
                     image = shift_along(grid, node, axis, mirror)
                     return image if sign > 0 else -image
+            if axis in node.axes and isinstance(node, Along) and node.axis != axis:
+                return node.with_operands([at(node.operands[0], steps)])
             if axis not in node.axes or isinstance(node, Read | Opaque):
                 return shift_along(grid, node, axis, steps)
             if isinstance(node, Shift):
@@ -249,6 +255,10 @@ class Coasts:
             return Symmetry(on_faces)
         is_held_at_zero = self._coasts[node.name].condition.formula(on_faces).pinned_to is not None
         return Symmetry(on_faces, -1 if is_held_at_zero else 1)
+
+
+def _combined(primitive: str, nodes: list[Node]) -> Node:
+    return functools.reduce(functools.partial(apply, primitive), nodes)
 
 
 def _sign_of(node: Apply, signs: list[int | None]) -> int | None:

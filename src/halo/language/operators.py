@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import functools
 import itertools
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import replace
 
 from ..errors import InputError, suggest
 from ..grid.fold import fold_axes
-from ..grid.grid import Grid, Location, describe_location, flipped
+from ..grid.grid import Grid, Location, describe_axes, describe_location, flipped
 from ..grid.measures import size
 from ..grid.profiles import is_beyond_fold
 from ..kernel.graph import Node, Shift, apply, in_order, interned
@@ -17,7 +17,7 @@ from ..syntax.parser import Term
 from . import advection, stencils
 from .call import EVEN_ORDERS, Call
 from .coasts import Coasts
-from .opaque import Injected, leaves, replaced
+from .opaque import Injected, leaves, replaced, spanned_axes
 from .operand import (
     LocationError,
     Operand,
@@ -62,8 +62,27 @@ def diff(call: Call) -> Operand:
         if has_unnamed_order(call.term):
             error.remedy = first_derivative_remedy(call.term)
         raise
-    operand = _with_sources_turned(call.grid, call.on_grid(bound["a"]), axis)
+    operand = _with_sources_turned(call.grid, _varying_along(call, bound["a"], [axis]), axis)
     return _staggered(stencils.derivative, call, operand, axis, order)
+
+
+def _own_axes(grid: Grid, operand: Operand) -> frozenset[int]:
+    return spanned_axes(grid, operand.at(operand.nearest(centres(grid))))
+
+
+def _varying_along(call: Call, term: Term, axes: Collection[int]) -> Operand:
+    """The operand of a stencil that would do nothing along an axis that its fields lack."""
+    grid, operand = call.grid, call.on_grid(term)
+    own = _own_axes(grid, operand)
+    if lacking := set(axes) - own:
+        names = describe_axes(grid, lacking)
+        raise call.term.error(
+            f"{call.term.name} works along {names}, and {abridged(term.text)} "
+            f"has only {describe_axes(grid, own)}",
+            f"Leave {names} out, or put the {call.term.name} inside the integral, mean or edge "
+            f"that takes {names} away. A field needs {names} among its `axes`.",
+        )
+    return operand
 
 
 def _with_sources_turned(grid: Grid, operand: Operand, axis: int) -> Operand:
@@ -116,8 +135,10 @@ def laplacian(call: Call) -> Operand:
         bound = call.bind("a", "axis", "...", optional="order")
     else:
         bound = call.bind("a", optional="order")
-    operand, order = call.on_grid(bound.pop("a")), call.even_order(bound.pop("order", None))
-    axes = [call.axis(term) for term in bound.values()] or range(len(call.grid))
+    a, order = bound.pop("a"), call.even_order(bound.pop("order", None))
+    named = [call.axis(term) for term in bound.values()]
+    operand = _varying_along(call, a, named)
+    axes = named or sorted(_own_axes(call.grid, operand))
     if len(set(axes)) < len(axes):
         raise call.term.error("laplacian names an axis twice", "Name each once.")
     for axis in axes:
@@ -198,7 +219,8 @@ def _of_vector(
 
 def shift(call: Call) -> Operand:
     bound = call.bind("a", "axis", "n")
-    operand, axis = call.on_grid(bound["a"]), call.axis(bound["axis"])
+    axis = call.axis(bound["axis"])
+    operand = _varying_along(call, bound["a"], [axis])
     most, remedy = _MAX_SHIFT, "A shift"
     location = operand.nearest(centres(call.grid))
     if call.coasts.wet(operand.at(location), location):

@@ -16,7 +16,7 @@ from ..grid.grid import (
     shape_at,
 )
 from ..grid.measures import size
-from ..grid.metrics import as_graph, volume
+from ..grid.metrics import as_graph, in_two_parts, volume
 from ..grid.topology import SIDE_NAMES, is_wall, wall_sides
 from ..kernel.graph import Node, interned
 from ..parallel.transport import Reduction
@@ -110,8 +110,10 @@ def cumint(call: Call) -> Operand:
         node = operand.at(at)
         if wet := call.coasts.wet(node, at):
             node = call.coasts.on_water(node, wet, 0)
-        parts = node * as_graph(grid, size(grid, at, [axis]), at)
-        return interned(Accumulated((parts,), parts.axes | {axis}, axis, at, side))
+        lengths = in_two_parts(grid, size(grid, at, [axis]), lambda m: as_graph(grid, m, at))
+        parts = node * lengths.varying
+        sums = interned(Accumulated((parts,), parts.axes | {axis}, axis, at, side))
+        return sums * lengths.uniform
 
     own = operand.place or (None,) * len(grid)
     return Operand((*own[:axis], True, *own[axis + 1 :]), build)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import graphlib
 import itertools
 import math
@@ -18,7 +19,6 @@ from ..grid.grid import (
     Location,
     Place,
     axes_at,
-    describe_axes,
     describe_location,
     location_of,
 )
@@ -28,13 +28,13 @@ from ..kernel.graph import Node, constant, read
 from ..syntax.parser import Term, parse, shallow
 from .call import Call, Context
 from .coasts import Coast, Coasts
+from .extra_axes import too_many_axes
 from .functions import FUNCTIONS, OPERATORS
 from .inputs import InputDimensions, input_operand
 from .operand import LocationError, Operand, centres, fixed, moving_average
 from .operators import first_derivative_remedy, has_unnamed_order
 from .points import PointSet
 from .quantities import STAGE_WEIGHT, TIME, Parameter, grid_array, time_step
-from .reductions import axes_remedy
 from .solving import REPORTS
 from .wall_values import lower_walls
 from .walled import with_wall
@@ -113,10 +113,10 @@ class Scope:
             )
         with shallow(), self._doubting_diff():
             own = operand.nearest(location)
-            node = with_noise_along(axes_at(place), operand.at(own))
-            node = with_sources_along(axes_at(place), node, term, what)
+            node = _for_place(place, operand.at(own), term, what)
             if extra := node.axes - axes_at(place):
-                raise self._too_many_axes(term, extra, what, in_solve)
+                extra_of = functools.partial(self._extra_axes, place)
+                raise too_many_axes(self.grid, term, extra, extra_of, what, in_solve)
             if own != location:
                 remedy = f"Write {moving_average(self.grid, term.text, own, location)}."
                 if in_solve:
@@ -133,18 +133,14 @@ class Scope:
                 )
             return node
 
-    def _too_many_axes(
-        self, term: Term, extra: frozenset[int], what: str, in_solve: bool
-    ) -> InputError:
-        """In an equation, the error is for the first side that has these axes."""
-        if in_solve:
-            sides = ((each, self.check(each)) for each in term.arguments or ())
-            at_centres = centres(self.grid)
-            term = next(s for s, each in sides if each.at(each.nearest(at_centres)).axes & extra)
-        return term.error(
-            f"this varies along {describe_axes(self.grid, extra)}, and {what} does not",
-            axes_remedy(self.grid, term.text, extra),
-        )
+    def _extra_axes(self, place: Place, part: Term) -> frozenset[int]:
+        """The axes that a part of an expression has, and that the `place` lacks."""
+        try:
+            operand = self.check(part)
+        except InputError:  # a side, a set of points, or what fits together only on a wall
+            return frozenset()
+        node = operand.at(operand.nearest(location_of(place)))
+        return _for_place(place, node, part, "").axes - axes_at(place)
 
     def refuse_calls(self, term: Term, functions: Collection[str]) -> None:
         """Refuse `old`, `iterations` or `residual`, where they have no meaning."""
@@ -240,6 +236,12 @@ class Scope:
         walled = Operand(operand.place, build)
         walled.at(walled.nearest(centres(self.grid)))  # checked even if nothing uses it
         return walled
+
+
+def _for_place(place: Place, node: Node, term: Term, what: str) -> Node:
+    """The graph with its noise and its sources along the axes of the place."""
+    axes = axes_at(place)
+    return with_sources_along(axes, with_noise_along(axes, node), term, what)
 
 
 def _build_everywhere(operand: Operand, ndim: int) -> None:

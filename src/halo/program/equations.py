@@ -25,7 +25,7 @@ from ..language.inputs import InputDimensions
 from ..language.opaque import Accumulated, spanned_axes
 from ..language.operand import centres
 from ..language.points import PointSet
-from ..language.quantities import STAGE_WEIGHT, TIME, grid_array, reports_of, time_step
+from ..language.quantities import STAGE_WEIGHT, TIME, WallTime, grid_array, reports_of, time_step
 from ..language.scope import Scope
 from ..language.solving import is_solve
 from ..language.wall_values import ValuesByWall, every_value, lower_walls
@@ -115,7 +115,7 @@ class Equations:
         assigned = {name for item in equations_in(model).values() for name in item}
         self.changing = [name for name in fields if name in assigned]
         """The fields that an equation assigns."""
-        self.readings: dict[str, Node] = {}
+        self.readings = field_readings(self.grid, fields, self.walls, {})  # as the masks read them
         """How to read each field that has coupled walls, or a mask and values on wall faces."""
         self.masks = {n: self._mask(n, f.mask) for n, f in model.fields.items() if f.mask}
         open_faces = {n: self._open_faces(n) for n in self.masks if self._has_wall_values(n)}
@@ -220,7 +220,9 @@ class Equations:
                     self._require_conditions(each.name, axis, *needed[axis], what)
             if isinstance(each, Accumulated):
                 with under(*path):
-                    _require_within_walls(grid, each.axis, *needed[each.axis], what)
+                    _require_within_walls(
+                        grid, each.axis, *needed[each.axis], "this" if path else what
+                    )
         with shallow():
             return without_walls(grid, node, [last for _, last in span])
 
@@ -257,9 +259,10 @@ class Equations:
                 # A mask must see the land that a coast would hide, as in avg(depth > 0, x) == 1.
                 node = self._make_scope().lower(text, target.place, name)
         node = without_old(self._finished(node, target, path))
-        for other in reads([node]):
-            if other == TIME.name or other in self.changing:
-                what = "depends on the time" if other == TIME.name else f"reads {other}"
+        for other, quantity in reads([node]).items():
+            is_time = other == TIME.name or isinstance(quantity, WallTime)
+            if is_time or other in self.changing:
+                what = "depends on the time" if is_time else f"reads {other}"
                 raise InputError(
                     f"a mask stays the same throughout the run, and this {what}",
                     "Use coordinates and constant fields, or put where(...) in the equation.",

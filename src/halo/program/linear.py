@@ -60,8 +60,9 @@ def with_unknowns(root: Node, unknowns: Mapping[str, Node]) -> Node:
     for node in in_order([root]):
         if isinstance(node, Old):
             before[node] = after[node] = before[node.operands[0]]
-            continue
-        before[node] = node.with_operands([before[each] for each in node.operands])
+        else:
+            before[node] = node.with_operands([before[each] for each in node.operands])
+    for node in in_order([root], skip=after):
         after[node] = node.with_operands([after[each] for each in node.operands])
         if isinstance(node, Read):
             after[node] = unknowns.get(node.name, node)

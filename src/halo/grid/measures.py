@@ -103,9 +103,9 @@ class Measure:
     def axes(self, grid: Grid) -> frozenset[int]:
         return frozenset[int]().union(*(factor.axes(grid) for factor, _ in self.powers))
 
-    def part_along(self, grid: Grid, axis: int) -> Measure:
-        """The factors that vary along an axis."""
-        return Measure(1.0, tuple(each for each in self.powers if axis in each[0].axes(grid)))
+    def part_along(self, grid: Grid, *axes: int) -> Measure:
+        """The factors that vary along any of these axes."""
+        return Measure(1.0, tuple(each for each in self.powers if each[0].axes(grid) & set(axes)))
 
     def beside_water(self, axis: int, side: int) -> Measure:
         """As if each face along this axis were a wall, with the water on one side of it."""

@@ -133,12 +133,17 @@ class Volume(NamedTuple):
 
 
 def volume(
-    grid: Grid, location: Location, axes: Collection[int], graph_of: Callable[[Measure], Node]
+    grid: Grid,
+    location: Location,
+    axes: Collection[int],
+    graph_of: Callable[[Measure], Node],
+    as_weight: bool = False,
 ) -> Volume:
     """The volume that belongs to each point, or along fewer axes its area or its length.
 
     A face on a wall or on the fold has half a cell. `graph_of` is `as_graph` for this
-    location, or what stands for that beside a coast.
+    location, or what stands for that beside a coast. `as_weight` drops the factors that cancel
+    in a mean along these axes, and would only lend it their own axes.
     """
     share: Node = constant(1)
     for axis, line in enumerate(grid.axes):
@@ -148,6 +153,8 @@ def volume(
             share = share * (1 - functools.reduce(operator.add, on_wall) * 0.5)
     has_all = len(axes) == len(grid)
     whole = cell_volume(grid, location) if has_all else size(grid, location, sorted(axes))
+    if as_weight:
+        whole = whole.part_along(grid, *axes)
     varying, uniform = in_two_parts(grid, whole, graph_of)
     return Volume(share * varying, uniform)
 

@@ -87,7 +87,9 @@ def _over_axes(call: Call, node: Node, location: Location, axes: frozenset[int])
         return unless_dry(reduced(_PLAIN[name], node))
     if name == "mean" and is_uniform_box(grid) and not wet:
         return reduced("sum", node) / math.prod(shape_at(grid, place_on(location, axes)))
-    varying, uniform = volume(grid, location, axes, lambda m: coasts.metric(m, location, node))
+    varying, uniform = volume(
+        grid, location, axes, lambda m: coasts.metric(m, location, node), as_weight=name == "mean"
+    )
     if wet and any(location[axis] for axis in axes):
         varying = varying * wet
     if name == "mean":

@@ -260,16 +260,16 @@ def expression_of(definition: str | Definition) -> str:
     return definition if isinstance(definition, str) else definition.expression
 
 
-def _wall_texts(conditions: Any) -> list[str]:
+def wall_texts(conditions: Any) -> list[str]:
     if isinstance(conditions, dict):
-        return [text for each in conditions.values() for text in _wall_texts(each)]
+        return [text for each in conditions.values() for text in wall_texts(each)]
     return list(expressions_of(conditions).values())
 
 
 def _definition_order(definitions: Mapping[str, str | Definition]) -> list[str]:
     uses = {}
     for name, each in definitions.items():
-        texts = [each] if isinstance(each, str) else [each.expression, *_wall_texts(each.boundary)]
+        texts = [each] if isinstance(each, str) else [each.expression, *wall_texts(each.boundary)]
         with under("define", name):
             terms = [term for text in texts for term in parse(text).walk()]
         uses[name] = [term.name for term in terms if term.is_name and term.name in definitions]

@@ -24,8 +24,7 @@ from ..language.operators import first_derivative_remedy, has_unnamed_order
 from ..language.points import Indices, PointSet
 from ..language.quantities import STAGE_WEIGHT, TIME
 from ..language.reductions import REDUCTIONS
-from ..language.scope import _wall_texts as wall_texts
-from ..language.scope import expression_of
+from ..language.scope import expression_of, wall_texts
 from ..language.wall_values import every_value
 from ..language.walled import Walled
 from ..model import Model, program_of
@@ -210,7 +209,9 @@ def _walls_closed_by_coasts(program: Program) -> Iterator[InputError]:
 def _reductions_over_walls(program: Program) -> Iterator[InputError]:
     """In a boundary value, mean(T) is that over the wall, which is easily taken for the grid's."""
     model, scope = program.model, program.equations.scope
-    owners: dict[KeyPath, Field | Definition] = {("fields", name): each for name, each in model.fields.items()}
+    owners: dict[KeyPath, Field | Definition] = {
+        ("fields", name): each for name, each in model.fields.items()
+    }
     owners |= {("define", n): each for n, each in model.define.items() if not isinstance(each, str)}
     for path, owner in owners.items():
         for call in (each for text in wall_texts(owner.boundary) for each in parse(text).walk()):

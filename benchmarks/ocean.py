@@ -1,40 +1,44 @@
 """Times the ocean example against Veros, on one core, with the same grid, step and dtype.
 
-Veros runs with the fastest of its ways to solve for the barotropic mode. Both first spin up from
-rest, and their currents and their changes of temperature must then be alike.
+Both first spin up from rest, and their currents and their changes of temperature must then be
+alike. Veros is timed with the fastest of its ways to solve for the barotropic mode.
 """
 
 import argparse
 import contextlib
+import functools
 import itertools
 import math
 import tempfile
+from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
 from turns import Contender, heading, row, spread, take_turns
 
+Setting = tuple[str, str]  # the barotropic mode's unknown, and its solver
+
 VEROS_SETTINGS = list(itertools.product(("streamfunction", "pressure"), ("scipy", "scipy_jax")))
+# Under Veros's free surface, the top level's temperature changes in proportion to the sea level.
+RIGID_LID = ("streamfunction", "scipy")
 SPIN_UP = 96  # steps
 MOST_DIFFERENCE = 0.2  # the two differ in their schemes
 CELLS_IN_A_TURN = 2e6
 QUIET = {"PYTHONWARNINGS": "ignore", "TF_CPP_MIN_LOG_LEVEL": "3"}
 
 
-def fastest_veros(python: str, problem: Path, dtype: str, settings: list) -> tuple[Contender, str]:
-    """Veros in its fastest setting, from rest, and the name of that."""
+def start_veros(python: str, problem: Path, dtype: str, setting: Setting) -> Contender:
+    arguments = [problem, dtype, *setting]
+    return Contender("with_veros.py", arguments, cores=1, python=python, environment=QUIET)
 
-    def start(setting: tuple[str, str]) -> Contender:
-        arguments = [problem, dtype, *setting]
-        return Contender("with_veros.py", arguments, cores=1, python=python, environment=QUIET)
 
-    seconds = dict.fromkeys(settings, 0.0)
-    for setting in settings if len(settings) > 1 else ():
+def fastest_setting(start: Callable[[Setting], Contender], settings: list[Setting]) -> Setting:
+    def seconds(setting: Setting) -> float:
         with contextlib.closing(start(setting)) as veros:
             veros.call("advance", 3)
-            seconds[setting] = veros.seconds("advance", 10)
-    fastest = min(seconds, key=seconds.get)
-    return start(fastest), ", ".join(fastest)
+            return veros.seconds("advance", 10)
+
+    return min(settings, key=seconds) if len(settings) > 1 else settings[0]
 
 
 def differences(folder: Path, halo: Contender, veros: Contender) -> dict[str, float]:
@@ -59,11 +63,14 @@ def compare(shape: str, dtype: str, options: argparse.Namespace) -> None:
         stack.callback(halo.close)
         halo.call("describe", str(folder / "problem.npz"))
         settings = [tuple(options.setting)] if options.setting else VEROS_SETTINGS
-        veros, setting = fastest_veros(options.veros, folder / "problem.npz", dtype, settings)
-        stack.callback(veros.close)
-        apart = differences(folder, halo, veros)
+        start = functools.partial(start_veros, options.veros, folder / "problem.npz", dtype)
+        with contextlib.closing(start(RIGID_LID)) as veros:
+            apart = differences(folder, halo, veros)
         if not all(each < MOST_DIFFERENCE for each in apart.values()):
             raise SystemExit(f"halo and Veros differ at {shape} in {dtype}: {apart}")
+        setting = fastest_setting(start, settings)
+        veros = stack.enter_context(contextlib.closing(start(setting)))
+        veros.call("advance", SPIN_UP)
         steps = math.ceil(CELLS_IN_A_TURN / cells)
         calls = {"halo": (halo, "advance", 5 * steps), "veros": (veros, "advance", steps)}
         times = take_turns(calls, options.turns)
@@ -74,7 +81,7 @@ def compare(shape: str, dtype: str, options: argparse.Namespace) -> None:
         f"{np.median(ratios) * (1 - share):.1f}",
         ", ".join(f"{np.median(each) / cells * 1e9:.0f}" for each in times.values()),
         ", ".join(f"{each:.1%}" for each in apart.values()),
-        setting,
+        ", ".join(setting),
     )
 
 

@@ -193,6 +193,26 @@ def inversion():
     right.set(title="relative misfit", xlabel="iteration")
 
 
+def ocean():
+    figure, (left, middle, right) = plt.subplots(
+        1, 3, figsize=(11, 4), layout="constrained", width_ratios=(1, 1, 2)
+    )
+    result = run("ocean")
+    last, widths = result.isel(time=-1), 6.371e6 * np.radians(1.5)
+    sea, stream = last["T"] != 0, -(last.U * widths / 1e6).cumsum("y")
+    print("ocean", float(result.transport[-1]) / 1e6, "Sv", float(abs(stream).max()))
+    show(left, last.eta.where(sea[-1]), "sea level (m)", " (°)")
+    left.contour(
+        stream.x_f, stream.y + 0.75, stream, 14, colors="k", linewidths=0.5, linestyles="-"
+    )
+    warmth = {"cmap": "inferno", "vmin": 0, "vmax": 30}
+    show(middle, last["T"].where(sea)[-1], "surface temperature (°C)", " (°)", **warmth)
+    section = last["T"].where(sea).sel(x=30, method="nearest")
+    figure.colorbar(right.contourf(section.y, section.z, section, 15, cmap="inferno"))
+    right.set(title="temperature above the ridge (°C)", xlabel="y (°)", ylabel="z (m)")
+    right.set(ylim=(-1500, float(section.z[-1])))
+
+
 def mountain():
     weighted = {"tendencies.u": "-diff(bernoulli, x) + avg(q * avg(flux_y * dx, x), y) / dx"}
     exact = "(depth - (radius * omega * speed + speed**2 / 2) * sin(latitude)**2 / g)"
@@ -345,7 +365,7 @@ if __name__ == "__main__":
     every = [kelvin_wave, munk_gyre, acoustic, yee_cavity, heat, square_wave, tsunami, inversion]
     every += [mountain, ekman_layer, cooling_can, arctic_wave]
     every += [lid_driven_cavity, taylor_green, cylinder, two_layer_qg, rayleigh_benard]
-    every += [lock_exchange, tidal_bay, pml]
+    every += [lock_exchange, tidal_bay, pml, ocean]
     for name in sys.argv[1:] or [each.__name__ for each in (*every, tutorial, jet)]:
         globals()[name]()
         if plt.get_fignums():

@@ -7,6 +7,7 @@ import jax
 import pytest
 from support.small_models import line, model_of, simulate
 
+from halo.cli.options import parse_blocks
 from halo.schedule.split import split_model
 
 GRID = {"z": line(50), "y": line(80, periodic=True), "x": line(10, periodic=True)}
@@ -78,7 +79,7 @@ def test_a_repeat_that_reduces_what_it_changes_takes_an_exchange_in_each_turn():
         ("mean(T, z) + mean(T, y)", {"z": 1, "y": 1, "x": 4}),
     ],
 )
-@pytest.mark.parametrize("asked", [4, None])
+@pytest.mark.parametrize("asked", [4, "auto", None])
 def test_an_axis_of_whole_lines_is_left_whole(update, blocks, asked):
     grid = {"z": line(2000), "y": line(100), "x": line(100)}
     fields = {"T": {"boundary": dict.fromkeys(grid, "free_slip")}}
@@ -89,3 +90,13 @@ def test_an_axis_of_whole_lines_is_left_whole(update, blocks, asked):
 def test_an_axis_of_whole_lines_is_cut_if_no_other_can_be():
     model = model_of({"z": line(40), "x": line(3)}, {"T": {}}, updates=[{"T": "mean(T, z)"}])
     assert split_model(model, 5, lambda: range(1, 9)).blocks == {"z": 5, "x": 1}
+
+
+def test_auto_is_written_in_a_file_or_replaces_its_blocks():
+    def blocks(in_file, option):
+        grid = {"z": line(2000), "x": line(1000)}
+        model = model_of(grid, {"T": {}}, updates=[{"T": "mean(T, z)"}], run={"blocks": in_file})
+        return split_model(model, parse_blocks(option), lambda: range(1, 3)).blocks
+
+    assert blocks({"z": 3}, None) == {"z": 3, "x": 1}
+    assert blocks("auto", None) == blocks({"z": 3}, "auto") == {"z": 1, "x": 2}

@@ -20,7 +20,7 @@ ModelFile = Annotated[str, typer.Argument(metavar="MODEL", help="The model's YAM
 Blocks = Annotated[
     str | None,
     typer.Option(
-        metavar="SPLIT", help="How to split the grid: a number of blocks, or as in y=2,x=3."
+        metavar="SPLIT", help="How to split the grid: auto, a number of blocks, or as in y=2,x=3."
     ),
 ]
 Settings = Annotated[
@@ -64,10 +64,13 @@ def parse_blocks(text: str | None) -> BlockRequest | None:
     pairs = [re.fullmatch(r"\s*(\w+)\s*=\s*([0-9]{1,10})\s*", part) for part in text.split(",")]
     by_axis = {pair[1]: int(pair[2]) for pair in pairs if pair}
     with under("--blocks"):
+        if text == "auto":
+            return "auto"
         if re.fullmatch(r"\s*[0-9]{1,10}\s*", text):
             return check_blocks(int(text))
         if len(by_axis) == len(pairs):
             return check_blocks(by_axis)
         raise InputError(
-            f"cannot read '{text}'", "Give a number, such as 4, or each axis once, as in y=2,x=3."
+            f"cannot read '{text}'",
+            "Give auto, a number, such as 4, or each axis once, as in y=2,x=3.",
         )

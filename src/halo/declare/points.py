@@ -40,7 +40,7 @@ def place_points(grid: Grid, points: Points) -> dict[str, tuple[float, ...]]:
         raise InputError(cause, "Give a coordinate along both.")
     for name in names:
         if not points.get(name):
-            raise InputError(f"the points have no {name}", "Give a coordinate along every axis.")
+            raise InputError(f"the points have no {name}", f"Give them a coordinate along {name}.")
         if len(points[name]) not in (1, count):
             raise InputError(
                 f"this lists {len(points[name])} coordinates for {count} points",

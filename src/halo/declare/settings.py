@@ -117,6 +117,8 @@ def _auto_or_count(steps: Any) -> Any:
 def check_blocks(blocks: Any) -> BlockRequest:
     """Refuse a split that is no number of blocks, or has more than a plan's tables can list."""
     request = check_request(blocks)
+    if request == "auto":
+        return request
     total = request if isinstance(request, int) else math.prod(request.values())
     if total > _MOST_BLOCKS:
         raise InputError("these are too many blocks", f"Use at most {_MOST_BLOCKS} in all.")
@@ -124,8 +126,8 @@ def check_blocks(blocks: Any) -> BlockRequest:
 
 
 _BlockCounts = Annotated[
-    int | dict[str, int],
-    PlainValidator(check_blocks, json_schema_input_type=Count | dict[str, Count]),
+    int | dict[str, int] | Literal["auto"],
+    PlainValidator(check_blocks, json_schema_input_type=Count | dict[str, Count] | Literal["auto"]),
 ]
 _AutoOrCount = Annotated[
     int | Literal["auto"],
@@ -140,7 +142,7 @@ class Run(Declaration):
     transport: Annotated[str, in_schema(examples=["serial", "shard_map", "mpi4jax"])] = "auto"
     """What carries the halos between blocks."""
     blocks: _BlockCounts | None = None
-    """How to split the grid: a number of blocks, or a number for each axis."""
+    """How to split the grid: a number of blocks, a number for each axis, or auto, the default."""
     backend: Annotated[str, AfterValidator(check_backend_name), in_schema(enum=backend_names())] = (
         "auto"
     )

@@ -109,7 +109,7 @@ class Domain:
             raise InputError("mesh_axes needs a mesh", "Pass mesh= too.")
         if mesh is None:
             connection = connect(self.grid, narrowest, transport, blocks)
-        elif blocks is not None or transport not in ("auto", "shard_map"):
+        elif blocks not in (None, "auto") or transport not in ("auto", "shard_map"):
             raise InputError("a mesh settles the transport and the blocks", "Leave those out.")
         else:
             connection = connect_to_mesh(self.grid, narrowest, mesh, mesh_axes)

@@ -6,6 +6,7 @@ import math
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Literal
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,7 +17,7 @@ from ..grid.topology import HIGH, LOW, is_end
 from ..validation import Count, validate
 
 Table = NDArray[np.int64]
-BlockRequest = int | Mapping[str, int]
+BlockRequest = int | Mapping[str, int] | Literal["auto"]
 
 # Below this, a block spends longer waiting for its neighbours than computing.
 _WORTHWHILE_CELLS = 50_000
@@ -63,19 +64,20 @@ class Decomposition:
 
 
 def check_request(blocks: object) -> BlockRequest:
-    """A number of blocks, or a number for each of some axes."""
+    """A number of blocks, a number for each of some axes, or auto."""
+    if isinstance(blocks, str) and blocks == "auto":
+        return "auto"
     kind = dict[str, Count] if isinstance(blocks, Mapping) else Count
     return validate(kind, blocks)
 
 
 def decompose(
-    grid: Grid, blocks: BlockRequest, widths: Sequence[int], whole: Collection[int] = ()
+    grid: Grid, blocks: int | Mapping[str, int], widths: Sequence[int], whole: Collection[int] = ()
 ) -> Decomposition:
     """Cut the grid as asked. No block may be narrower than the halo `widths` of its axes.
 
     Where the request leaves the choice open, the axes that are best kept `whole` are cut last.
     """
-    blocks = check_request(blocks)
     if isinstance(blocks, Mapping):
         for name in blocks:
             axis_index(grid, name)
@@ -95,8 +97,9 @@ def choose_decomposition(
     whole: Collection[int] = (),
 ) -> Decomposition:
     """The split asked for, or else the most of the `offered` blocks that the grid is worth."""
-    if blocks is not None:
-        return decompose(grid, blocks, widths, whole)
+    request = "auto" if blocks is None else check_request(blocks)
+    if request != "auto":
+        return decompose(grid, request, widths, whole)
     totals = offered()
     worthwhile = math.prod(axis.cells for axis in grid.axes) // _WORTHWHILE_CELLS
     for total in range(min(totals[-1], worthwhile), totals[0], -1):

@@ -188,7 +188,7 @@ REFUSALS = {
     "booleans have no slope": exchanging({"y": halo.Neumann(1)}, bool),
     "Return one layer": exchanging({"y": lambda wall: np.zeros((2, 9))}),
     r"inside\(5\)": exchanging({"y": lambda wall: wall.inside(5)}),
-    "cannot read the field h": lambda *_: make(
+    "pointwise, and cannot read a field": lambda *_: make(
         {"h": halo.Field(boundary={"y": halo.Neumann("h")})}
     ),
     "as an input or a parameter": lambda *_: halo.Dirichlet(np.ones(5)),

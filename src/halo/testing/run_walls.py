@@ -123,7 +123,8 @@ def _probe_model(model: Model, case: Case, probes: dict[str, tuple[str, Offset]]
     for probe, (name, offset) in probes.items():
         fields[probe], updates[probe] = _with_own_axes(model, name, _probe_of(case, name)), name
         for axis, by in zip(case.grid, offset, strict=True):
-            updates[probe] = f"shift({updates[probe]}, {axis}, {by})"
+            if axis in _axes(model, name):
+                updates[probe] = f"shift({updates[probe]}, {axis}, {by})"
     return Model(
         case.grid,
         dtype=model.dtype,

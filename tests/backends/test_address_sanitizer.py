@@ -76,8 +76,9 @@ def solves():
         "b": "solve(laplacian(b) == f - mean(f), method=transform)",
         "c": "solve(laplacian(c) == laplacian(wet), method=multigrid)",
         "d": "solve(d - laplacian(d) + avg(diff(d, x), x) == f, method=krylov)",
+        "whole": "solve(whole - laplacian(whole, x) == f, method=tridiagonal)",
     }
-    fields = {name: halo.Field(boundary=walls) for name in "abd"}
+    fields = {name: halo.Field(boundary=walls) for name in ("a", "b", "d", "whole")}
     coastal = {"mask": "abs(x - 20) + abs(y - 9) > 5", "coast": "free_slip"}
     model = halo.Model(
         halo.Grid(y=halo.Axis(35, (0, 35)), x=halo.Axis(45, (0, 45), periodic=True)),

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from support.small_models import fields_after, line, simulate
+from support.small_models import fields_after, line, simulate, values_of
 
 import halo
 from halo import ops
@@ -185,3 +185,20 @@ def test_a_model_may_use_the_new_words_as_its_own_names():
     )
     found = simulation.gather(simulation.advance(simulation.initial_state(), 1))
     assert found["axes"].tolist() == [12.5, 14.5]
+
+
+@pytest.mark.parametrize("floor", ["-2", "-2 - y / 100", "-2 - y / 100 - x / 100"])
+def test_the_axes_of_a_result_do_not_depend_on_the_coordinates_that_a_formula_names(floor):
+    grid = {"z": {"cells": 4, "extent": [-4, 0]}, "y": line(5), "x": line(3)}
+    simulation = simulate(grid, {"T": {}}, define={"depth": f"integral(z > {floor}, z)"})
+    state = simulation.initial_state()
+    assert simulation.evaluate("depth", state).tolist() == [[2] * 3] * 5
+    assert simulation.evaluate("integral(depth)", state) == 2 * 5 * 3
+    assert simulation.evaluate("integral(depth * T**0)", state) == 2 * 4 * 5 * 3
+    assert simulation.evaluate("integral(edge(x, z, high))", state) == 5 * 4.5
+
+
+def test_on_a_sphere_a_zonal_mean_gains_no_latitude_from_its_weights():
+    grid = {"y": {"cells": 3, "extent": [0, 60]}, "x": line(4)}
+    fields = {"row": {"axes": ["x"], "initial": "x"}}
+    assert values_of(["mean(row)"], grid, fields, geometry={"sphere": 5}) == [2]

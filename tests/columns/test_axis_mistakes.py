@@ -105,6 +105,25 @@ def on_faces(name, value):
             "integral(old(T), z)",
         ),
         (
+            'updates: [{eta: "solve(? == 1)"}]',
+            "integral(eta, z)",
+            "as in integral(1, z) * eta",
+            "integral(1, z) * eta",
+        ),
+        (
+            surface('initial: "?"') + '\n  n: {axes: [y, x], initial: "noise(1)"}',
+            "noise(1) - mean(noise(1))",
+            "noise alone to a field with the same `axes`",
+            "n - mean(n)",
+        ),
+        (
+            surface('initial: "?"')
+            + '\n  n: {axes: [y, x], initial: "inject(P)"}\npoints: {P: {z: 1, y: 1, x: 1}}',
+            "inject(P) - mean(inject(P))",
+            "inject alone to a field with the same `axes`",
+            "n - mean(n)",
+        ),
+        (
             'updates: [{eta: "solve(eta == 1)"? T: "solve(T == eta)"}]',
             ",",
             "separate items, the one with fewer axes first",
@@ -147,3 +166,12 @@ def test_a_solve_says_which_boundary_values_are_not_linear():
 def test_a_mask_cannot_change_by_way_of_a_wall(value, words):
     lines = f'  m: {{mask: "laplacian(a, x) > 0"}}\n  a: {{boundary: {{x: {{neumann: {value}}}}}}}'
     assert words in refusal_of(lines + "\ntendencies: {T: 1}").cause
+
+
+@pytest.mark.parametrize(
+    ("value", "is_doubtful"),
+    [("x / integral(x)", True), ("x / integral(x, y, x)", False), ("integral(x * z)", False)],
+)
+def test_in_a_surface_a_plain_integral_of_a_formula_is_warned_of(value, is_doubtful, caplog):
+    halo.Simulation(load(surface(f'initial: "{value}"')), backend="xla")
+    assert ("Write integral(..., y, x) for the axes of m" in caplog.text) == is_doubtful

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Protocol
 
 from ..errors import suggest
@@ -33,6 +33,8 @@ class Call:
     context: Context
     term: Term
     usage: str
+    operands: list[Operand] = field(default_factory=list)
+    """The arguments that have been checked so far."""
 
     @property
     def grid(self) -> Grid:
@@ -81,8 +83,12 @@ class Call:
         remedy = f"The order is an even number from 2 to {EVEN_ORDERS[-1]}."
         return 2 if term is None else self.integer(term, EVEN_ORDERS, remedy)
 
+    def check(self, term: Term) -> Operand:
+        self.operands.append(operand := self.context.check(term))
+        return operand
+
     def on_grid(self, term: Term) -> Operand:
-        operand = self.context.check(term)
+        operand = self.check(term)
         if operand.points:
             raise term.error(
                 f"{self.term.name} works on the grid, and this has its values at {operand.points}",

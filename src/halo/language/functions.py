@@ -19,7 +19,7 @@ from .operand import (
 def _pointwise(primitive: str, call: Call) -> Operand:
     names = call.usage.split(", ")
     terms = list(call.bind(*names).values())
-    operands = [call.context.check(term) for term in terms]
+    operands = [call.check(term) for term in terms]
 
     def combine(nodes: list[Node]) -> Node:
         if "..." in names:
@@ -67,3 +67,5 @@ FUNCTIONS: dict[str, Function] = {
     "old": ("a", solving.old),
     **dict.fromkeys(solving.REPORTS, ("field", solving.report)),
 }
+WITH_OWN_AXES = (*reductions.ALONG_AXES, "inject", "sample")
+"""The functions that say which axes their results have. Any other has those of its arguments."""

@@ -18,13 +18,22 @@ IndexRanges = tuple[tuple[int, int], ...]
 
 def needed_ranges(grid: Grid, root: Node, ranges: IndexRanges) -> dict[Node, IndexRanges]:
     """The indices of each node that are needed to compute `root` over `ranges`."""
-    needed_of = {root: ranges}
-    for node in reversed(in_order([root])):
-        if node in needed_of:
-            for operand, needed in _of_operands(grid, node, needed_of[node]):
-                both = zip(needed, needed_of.get(operand, needed), strict=True)
-                needed_of[operand] = tuple((min(a[0], b[0]), max(a[1], b[1])) for a, b in both)
-    return needed_of
+    order, walled = in_order([root]), set[Node]()
+    for node in order:
+        if isinstance(node, Walled) or walled.intersection(node.operands):
+            walled.add(node)
+    boxes: dict[Node, set[IndexRanges]] = {root: {ranges}}
+    for node in (node for node in reversed(order) if node in boxes):
+        # One box around the arms of a star would reach a corner, and what its walls read there.
+        for box in boxes[node] if node in walled else [_around(boxes[node])]:
+            for operand, needed in _of_operands(grid, node, box):
+                boxes.setdefault(operand, set()).add(needed)
+    return {node: _around(each) for node, each in boxes.items()}
+
+
+def _around(boxes: set[IndexRanges]) -> IndexRanges:
+    along_each_axis = zip(*boxes, strict=True)
+    return tuple((min(a for a, _ in each), max(b for _, b in each)) for each in along_each_axis)
 
 
 def _of_operands(grid: Grid, node: Node, ranges: IndexRanges) -> Iterator[tuple[Node, IndexRanges]]:

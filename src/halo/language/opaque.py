@@ -18,7 +18,6 @@ from ..kernel.graph import Node, Read, constant, in_order, interned
 from ..kernel.simplify import is_moderate
 from ..parallel.transport import Reduction
 from .points import Deltas, PointSet
-from .quantities import GridArray
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -140,19 +139,6 @@ def outermost(roots: Iterable[Node]) -> list[Node]:
 def leaves(roots: Iterable[Node]) -> list[Node]:
     """The reads and opaque nodes that a kernel of these roots would be given."""
     return [node for node in outermost(roots) if isinstance(node, Read | Opaque)]
-
-
-def spanned_axes(grid: Grid, node: Node) -> frozenset[int]:
-    """The axes along which a value lies on the grid.
-
-    One that is made of fields, of sources or of functions along axes has just those along which
-    it varies. A formula or an input fills the grid.
-    """
-    for leaf in leaves([node]):
-        is_field = isinstance(leaf, Read) and isinstance(leaf.quantity, GridArray)
-        if leaf.axes and (is_field or isinstance(leaf, Along | Injected)):
-            return node.axes
-    return frozenset(range(len(grid)))
 
 
 def replaced(roots: Sequence[Node], replacements: Mapping[Node, Node]) -> list[Node]:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 import itertools
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from ..errors import InputError
 from ..grid.grid import Grid, Location, Place, describe_location
@@ -32,6 +32,8 @@ class Operand:
     build: Callable[[Location], Node]
     points: str | None = None
     """If set, there is a value for each point of this set, and none on the grid."""
+    axes: frozenset[int] | None = None
+    """The axes that its fields, sources and functions along axes give it. A formula has None."""
     _built: dict[Location, Node] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
@@ -47,6 +49,20 @@ class Operand:
     def nearest(self, location: Location) -> Location:
         """The operand's own location, completed by this one along the axes where it has none."""
         return nearest(self.place, location)
+
+    def is_on_grid(self, grid: Grid) -> bool:
+        """If not, it is one number, or one for each point of a set."""
+        return bool(self.place or self.axes or self.at(centres(grid)).axes)
+
+    def spanned_axes(self, grid: Grid) -> frozenset[int]:
+        """The axes along which it lies on the grid. A formula or an input fills the grid."""
+        if self.axes is None:
+            return frozenset(range(len(grid)))
+        return self.axes | self.at(self.nearest(centres(grid))).axes
+
+    def along(self, axes: frozenset[int]) -> Operand:
+        """The same, with these axes. With none it is one number, which acts as a parameter does."""
+        return replace(self, axes=axes or None)
 
 
 def fixed(place: Place | None, node: Node, points: str | None = None) -> Operand:

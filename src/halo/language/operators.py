@@ -17,7 +17,7 @@ from ..syntax.parser import Term
 from . import advection, stencils
 from .call import EVEN_ORDERS, Call
 from .coasts import Coasts
-from .opaque import Injected, leaves, replaced, spanned_axes
+from .opaque import Injected, leaves, replaced
 from .operand import (
     LocationError,
     Operand,
@@ -66,14 +66,10 @@ def diff(call: Call) -> Operand:
     return _staggered(stencils.derivative, call, operand, axis, order)
 
 
-def _own_axes(grid: Grid, operand: Operand) -> frozenset[int]:
-    return spanned_axes(grid, operand.at(operand.nearest(centres(grid))))
-
-
 def _varying_along(call: Call, term: Term, axes: Collection[int]) -> Operand:
     """The operand of a stencil that would do nothing along an axis that its fields lack."""
     grid, operand = call.grid, call.on_grid(term)
-    own = _own_axes(grid, operand)
+    own = operand.spanned_axes(grid)
     if lacking := set(axes) - own:
         names = describe_axes(grid, lacking)
         raise call.term.error(
@@ -138,7 +134,7 @@ def laplacian(call: Call) -> Operand:
     a, order = bound.pop("a"), call.even_order(bound.pop("order", None))
     named = [call.axis(term) for term in bound.values()]
     operand = _varying_along(call, a, named)
-    axes = named or sorted(_own_axes(call.grid, operand))
+    axes = named or sorted(operand.spanned_axes(call.grid))
     if len(set(axes)) < len(axes):
         raise call.term.error("laplacian names an axis twice", "Name each once.")
     for axis in axes:

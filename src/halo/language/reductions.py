@@ -22,7 +22,7 @@ from ..kernel.graph import Node, interned
 from ..parallel.transport import Reduction
 from ..syntax.parser import Term
 from .call import Call
-from .opaque import Accumulated, Reduced, edge_of, reduced_along, spanned_axes
+from .opaque import Accumulated, Reduced, edge_of, reduced_along
 from .operand import LocationError, Operand, abridged, centres, fixed
 from .points import PointSet
 
@@ -37,7 +37,7 @@ def reduction(call: Call) -> Operand:
     grid, has_axes = call.grid, len(call.term.arguments or ()) > 1
     bound = call.bind("a", "axis", "...") if has_axes else call.bind("a")
     term = bound.pop("a")
-    operand = call.on_grid(term) if has_axes else call.context.check(term)
+    operand = call.on_grid(term) if has_axes else call.check(term)
     location = operand.nearest(centres(grid))
     if operand.points:
         points = call.context.points[operand.points]
@@ -46,13 +46,16 @@ def reduction(call: Call) -> Operand:
     axes = frozenset(map(call.axis, bound.values()))
     if len(axes) < len(bound):
         raise call.term.error(f"{call.term.name} names an axis twice", "Name each once.")
-    axes = axes or spanned_axes(grid, operand.at(location))
+    spanned = operand.spanned_axes(grid)
+    axes = axes or spanned
+    if not axes:  # the wall of a line is one point
+        return operand.along(axes)
 
     def build(at: Location) -> Node:
         own = operand.nearest(_at_centres_along(at, axes))
         return _over_axes(call, operand.at(own), own, axes)
 
-    return Operand(without_axes(operand.place, axes), build)
+    return Operand(without_axes(operand.place, axes), build).along(spanned - axes)
 
 
 def _over_points(call: Call, term: Term, node: Node, points: PointSet) -> Node:
@@ -118,7 +121,8 @@ def cumint(call: Call) -> Operand:
         return sums * lengths.uniform
 
     own = operand.place or (None,) * len(grid)
-    return Operand((*own[:axis], True, *own[axis + 1 :]), build)
+    on_faces = Operand((*own[:axis], True, *own[axis + 1 :]), build)
+    return on_faces.along(operand.spanned_axes(grid) | {axis})
 
 
 def edge(call: Call) -> Operand:
@@ -133,7 +137,8 @@ def edge_operand(grid: Grid, operand: Operand, axis: int, side: int) -> Operand:
         own = operand.nearest((*at[:axis], True, *at[axis + 1 :]))
         return edge_of(grid, operand.at(own), own, axis, side)
 
-    return Operand(without_axes(operand.place, [axis]), build)
+    layer = Operand(without_axes(operand.place, [axis]), build)
+    return layer.along(operand.spanned_axes(grid) - {axis})
 
 
 def _towards_a_wall(call: Call) -> tuple[Term, Operand, int, int]:

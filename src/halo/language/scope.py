@@ -29,7 +29,7 @@ from ..syntax.parser import Term, parse, shallow
 from .call import Call, Context
 from .coasts import Coast, Coasts
 from .extra_axes import too_many_axes
-from .functions import FUNCTIONS, OPERATORS
+from .functions import FUNCTIONS, OPERATORS, WITH_OWN_AXES
 from .inputs import InputDimensions, input_operand
 from .operand import LocationError, Operand, centres, fixed, moving_average
 from .operators import first_derivative_remedy, has_unnamed_order
@@ -73,7 +73,8 @@ class Scope:
             self._operands.setdefault(f"d{name}", _of_axis(length, grid, axis))
         for name, place in fields.items():
             array = grid_array(name, place)
-            self._operands[name] = fixed(place if array.axes else None, read(array))
+            operand = fixed(place if array.axes else None, read(array))
+            self._operands[name] = operand.along(array.axes)
         for name, dimensions in self.inputs.items():
             count = self.points[dimensions.points].count if dimensions.points else 0
             self._operands[name] = input_operand(grid, name, dimensions, count)
@@ -198,7 +199,10 @@ class Scope:
                 remedy = f"To multiply, write {term.name} * (...)."
             raise term.error(f"unknown function '{term.name}'", remedy)
         usage, lower_call = function
-        return lower_call(Call(context, term, usage))
+        result = lower_call(call := Call(context, term, usage))
+        if term.name in WITH_OWN_AXES:
+            return result
+        return result.along(frozenset().union(*(each.axes or () for each in call.operands)))
 
     def _named(self, term: Term) -> Operand:
         if term.name in self._operands:
@@ -233,7 +237,7 @@ class Scope:
                 node = with_wall(self.grid, node, placement.closure(*wall), values)
             return node
 
-        walled = Operand(operand.place, build)
+        walled = Operand(operand.place, build, axes=operand.axes)
         walled.at(walled.nearest(centres(self.grid)))  # checked even if nothing uses it
         return walled
 
@@ -241,7 +245,7 @@ class Scope:
 def _for_place(place: Place, node: Node, term: Term, what: str) -> Node:
     """The graph with its noise and its sources along the axes of the place."""
     axes = axes_at(place)
-    return with_sources_along(axes, with_noise_along(axes, node), term, what)
+    return with_sources_along(axes, with_noise_along(axes, node, term, what), term, what)
 
 
 def _build_everywhere(operand: Operand, ndim: int) -> None:

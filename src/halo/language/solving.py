@@ -75,7 +75,7 @@ def solve(call: Call) -> Operand:
 
 
 def old(call: Call) -> Operand:
-    operand = call.context.check(call.bind("a")["a"])
+    operand = call.check(call.bind("a")["a"])
 
     def build(location: Location) -> Node:
         node = operand.at(location)

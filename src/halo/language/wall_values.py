@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Iterator, Mapping
+from dataclasses import replace
 from typing import Protocol
 
 from ..boundary.condition import Formula, WallValues, expressions_of
 from ..boundary.placement import Placement
 from ..errors import InputError, under
-from ..grid.grid import Location, Place, place_on
+from ..grid.grid import Location, Place, axes_at, place_on
 from ..grid.metrics import Metric, as_graph, length
 from ..grid.profiles import coordinate, is_beyond_fold
 from ..grid.topology import SIDE_NAMES
@@ -19,7 +20,7 @@ from .inputs import InputDimensions, input_read_by, on_wall
 from .opaque import Along, Injected, Reduced, Sampled, Uniform, leaves, replaced
 from .operand import Operand, abridged, centres, nearest
 from .quantities import GridArray
-from .reductions import ALONG_AXES, REDUCTIONS, edge_operand
+from .reductions import ALONG_AXES, edge_operand
 from .solving import REPORTS
 from .walled import Walled
 
@@ -104,8 +105,8 @@ class _Wall:
         return node
 
     def check(self, term: Term) -> Operand:
-        if term.name in REDUCTIONS and not term.is_name and self._along not in self._axes_of(term):
-            return self._scope.call(term, _Reduced(self))
+        if term.name in ALONG_AXES and not term.is_name and self._along not in self._axes_of(term):
+            return self._scope.call(term, _AlongTheWall(self))
         if term.is_name or term.number is not None or term.name in _SEE_WHOLE_FIELDS:
             operand = self._scope.check(term)
             if self._is_layered(operand):
@@ -116,11 +117,13 @@ class _Wall:
         return self._scope.call(term, self)
 
     def at_edge(self, term: Term) -> Operand:
-        """As `check`, with the coordinates and the inputs taken at the edge too."""
+        """As `check`, with the coordinates and the inputs at the edge too. A formula fills it."""
         operand = self.check(term)
-        return (
-            operand if operand.points else edge_operand(self.grid, operand, self._axis, self._side)
-        )
+        if operand.points:
+            return operand
+        own = operand.spanned_axes(self.grid) if operand.axes else axes_at(self._place)
+        layer = edge_operand(self.grid, operand, self._axis, self._side)
+        return replace(layer, axes=own - {self._axis})
 
     def _is_layered(self, operand: Operand) -> bool:
         """Whether a value exists only at the grid's points. A formula has one on the wall too."""
@@ -142,18 +145,19 @@ class _Wall:
         side = SIDE_NAMES[self._side]
         return term.error(
             f"a boundary value is taken on the wall, and this is a stencil along {self._along}",
-            f"Write edge({abridged(term.text)}, {self._along}, {side}), "
-            "or name only the other axes.",
+            f"Write edge({abridged(term.text)}, {self._along}, {side}), if it reads nothing that "
+            "this condition gives. Or name only the other axes.",
         )
 
     def _inputs_on_the_wall(self, term: Term) -> Iterator[Term]:
         """The names of the inputs in a term, other than those in what is taken at its edge."""
-        if term.is_name and term.name in self._scope.inputs:
+        is_input = term.is_name and term.name in self._scope.inputs
+        is_definition = term.is_name and self._scope.parts(term)
+        if (is_input or is_definition) and self._is_layered(self._scope.check(term)):
+            return
+        if is_input:
             yield term
-        elif term.is_name and self._scope.parts(term):
-            if not self._is_layered(self._scope.check(term)):
-                yield from self._inputs_on_the_wall(self._scope.parts(term)[0])
-        elif term.name not in _SEE_WHOLE_FIELDS:
+        elif term.is_name or term.name not in _SEE_WHOLE_FIELDS:
             for part in self._scope.parts(term):
                 yield from self._inputs_on_the_wall(part)
 
@@ -192,8 +196,8 @@ class _Wall:
         return replaced([node], taken)[0]
 
 
-class _Reduced:
-    """Checks the argument of a reduction over a wall, or along one."""
+class _AlongTheWall:
+    """Checks the argument of a reduction over a wall, or of a function along one."""
 
     def __init__(self, wall: _Wall) -> None:
         self.grid, self.coasts = wall.grid, wall.coasts

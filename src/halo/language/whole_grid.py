@@ -11,10 +11,10 @@ from ..grid.fold import fold_axes, fold_sign
 from ..grid.grid import Grid, Location, describe_axes
 from ..grid.measures import Measure, cell_volume, coordinate_volume, size, spacing
 from ..grid.metrics import as_graph
-from ..kernel.graph import Constant, Node, apply, constant, interned, shift
+from ..kernel.graph import Constant, Node, apply, constant, in_order, interned, shift
 from ..syntax.parser import Term
 from .call import Call
-from .opaque import Injected, Reduced, Sampled, Uniform, WetWeight, leaves, replaced, spanned_axes
+from .opaque import Injected, Reduced, Sampled, Uniform, WetWeight, leaves, replaced
 from .operand import Operand, centres, fixed
 from .points import PointSet
 from .reductions import axes_remedy
@@ -45,11 +45,25 @@ def noise(call: Call) -> Operand:
     return Operand(None, build)
 
 
-def with_noise_along(axes: frozenset[int], root: Node) -> Node:
-    """The value for an array that has only these axes, so that its noise has no others."""
+def with_noise_along(axes: frozenset[int], root: Node, term: Term, what: str) -> Node:
+    """The value for `what`, which has only these axes, so that its noise has no others."""
     draws = (leaf for leaf in leaves([root]) if isinstance(leaf, Uniform) and leaf.axes != axes)
     fewer: dict[Node, Node] = {each: interned(replace(each, axes=axes)) for each in draws}
-    return replaced([root], fewer)[0] if fewer else root
+    return _on_fewer_axes(root, fewer, term, what)
+
+
+def _on_fewer_axes(root: Node, fewer: dict[Node, Node], term: Term, what: str) -> Node:
+    """The graph with some noise or sources replaced, unless a reduction would see the originals."""
+    if not fewer:
+        return root
+    beneath = in_order(operand for leaf in leaves([root]) for operand in leaf.operands)
+    if twice := next((node for node in beneath if node in fewer), None):
+        name = "noise" if isinstance(twice, Uniform) else "inject"
+        raise term.error(
+            f"this has {name} along the axes of {what}, and along others within a function",
+            f"Assign the {name} alone to a field with the same `axes`, and read that field here.",
+        )
+    return replaced([root], fewer)[0]
 
 
 def inject(call: Call) -> Operand:
@@ -57,7 +71,7 @@ def inject(call: Call) -> Operand:
     points = call.point_set(bound["points"])
     amplitude: Node = constant(1)
     if term := bound.get("amplitude"):
-        amplitude = call.at_points(term, call.context.check(term), points.name)
+        amplitude = call.at_points(term, call.check(term), points.name)
     amplitude, integral = _without_extreme_factor(amplitude)
 
     def build(at: Location) -> Node:
@@ -65,7 +79,7 @@ def inject(call: Call) -> Operand:
         deltas = Injected((amplitude,), points.axes, points, at, integral, (), sign)
         return interned(deltas) * as_graph(call.grid, _per_size(call.grid, at, points.axes), at)
 
-    return Operand(None, build)
+    return Operand(None, build).along(points.axes)
 
 
 def _per_size(grid: Grid, at: Location, axes: frozenset[int]) -> Measure:
@@ -96,7 +110,7 @@ def with_sources_along(axes: frozenset[int], root: Node, term: Term, what: str) 
             deltas = interned(Reduced(source.operands, axes, "sum", points)) * source.integral
         change = _per_size(grid, at, axes) / _per_size(grid, at, points.axes)
         fewer[source] = deltas * as_graph(grid, change, at)
-    return replaced([root], fewer)[0] if fewer else root
+    return _on_fewer_axes(root, fewer, term, what)
 
 
 def _without_extreme_factor(amplitude: Node) -> tuple[Node, float]:
@@ -121,7 +135,7 @@ def sample(call: Call) -> Operand:
             f"{axes_remedy(call.grid, term.text, lacking)} "
             f"Or give {points.name} a coordinate along {names}.",
         )
-    points = points.along(points.axes & spanned_axes(call.grid, node))
+    points = points.along(points.axes & operand.spanned_axes(call.grid))
     if wet := call.coasts.wet(node, location):
         of_water = _sampled(Sampled, apply("where", wet, node, 0), points, location)
         return fixed(None, of_water / wet_weight(wet, points, location), points.name)

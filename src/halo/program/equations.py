@@ -22,7 +22,7 @@ from ..language.coasts import Coast
 from ..language.folding import fold_sources
 from ..language.index_ranges import needed_ranges
 from ..language.inputs import InputDimensions
-from ..language.opaque import Accumulated, spanned_axes
+from ..language.opaque import Accumulated
 from ..language.operand import centres
 from ..language.points import PointSet
 from ..language.quantities import STAGE_WEIGHT, TIME, WallTime, grid_array, reports_of, time_step
@@ -184,7 +184,8 @@ class Equations:
         location = operand.nearest(centres(self.grid))
         with shallow():
             node = operand.at(location)
-            target = Placement.without_conditions(place_on(location, spanned_axes(self.grid, node)))
+            axes = operand.spanned_axes(self.grid)
+            target = Placement.without_conditions(place_on(location, axes))
             return without_old(self.with_walls(node, target, what)), target
 
     def wall_faces(self) -> Assignments:

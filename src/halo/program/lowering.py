@@ -19,8 +19,6 @@ from ..grid.geometry import is_pole
 from ..grid.grid import Grid, Place, describe_axes, place_on
 from ..grid.topology import HIGH, LOW, is_wall
 from ..kernel.graph import Node, Read, apply, reads
-from ..language.opaque import spanned_axes
-from ..language.operand import centres
 from ..language.points import PointSet
 from ..language.quantities import GridArray, Role, grid_array
 from ..language.solving import REPORTS
@@ -173,9 +171,8 @@ def _lower_series(model: ModelDeclaration, equations: Equations) -> Query:
         with under("output", "series", name):
             operand = equations.scope.operand(text)
             equations.scope.refuse_calls(parse(text), ["old"])
-            node = operand.at(operand.nearest(centres(model.grid)))
-            if operand.place or node.axes:
-                axes = spanned_axes(model.grid, node)
+            if operand.is_on_grid(model.grid):
+                axes = operand.spanned_axes(model.grid)
                 extent = f"varies along {describe_axes(model.grid, axes)}"
                 raise parse(text).error(
                     "a series is one number, or one for each point, and this "

@@ -7,7 +7,7 @@ from collections.abc import Collection
 from ..errors import InputError
 from ..grid.grid import shape_at
 from ..kernel.graph import Node, substitute
-from ..language.opaque import Opaque
+from ..language.opaque import Along, Opaque
 from ..language.operand import abridged, centres
 from ..language.walled import without_walls
 from ..syntax.parser import Term
@@ -51,10 +51,19 @@ def explain_not_linear(
     read_here = {each.name for each in scope.within(term) if each.is_name}
     used = [name for name in names if name in read_here] or [field]
     if isinstance(node, Opaque):
+        remedy = (
+            f"Write old({used[0]}) in it. A free constant needs no such term: its mean is zero."
+        )
+        if isinstance(node, Along) and node.axis not in equations.arrays[used[0]].axes:
+            axis = grid.names[node.axis]
+            remedy = (
+                f"{used[0]} has no {axis}, so take it out of the {term.name} as a factor, "
+                f"as in integral(1, {axis}) * {used[0]}."
+            )
         return term.error(
             f"a solve reads its unknown only through stencils, and {abridged(term.text)} reads "
             f"all of {' and '.join(used)}{definition}",
-            f"Write old({used[0]}) in it. A free constant needs no such term: its mean is zero.",
+            remedy,
         )
     return term.error(
         f"a solve must be linear in {' and '.join(used)}, "

@@ -81,7 +81,7 @@ def lower_query(equations: Equations, texts: Mapping[str, str], prefix: str = ""
         node, target = equations.lower_anywhere(text, prefix + name)
         node = lifter.plain(node)
         operand = equations.scope.operand(text)
-        if operand.place or node.axes:
+        if operand.is_on_grid(equations.grid):
             answers[name] = Answer(lifter.on_grid(node, target.place), target.place, ())
         else:
             shape = (equations.scope.points[operand.points].count,) if operand.points else ()

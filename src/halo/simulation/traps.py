@@ -10,7 +10,7 @@ import numpy as np
 from jax import Array
 from numpy.typing import NDArray
 
-from ..declare.field import Definition, Field, place
+from ..declare.field import place
 from ..declare.model import equations_in
 from ..errors import InputError, KeyPath
 from ..grid.fold import originals
@@ -23,8 +23,7 @@ from ..language.operand import centres
 from ..language.operators import first_derivative_remedy, has_unnamed_order
 from ..language.points import Indices, PointSet
 from ..language.quantities import STAGE_WEIGHT, TIME
-from ..language.reductions import REDUCTIONS
-from ..language.scope import expression_of, wall_texts
+from ..language.scope import expression_of
 from ..language.wall_values import every_value
 from ..language.walled import Walled
 from ..model import Model, program_of
@@ -35,6 +34,7 @@ from ..program.schemes import scheme_named
 from ..program.stage import flattened
 from ..stepping.state import State
 from ..syntax.parser import parse
+from .unnamed_axes import reductions_over_walls, sums_beyond_a_field
 
 InitialState = Callable[[], State]
 
@@ -54,7 +54,8 @@ class Traps:
             *_reads_before_solves(program),
             *_replaced_pressures(program),
             *_walls_closed_by_coasts(program),
-            *_reductions_over_walls(program),
+            *reductions_over_walls(program),
+            *sums_beyond_a_field(program),
             *_points_on_masks(program, blocks, initial_state),
         ):
             self._warn(trap)
@@ -203,31 +204,6 @@ def _walls_closed_by_coasts(program: Program) -> Iterator[InputError]:
                     f"To open it, add `boundary: {{{axis}: {{{side}: {{neumann: 0}}}}}}`. "
                     "If it is meant to be closed, give it free_slip.",
                     path=("fields", name, "coast"),
-                )
-
-
-def _reductions_over_walls(program: Program) -> Iterator[InputError]:
-    """In a boundary value, mean(T) is that over the wall, which is easily taken for the grid's."""
-    model, scope = program.model, program.equations.scope
-    owners: dict[KeyPath, Field | Definition] = {
-        ("fields", name): each for name, each in model.fields.items()
-    }
-    owners |= {("define", n): each for n, each in model.define.items() if not isinstance(each, str)}
-    for path, owner in owners.items():
-        for call in (each for text in wall_texts(owner.boundary) for each in parse(text).walk()):
-            if call.name not in REDUCTIONS or len(call.arguments or ()) != 1:
-                continue
-            names = {each.name for each in scope.within(call)}
-            if "sample" not in names and any(
-                not program.fields[n].absent for n in names & program.fields.keys()
-            ):
-                every_axis = f"{call.name}(..., {', '.join(model.grid)})"
-                yield InputError(
-                    f"in a boundary value each field stands for its edge, so this {call.name} "
-                    "covers only the wall",
-                    f"Write {every_axis} for the whole grid. For the wall, name just its own axes.",
-                    path=(*path, "boundary"),
-                    excerpt=call.underlined,
                 )
 
 

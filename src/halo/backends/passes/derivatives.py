@@ -12,6 +12,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
+from ...jax_support.batched import batched_like
 from ...jax_support.linear import linear_map
 from ...kernel.derivatives import adjoint_kernel, tangent_kernel, unused_names
 from ...kernel.graph import Quantity, moved
@@ -32,7 +33,7 @@ def differentiable(plain: RunKernel) -> RunKernel:
 
         @jax.custom_jvp
         def call(values: Arrays, ranges: Array) -> Arrays:
-            return plain(kernel, values, Box(ranges, clipped))
+            return batched_like(plain(kernel, values, Box(ranges, clipped)), (values, ranges))
 
         def rule(primals: Any, directions: Any) -> tuple[Arrays, Arrays]:
             values, ranges = primals

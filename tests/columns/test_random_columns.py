@@ -34,8 +34,7 @@ def draw_basin(seed):
     return ColumnBasin(seed, ("euler", "ab2")[seed % 2], (2, 3, 2, 2)[seed % 4], KINDS[seed % 3])
 
 
-def fields_of(data, blocks, backend):
-    transport = "serial" if blocks == 1 else "shard_map"
+def fields_of(data, blocks, backend, transport="serial"):
     simulation = halo.Simulation(
         halo.Model(**data), transport=transport, blocks=blocks, backend=backend
     )
@@ -66,7 +65,7 @@ def test_a_random_model_agrees_with_numpy(seed):
     drawn = draw(seed)
     print(drawn.blocks, drawn.data | {"inputs": list(drawn.data["inputs"])})
     backend = "native" if seed % 3 == 2 and seed not in QUICK else "xla"
-    found = fields_of(drawn.data, drawn.blocks, backend)
+    found = fields_of(drawn.data, drawn.blocks, backend, ("shard_map", "serial")[seed % 2])
     assert_close(found, expected_of(drawn.data))
     if backend == "native":
         np.testing.assert_equal(found, fields_of(drawn.data | {"run": {}}, 1, backend))
@@ -78,7 +77,7 @@ def test_a_random_model_agrees_with_numpy(seed):
 def test_a_basin_within_coasts_has_the_values_that_numpy_finds_within_walls(seed):
     drawn = draw_basin(seed)
     print(drawn.blocks, drawn.with_land())
-    found = fields_of(drawn.with_land(), drawn.blocks, "xla")
+    found = fields_of(drawn.with_land(), drawn.blocks, "xla", "shard_map")
     at_sea = {name: drawn.sea_of(name, values) for name, values in found.items()}
     assert_close(at_sea, expected_of(drawn.data))
 

@@ -103,16 +103,20 @@ def _unused_scratch(arguments: Sequence[Array], elements: int) -> Array:
     return jnp.zeros(elements + 1, arguments[0].dtype)
 
 
-def _batch(arguments: Sequence[Array], axes: Sequence[int | None], **settings: Any) -> Any:
+def _batch(
+    mapped: Any, arguments: Sequence[Array], axes: Sequence[int | None], **settings: Any
+) -> Any:
+    if all(axis is None for axis in axes):
+        return _kernel.bind(*arguments, **settings), [None] * (len(settings["shapes"]) + 1)
     result_axes = [*[0] * len(settings["shapes"]), None]
     if not settings["takes_batches"]:
-        results = jax.vmap(settings["differentiable_form"], tuple(axes))(*arguments)
-        return [*results, _unused_scratch(arguments, settings["scratch"])], result_axes
-    pairs = list(zip(arguments, axes, strict=True))
-    size = next(array.shape[axis] for array, axis in pairs if axis is not None)
+        # The form may ask which block it is, and the serial transport knows that by the name.
+        form = jax.vmap(settings["differentiable_form"], tuple(axes), axis_name=mapped.name)
+        return [*form(*arguments), _unused_scratch(arguments, settings["scratch"])], result_axes
+    size = mapped.size
     stacked = [
         jnp.broadcast_to(a, (size, *a.shape)) if axis is None else jnp.moveaxis(a, axis, 0)
-        for a, axis in pairs
+        for a, axis in zip(arguments, axes, strict=True)
     ]
     settings["differentiable_form"] = jax.vmap(settings["differentiable_form"])
     settings["shapes"] = tuple((size, *shape) for shape in settings["shapes"])
@@ -123,4 +127,4 @@ _kernel.def_impl(_eagerly)
 _kernel.def_abstract_eval(_results)
 mlir.register_lowering(_kernel, _lower, platform="cpu")
 ad.primitive_jvps[_kernel] = _tangents
-batching.primitive_batchers[_kernel] = _batch
+batching.fancy_primitive_batchers[_kernel] = _batch

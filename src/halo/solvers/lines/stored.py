@@ -54,9 +54,10 @@ class StoredLines:
 
         arguments = [*arrays, *map(jnp.asarray, settings), *others]
         target = _target(field.dtype.name)
-        return call_in_place(target, arguments, [field.shape], scratch, differentiable_form, False)[
-            0
-        ]
+        (solved,) = call_in_place(
+            target, arguments, [field.shape], scratch, differentiable_form, takes_batches=False
+        )
+        return solved
 
     @property
     def _parts(self) -> tuple[slice, slice, slice]:

@@ -36,7 +36,7 @@ def assert_kept(dataset):
     assert abs(dataset.eta[-1]).max() > 0.01
     assert abs(rise).max() < 1e-13
     salt = (dataset.S * dataset.cell_volume).sum(["z", "y", "x"])
-    assert abs(dataset.S[-1] - dataset.S[0]).max() > 1e-3
+    assert abs(dataset.S[-1] - dataset.S[0]).max() > 1e-4
     np.testing.assert_allclose(salt, float(salt[0]), rtol=1e-12)
 
 

@@ -56,6 +56,21 @@ def test_a_function_along_a_wall_has_the_wall_s_axes_and_coordinate(value, axes,
     np.testing.assert_allclose(face_in_the_east(value, grid, fields, axes), expected, rtol=1e-14)
 
 
+@pytest.mark.parametrize(
+    ("value", "degrees"),
+    [
+        ("integral(T, x)", 40),
+        ("mean(T, x) * integral(1, x)", 40),
+        ("avg(cumint(T, x, low), x)", np.arange(5, 40, 10)),
+    ],
+)
+def test_a_function_along_a_wall_on_the_sphere_has_the_wall_s_lengths(value, degrees):
+    grid = {"y": {"cells": 3, "extent": [0, 60]}, "x": {"cells": 4, "extent": [0, 40]}}
+    fields = {"T": {"initial": "y"}, "v": {"at": "v", "boundary": {"north": {"dirichlet": value}}}}
+    north = fields_after(0, grid, fields, geometry={"sphere": 2})["v"][-1]
+    np.testing.assert_allclose(north, 50 * np.radians(degrees), rtol=1e-14)
+
+
 def test_the_wall_of_a_line_is_one_point():
     assert face_in_the_east("integral(T)", {"x": line(4)}, {"T": {"initial": "x"}}) == 3.5
 

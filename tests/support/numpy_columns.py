@@ -146,6 +146,8 @@ class AtEdges(ast.NodeTransformer):
         if node.func.id == "old":
             return self.edge(f"old({ast.unparse(node.args[0])!r})")
         if node.func.id in ALONG_AXES:
+            if self.axis not in map(ast.unparse, node.args[1:]):  # so it has the wall's lengths
+                node = self.generic_visit(node)
             return self.edge(ast.unparse(node))
         return self.generic_visit(node)
 

@@ -106,7 +106,10 @@ class _Wall:
 
     def check(self, term: Term) -> Operand:
         if term.name in ALONG_AXES and not term.is_name and self._along not in self._axes_of(term):
-            return self._scope.call(term, _AlongTheWall(self))
+            # Its weights may vary across the wall, as on a sphere, and the wall's own count.
+            operand = self._scope.call(term, _AlongTheWall(self))
+            layer = edge_operand(self.grid, operand, self._axis, self._side)
+            return layer.along((operand.axes or frozenset()) - {self._axis})
         if term.is_name or term.number is not None or term.name in _SEE_WHOLE_FIELDS:
             operand = self._scope.check(term)
             if self._is_layered(operand):

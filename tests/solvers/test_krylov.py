@@ -224,6 +224,11 @@ MOST_ITERATIONS = {
 
 @pytest.mark.parametrize("name", cases(MOST_ITERATIONS))
 def test_the_preconditioner_keeps_the_iterations_few(name):
-    found = by_halo(problem(name, 128, options=""), {"f": np.zeros((128, 128))})
-    assert found["residual"] <= 1e-8
-    assert found["iterations"] <= MOST_ITERATIONS[name]
+    """Rounding alone moves an ill-conditioned problem's count by a quarter, hence the median."""
+    plain = problem(name, 128, options="")
+    simulation, first, counts = simulation_of(plain), unknowns(plain)[0], []
+    for k in 1 + 1e-13 * np.arange(11):
+        state = simulation.initial_state({"f": np.zeros((128, 128))}, {"k": k})
+        assert simulation.evaluate(f"residual({first})", state) <= 1e-8
+        counts.append(simulation.evaluate(f"iterations({first})", state))
+    assert np.median(counts) <= MOST_ITERATIONS[name]

@@ -103,6 +103,13 @@ def test_a_wall_s_ghosts_cross_the_fold_with_its_sign_in_any_order_of_the_axes()
     assert first[-1, -1, 1:-1].tolist() == [-1, -4, -3, -2]
 
 
+def test_slack_that_repeats_an_eastern_ghost_on_the_fold_is_as_fresh_as_the_ghost():
+    grid = halo.Grid(x=halo.Axis(6, (0, 6), periodic=True), y=halo.Axis(2, (0, 2), fold=True))
+    fields = {"v": halo.Field(at="v", boundary={"south": halo.Neumann()})}
+    width = {"x": (1, 1), "y": (1, 1)}
+    testing.ignores_old_ghosts(testing.Case(grid, fields, width=width, blocks={"x": 4}))
+
+
 def test_a_fold_refuses_to_mirror_rows_that_its_blocks_do_not_hold():
     fields = {"h": halo.Field(), "v": halo.Field(at="v")}
     with pytest.raises(halo.InputError, match=r"mirrors 3 rows of h, .* hold only 2"):

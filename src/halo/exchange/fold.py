@@ -69,9 +69,11 @@ def plan_fold(
 
 
 def _columns(storage: Storage, fold: FoldAxes, strip: Strip) -> Table:
-    """For each block along x, the global indices of a strip's columns."""
+    """For each block along x, the global indices of a strip's columns. Slack repeats the last."""
     first = strip.start[fold.x]
-    return storage.global_indices(fold.x)[:, first : first + strip.shape[fold.x]]
+    columns = storage.global_indices(fold.x)[:, first : first + strip.shape[fold.x]]
+    slack = storage.capacity[fold.x] - storage.decomposition.sizes[fold.x]
+    return np.minimum(columns, columns[:, -1:] - slack[:, None])
 
 
 def _opposites(storage: Storage, fold: FoldAxes, strip: Strip, placement: Placement) -> _Opposites:

@@ -44,11 +44,12 @@ def plan_fold(
         partners, parcels, receives = (total - blocks) % count, [], np.zeros(count, bool)
         for n, (strip, (owner, column)) in enumerate(zip(strips, opposites, strict=True)):
             wanted = (owner == partners[:, None]) & (partners != blocks)[:, None]
-            if most := int(wanted.sum(axis=1).max()):
+            distinct = [np.unique_inverse(column[block, wanted[block]]) for block in blocks]
+            if most := max(len(each.values) for each in distinct):
                 sent = np.full((count, most), storage.start[fold.x])
-                for block, chosen in enumerate(wanted):
-                    sent[partners[block], : chosen.sum()] = column[block, chosen]
-                    orders[n][block, chosen] = lengths[n] + np.arange(chosen.sum())
+                for block, (chosen, places) in enumerate(distinct):
+                    sent[partners[block], : len(chosen)] = chosen
+                    orders[n][block, wanted[block]] = lengths[n] + places
                 lengths[n] += most
                 receives |= wanted.any(axis=1)
                 shape = (*strip.shape[: fold.x], most, *strip.shape[fold.x + 1 :])

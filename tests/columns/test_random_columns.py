@@ -18,7 +18,7 @@ import halo
 SHAPES = ("box", "stretched", "sphere", "scaled", "fold", "stretched", "box")
 KINDS = ("plain", "repeat", "solves", "repeat", "deep", "whole repeat", "plain", "repeat")
 QUICK, QUICK_BASINS = (26, 56), (12,)
-MORE, MORE_BASINS = (0, 13, 18, 21, 23, 38, 131), (2, 8, 9)
+MORE, MORE_BASINS = (0, 13, 18, 21, 23, 38, 67, 131), (2, 8, 9)
 if count := int(os.environ.get("HALO_RANDOM_MODELS", 0)):
     MORE = MORE_BASINS = range(count)
 

@@ -34,7 +34,8 @@ class NumpyGrid:
         self.cells = [len(edges) - 1 for edges in self.edges]
         self.periodic = [axis.get("periodic", False) for axis in axes]
         self.has_fold = any(axis.get("fold") for axis in axes)
-        self.is_uniform_box = not self.geometry and not any("faces" in axis for axis in axes)
+        is_stretched = any("faces" in axis for axis in axes)
+        self.is_uniform_box = not (self.geometry or is_stretched or self.has_fold)
         self.shape = tuple(n + 1 + 2 * PAD for n in self.cells)
         self.axes, self.centres = tuple(range(len(axes))), (False,) * len(axes)
         for name in REMEMBERED:

@@ -106,7 +106,7 @@ class _Wall:
 
     def check(self, term: Term) -> Operand:
         if term.name in ALONG_AXES and not term.is_name and self._along not in self._axes_of(term):
-            # Its weights may vary across the wall, as on a sphere, and the wall's own count.
+            # Lengths may vary across the wall, as on a sphere, so take those on the wall.
             operand = self._scope.call(term, _AlongTheWall(self))
             layer = edge_operand(self.grid, operand, self._axis, self._side)
             return layer.along((operand.axes or frozenset()) - {self._axis})

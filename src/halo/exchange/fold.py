@@ -44,16 +44,18 @@ def plan_fold(
         partners, parcels, receives = (total - blocks) % count, [], np.zeros(count, bool)
         for n, (strip, (owner, column)) in enumerate(zip(strips, opposites, strict=True)):
             wanted = (owner == partners[:, None]) & (partners != blocks)[:, None]
+            if not wanted.any():
+                continue
             distinct = [np.unique_inverse(column[block, wanted[block]]) for block in blocks]
-            if most := max(len(each.values) for each in distinct):
-                sent = np.full((count, most), storage.start[fold.x])
-                for block, (chosen, places) in enumerate(distinct):
-                    sent[partners[block], : len(chosen)] = chosen
-                    orders[n][block, wanted[block]] = lengths[n] + places
-                lengths[n] += most
-                receives |= wanted.any(axis=1)
-                shape = (*strip.shape[: fold.x], most, *strip.shape[fold.x + 1 :])
-                parcels.append(FoldParcel(replace(strip, shape=shape), sent))
+            most = max(len(each.values) for each in distinct)
+            sent = np.full((count, most), storage.start[fold.x])
+            for block, (chosen, places) in enumerate(distinct):
+                sent[partners[block], : len(chosen)] = chosen
+                orders[n][block, wanted[block]] = lengths[n] + places
+            lengths[n] += most
+            receives |= wanted.any(axis=1)
+            shape = (*strip.shape[: fold.x], most, *strip.shape[fold.x + 1 :])
+            parcels.append(FoldParcel(replace(strip, shape=shape), sent))
         if parcels:
             sources = _ranks(split, fold, np.where(receives, partners, -1))
             messages.append(Message(fold.y, HIGH, tuple(parcels), sources))

@@ -6,6 +6,7 @@ with `constant`, `read`, `shift`, `apply` and `interned`, which see to that.
 
 from __future__ import annotations
 
+import functools
 import weakref
 from collections.abc import Callable, Container, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -174,6 +175,11 @@ def apply(name: str, *arguments: Node | float) -> Node:
         return cheap
     axes = frozenset[int]().union(*(each.axes for each in operands))
     return interned(Apply(operands, axes, PRIMITIVES[name]))
+
+
+def combined(primitive: str, nodes: Iterable[Node]) -> Node:
+    """One or more nodes, joined from left to right by a primitive that takes two."""
+    return functools.reduce(functools.partial(apply, primitive), nodes)
 
 
 def _power(base: Node, exponent: float) -> Node | None:

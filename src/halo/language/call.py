@@ -109,7 +109,7 @@ class Call:
                 f"this has its values at {operand.points}, and they are needed at {points}",
                 "Use one set of points, or reduce one of them with sum or mean.",
             )
-        node = operand.at(operand.nearest(centres(self.grid)))
+        node = operand.at_own_location(self.grid)
         if not operand.place and not any(isinstance(each, Shift) for each in outermost([node])):
             at_points = self.context.points[points]
             own = {

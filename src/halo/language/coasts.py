@@ -16,7 +16,7 @@ from ..grid.measures import Measure
 from ..grid.metrics import Metric, as_graph
 from ..grid.profiles import Coordinate
 from ..grid.topology import HIGH, LOW, outwards
-from ..kernel.graph import Apply, Node, Read, Shift, apply, in_order, read, shift
+from ..kernel.graph import Apply, Node, Read, Shift, apply, combined, in_order, read, shift
 from .inputs import input_read_by
 from .opaque import Accumulated, Along, Edge, Opaque, ReducedAlong, edge_of, reduced_along
 from .quantities import GridArray, Old, Role
@@ -85,8 +85,8 @@ class Coasts:
             share = self._spread(mask, location, closed, whole)
             by_axes.setdefault(mask.node.axes, []).append(share)
         # A mask says nothing of the land along an axis that it lacks, so the others must agree.
-        shares = [_combined("maximum", alike) for alike in by_axes.values()]
-        return _combined("minimum", shares) if shares else None
+        shares = [combined("maximum", alike) for alike in by_axes.values()]
+        return combined("minimum", shares) if shares else None
 
     def spread(self, mask: GridArray, location: Location) -> Node:
         """A mask at any location. A cell is wet if either face is, and a face is half of each."""
@@ -255,10 +255,6 @@ class Coasts:
             return Symmetry(on_faces)
         is_held_at_zero = self._coasts[node.name].condition.formula(on_faces).pinned_to is not None
         return Symmetry(on_faces, -1 if is_held_at_zero else 1)
-
-
-def _combined(primitive: str, nodes: list[Node]) -> Node:
-    return functools.reduce(functools.partial(apply, primitive), nodes)
 
 
 def _sign_of(node: Apply, signs: list[int | None]) -> int | None:

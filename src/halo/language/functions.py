@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 from collections.abc import Callable
 
-from ..kernel.graph import Node, apply
+from ..kernel.graph import Node, apply, combined
 from ..syntax.pointwise import FUNCTION_PRIMITIVES, OPERATOR_PRIMITIVES, Usages
 from . import operators, reductions, solving, whole_grid
 from .call import Call
@@ -23,7 +23,7 @@ def _pointwise(primitive: str, call: Call) -> Operand:
 
     def combine(nodes: list[Node]) -> Node:
         if "..." in names:
-            return functools.reduce(functools.partial(apply, primitive), nodes)
+            return combined(primitive, nodes)
         return apply(primitive, *nodes)
 
     if points := next((operand.points for operand in operands if operand.points), None):

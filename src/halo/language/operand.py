@@ -50,6 +50,10 @@ class Operand:
         """The operand's own location, completed by this one along the axes where it has none."""
         return nearest(self.place, location)
 
+    def at_own_location(self, grid: Grid) -> Node:
+        """Its graph where it lies, and at the centres of the axes along which it may choose."""
+        return self.at(self.nearest(centres(grid)))
+
     def is_on_grid(self, grid: Grid) -> bool:
         """If not, it is one number, or one for each point of a set."""
         return bool(self.place or self.axes or self.at(centres(grid)).axes)
@@ -58,7 +62,7 @@ class Operand:
         """The axes along which it lies on the grid. A formula or an input fills the grid."""
         if self.axes is None:
             return frozenset(range(len(grid)))
-        return self.axes | self.at(self.nearest(centres(grid))).axes
+        return self.axes | self.at_own_location(grid).axes
 
     def along(self, axes: frozenset[int]) -> Operand:
         """The same, with these axes. With none it is one number, which acts as a parameter does."""

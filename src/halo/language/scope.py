@@ -31,7 +31,7 @@ from .coasts import Coast, Coasts
 from .extra_axes import too_many_axes
 from .functions import FUNCTIONS, OPERATORS, WITH_OWN_AXES
 from .inputs import InputDimensions, input_operand
-from .operand import LocationError, Operand, centres, fixed, moving_average
+from .operand import LocationError, Operand, fixed, moving_average
 from .operators import first_derivative_remedy, has_unnamed_order
 from .points import PointSet
 from .quantities import STAGE_WEIGHT, TIME, Parameter, grid_array, time_step
@@ -238,7 +238,7 @@ class Scope:
             return node
 
         walled = Operand(operand.place, build, axes=operand.axes)
-        walled.at(walled.nearest(centres(self.grid)))  # checked even if nothing uses it
+        walled.at_own_location(self.grid)  # checked even if nothing uses it
         return walled
 
 

@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-import functools
 from collections.abc import Callable
 
 from ..grid.grid import Location, flipped
 from ..grid.topology import HIGH, LOW
-from ..kernel.graph import Node, apply, constant
+from ..kernel.graph import Node, apply, combined, constant
 from .coasts import Coasts, Symmetry
 from .shifts import nearest_offsets, shift_along
 
@@ -42,7 +41,7 @@ class Taps:
             return constant(1)
         grid, offsets = self.coasts.grid, range(first, last + 1)
         cells = (shift_along(grid, self.wet_cells, self.axis, offset) for offset in offsets)
-        return functools.reduce(functools.partial(apply, "minimum"), cells)
+        return combined("minimum", cells)
 
     def reads_no_land(self, first: int, last: int) -> Node:
         """Whether the operand's points at these offsets are in water, with no land between them."""

@@ -18,7 +18,7 @@ from ..syntax.parser import Term, parse, shallow
 from .call import Context
 from .inputs import InputDimensions, input_read_by, on_wall
 from .opaque import Along, Injected, Reduced, Sampled, Uniform, leaves, replaced
-from .operand import Operand, abridged, centres, nearest
+from .operand import Operand, abridged, nearest
 from .quantities import GridArray
 from .reductions import ALONG_AXES, edge_operand
 from .solving import REPORTS
@@ -130,14 +130,14 @@ class _Wall:
 
     def _is_layered(self, operand: Operand) -> bool:
         """Whether a value exists only at the grid's points. A formula has one on the wall too."""
-        node = operand.at(operand.nearest(centres(self.grid)))
+        node = operand.at_own_location(self.grid)
         is_computed = any(isinstance(each, Along | Walled) for each in in_order([node]))
         on_centres = operand.place is not None and operand.place[self._axis] is False
         is_stored = self._reads_fields(operand) or (on_centres and self._takes_inputs_at_edge)
         return self._axis in node.axes and (is_stored or is_computed)
 
     def _reads_fields(self, operand: Operand) -> bool:
-        node = operand.at(operand.nearest(centres(self.grid)))
+        node = operand.at_own_location(self.grid)
         return any(isinstance(each, GridArray) for each in reads([node]).values())
 
     def _axes_of(self, call: Term) -> list[str]:

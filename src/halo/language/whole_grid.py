@@ -25,7 +25,7 @@ _EXTREME = 1e30
 def noise(call: Call) -> Operand:
     term = call.bind("seed")["seed"]
     operand = call.on_grid(term)
-    seed = operand.at(operand.nearest(centres(call.grid)))
+    seed = operand.at_own_location(call.grid)
     is_bad_number = isinstance(seed, Constant) and not (
         seed.value.is_integer() and 0 <= seed.value < 2**32
     )

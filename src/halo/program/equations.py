@@ -128,7 +128,7 @@ class Equations:
         for name, text in self.model.output.series.items():
             with under("output", "series", name):
                 operand = self.scope.operand(text)
-                graphs.append(operand.at(operand.nearest(centres(self.grid))))
+                graphs.append(operand.at_own_location(self.grid))
         return {name for name in self.solved if reports_of(name).residual.name in reads(graphs)}
 
     def lower(self, text: str, field: str, *path: str | int) -> Node:

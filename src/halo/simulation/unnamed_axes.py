@@ -7,7 +7,6 @@ from collections.abc import Iterator
 from ..declare.field import Definition, Field
 from ..declare.model import equations_in
 from ..errors import InputError, KeyPath
-from ..language.operand import centres
 from ..language.reductions import REDUCTIONS
 from ..language.scope import wall_texts
 from ..program.program import Program
@@ -50,7 +49,7 @@ def sums_beyond_a_field(program: Program) -> Iterator[InputError]:
             if call.name not in ("sum", "integral") or len(call.arguments or ()) != 1:
                 continue
             operand = scope.check(scope.parts(call)[0])
-            varies_along = operand.at(operand.nearest(centres(grid))).axes
+            varies_along = operand.at_own_location(grid).axes
             if operand.axes is None and not operand.points and varies_along <= field.axes:
                 own = ", ".join(grid.names[axis] for axis in sorted(field.axes))
                 yield InputError(

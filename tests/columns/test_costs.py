@@ -25,8 +25,8 @@ def equations_in(jaxpr, times=1):
             yield from equations_in(inner, times * turns)
 
 
-def one_step(updates, **grid):
-    simulation = simulate(GRID | grid, FIELDS, {"y": 2}, updates=updates)
+def one_step(updates):
+    simulation = simulate(GRID, FIELDS, {"y": 2}, updates=updates)
     state = jax.eval_shape(simulation.initial_state)
     traced = jax.make_jaxpr(lambda state: simulation.advance(state, 1))(state)
     return list(equations_in(traced.jaxpr))

@@ -144,13 +144,10 @@ class ColumnModel(CurvedModel):
 
     def reduction(self, at, axes, depth, crossed):
         over = self.some(self.every, 0.3) | {self.pick(self.every)}
-        inner = self.having(over, at - over | self.faces_along(over), axes | over, depth, crossed)
+        inner = self.having(over, at - over | self.some(over), axes | over, depth, crossed)
         if self.chance(0.15):  # the operand may then lack those axes
             inner = self.leaf(at - over, axes | over)
         return self.taken_along(inner, over, axes - over)
-
-    def faces_along(self, axes):
-        return self.some(axes)
 
     def cumint(self, at, axes, depth, crossed):
         axis = self.pick(filter(self.sides, axes - crossed))

@@ -11,7 +11,8 @@ from .boundary.robin import Robin
 from .boundary.slip import FreeSlip, NoSlip
 from .declare.field import Definition, Field
 from .declare.items import Repeat
-from .declare.settings import Checkpoint, Output, Run, Time
+from .declare.settings import Checkpoint, Output, Run
+from .declare.time import Time
 from .errors import HaloError, InputError, RunError
 from .files.data import Data
 from .grid.axes import Axis

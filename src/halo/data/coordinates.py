@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from ..declare.calendar import TimeUnits, seconds_in
 from ..errors import InputError
 from ..files.decoding import RANGE, Decoder
 from ..files.opening import Opened
@@ -21,7 +22,7 @@ from ..grid.axes import (
     spacings_at,
     wrapped,
 )
-from .timeline import TimeUnits, holds_dates, seconds_in
+from .timeline import holds_dates
 
 Indices = NDArray[np.int64]
 TIME_NAMES = ("time", "t", "series_time")

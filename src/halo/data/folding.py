@@ -32,7 +32,7 @@ def crosses_fold(grid: Grid, matched: Matched) -> bool:
 
 
 def read_folded(
-    grid: Grid, matched: Matched, along: Sequence[Indices], records: int, dtype: Any
+    grid: Grid, matched: Matched, along: Sequence[Indices], records: slice, dtype: Any
 ) -> NDArray[Any]:
     """As `Matched.read`, but the indices along y may lie beyond either end.
 
@@ -63,7 +63,7 @@ def read_folded(
 
 
 def fold_row_of(
-    grid: Grid, matched: Matched, along: Sequence[Indices], records: int
+    grid: Grid, matched: Matched, along: Sequence[Indices], records: slice
 ) -> set[FoldRow]:
     """What the given columns of a vector's v hold on the fold, leaving out zeros and gaps."""
     fold = fold_axes(grid)

@@ -11,7 +11,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ..declare.settings import Time, step_count
+from ..declare.calendar import TimeUnits
+from ..declare.time import Time, fixed_step, step_count, time_tolerance
 from ..errors import InputError, KeyPath, under
 from ..files.data import Data
 from ..files.opening import Opened, opened
@@ -19,7 +20,7 @@ from ..grid.axes import point_count
 from ..grid.grid import Grid, Place, axes_at, shape_at
 from ..language.inputs import InputDimensions
 from .coordinates import TIME_NAMES, Indices, fit_axis, has_scalar_coordinate, time_coordinate
-from .timeline import RecordTimes, Timeline, TimeUnits
+from .timeline import RecordTimes, Timeline
 
 TIME, POINTS = -2, -1
 """The roles of a dimension that is no axis. An axis's role is its number in the grid.
@@ -43,13 +44,13 @@ class Matched:
     is_scalar: bool
     """Whether the data keeps its sign across a fold, even at u or v."""
 
-    def read(self, along: Sequence[Indices], records: int, dtype: Any) -> NDArray[Any]:
-        """Reads the first `records` records, at the indices `along` each axis of the grid.
+    def read(self, along: Sequence[Indices], records: slice, dtype: Any) -> NDArray[Any]:
+        """Reads some of the records, at the indices `along` each axis of the grid.
 
         The result's dimensions are (time, point, *axes). Time and point are there only if the
         data has them, and an axis that the data lacks has length 1.
         """
-        wanted: dict[int | None, Any] = {TIME: slice(records), **dict(enumerate(along))}
+        wanted: dict[int | None, Any] = {TIME: records, **dict(enumerate(along))}
         pairs = zip(self.roles, self.indices, strict=True)
         with under(*self.path), opened(self.data) as source:
             if source.values.shape != self.shape:
@@ -63,7 +64,7 @@ class Matched:
 
     def read_at_start(self, along: Sequence[Indices], dtype: Any) -> NDArray[Any]:
         """Reads the values at the run's start, which may lie between two records."""
-        values = self.read(along, 2, dtype)
+        values = self.read(along, slice(2), dtype)
         if not self.dimensions.times:
             return values
         before, after = self.dimensions.times[:2]
@@ -181,7 +182,8 @@ class Matcher:
             name: {point_count(a, False), point_count(a, True)} for name, a in self.grid.items()
         }
         lengths |= {name: {count} for name, count in self.points.items()}
-        lengths["time"] = {step_count(self.time) + 1}
+        steps = step_count(self.time)
+        lengths["time"] = set() if steps is None else {steps + 1}
         spaces: list[tuple[str, ...]] = [(name,) for name in self.points]
         for count in range(len(self.grid) + 1):
             spaces += itertools.combinations(self.grid, count)
@@ -212,7 +214,12 @@ class Matcher:
             return np.arange(1), np.empty(0)
         coordinate = time_coordinate(source, dimension, TimeUnits.parse(self.time.units))
         if coordinate is None:
-            times, usable_until = RecordTimes(np.arange(length, dtype=np.float64) * self.time.dt)
+            if (dt := fixed_step(self.time)) is None:
+                raise InputError(
+                    "the data has no times, and time.dt varies, so its records are not steps",
+                    "Give the data a coordinate of time.",
+                )
+            times, usable_until = RecordTimes(np.arange(length, dtype=np.float64) * dt)
         else:
             # An array that replaces an initial value later follows the clock, but does not set it.
             is_declared = not is_initial or path[2:] == ("initial",)
@@ -234,11 +241,6 @@ class Matcher:
         last = int(np.searchsorted(times, 0 if is_initial else usable_until - slack))
         kept = slice(first, max(first + 1, last) + 1)
         return order[kept], times[kept]
-
-
-def time_tolerance(time: Time) -> float:
-    """By how much two times may differ and count as one: a few roundings of the run's length."""
-    return min(2e-7 * max(step_count(time), 1) * time.dt, time.dt / 4)
 
 
 def require_records(time: Time, first: float, last: float, until: float) -> None:

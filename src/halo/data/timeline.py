@@ -4,8 +4,6 @@ from __future__ import annotations
 
 import contextlib
 import logging
-import re
-import warnings
 from dataclasses import dataclass
 from datetime import UTC, timedelta
 from typing import Any, NamedTuple
@@ -13,36 +11,14 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ..declare.settings import Time, step_count
+from ..declare.calendar import DATE, TimeUnits, parse_date, seconds_between, seconds_in
+from ..declare.time import Time, fixed_step, run_length
 from ..errors import InputError
 from ..files.opening import decoder_of
 
 Times = NDArray[np.float64]
 
 _SAY_UNITS = "Give the model's clock, as in `time: {{units: seconds since {}}}`."
-_UNKNOWN_TO_CFTIME = {"ns": 1e-9, "nanosecond": 1e-9, "nanoseconds": 1e-9, "us": 1e-6}  # seconds
-# cftime passes over whatever it does not know at the end of a date, such as "EST" or a lone hour.
-_DATE = re.compile(
-    r"(?P<day>[+-]?\d+-\d\d?-\d\d?)"
-    r"(?:[ T_](?P<hour>\d\d?)(?P<rest>:\d\d?(?::\d\d?(?:\.\d*)?)?)?)?"
-    r" ?(?:Z|UTC|GMT| 0?0:?00)? ?(?:(?P<sign>[+-])(?P<hours>\d\d??):?(?P<minutes>\d\d)?)?",
-    re.IGNORECASE,
-)
-
-
-class TimeUnits(NamedTuple):
-    """The two parts of units such as `hours since 2000-01-01`. Either may be empty."""
-
-    unit: str
-    origin: str
-
-    @classmethod
-    def parse(cls, text: Any) -> TimeUnits:
-        unit, *origin = re.split("(?i) since ", " ".join(str(text or "").split()), maxsplit=1)
-        return cls(unit, "".join(origin))
-
-    def __str__(self) -> str:
-        return " since ".join(filter(None, self))
 
 
 class RecordTimes(NamedTuple):
@@ -136,9 +112,9 @@ class Timeline:
             if seconds is None:
                 cause = f"the data's times are in {units}, and the model's in {own}"
                 raise InputError(cause, "Give both the same units.")
-            return _seconds_between(own.origin, units.origin, calendar) / seconds
+            return seconds_between(own.origin, units.origin, calendar) / seconds
         self.origin = first = self.origin or _Claim(units.origin, name)
-        if first.value != units.origin and _seconds_between(first.value, units.origin, calendar):
+        if first.value != units.origin and seconds_between(first.value, units.origin, calendar):
             raise InputError(
                 f"the data's times count from {units.origin}, those of {first.by} from "
                 f"{first.value}, and the model does not say which date t = 0 is",
@@ -154,7 +130,9 @@ class Timeline:
         self.calendar = first = self.calendar or _Claim(calendar, name)
         if calendar == first.value:
             return np.inf
-        end = step_count(self.time) * self.time.dt
+        end = run_length(self.time)
+        if end == np.inf:  # the run may then use all the records
+            end = max(last, 0)
         for since in (*np.linspace(0, end, 100), *np.linspace(end, np.fmax(end, last), 100)):
             t = self.time.start + since
             ours, theirs = _date_at(t, units, calendar), _date_at(t, units, first.value)
@@ -172,8 +150,8 @@ class Timeline:
 
     def _unrounded(self, times: Times, doubt: Times) -> Times:
         """Moves a time onto a step, or onto an end of the run, if only rounding keeps it off."""
-        dt, end = self.time.dt, step_count(self.time) * self.time.dt
-        steps = np.rint(times / dt) * dt
+        dt, end = fixed_step(self.time), run_length(self.time)
+        steps = np.rint(times / dt) * dt if dt else times
         moved = np.where(abs(steps - times) <= doubt, steps, times)
         first, last = np.argmin(times), np.argmax(times)
         if 0 < times[first] <= doubt[first]:
@@ -211,11 +189,11 @@ def _as_numbers(coordinate: Any, own: TimeUnits) -> tuple[NDArray[Any], TimeUnit
         seconds = (values - first) / np.timedelta64(1, "s")
         return seconds, TimeUnits("seconds", str(first)), calendar
     if isinstance(values[0], str | bytes):
-        dates = [_date(text, calendar) for text in values.astype(str)]
+        dates = [parse_date(text, calendar) for text in values.astype(str)]
     else:
         dates = [each.astimezone(UTC) if each.tzinfo else each for each in values]
         calendar = getattr(values[0], "calendar", "") or calendar
-    origin = _date(own.origin, calendar).isoformat()
+    origin = parse_date(own.origin, calendar).isoformat()
     seconds = cftime.date2num(dates, f"seconds since {origin}", calendar)
     return np.asarray(seconds, np.float64), TimeUnits("seconds", own.origin), calendar
 
@@ -226,7 +204,7 @@ def holds_dates(variable: Any) -> bool:
         return bool(TimeUnits.parse(variable.attrs.get("units")).origin)
     first = variable.values[0]
     if isinstance(first, str | bytes):
-        return bool(_DATE.match(np.asarray(first).astype(str).item()))
+        return bool(DATE.match(np.asarray(first).astype(str).item()))
     return isinstance(first, np.datetime64) or hasattr(first, "tzinfo")
 
 
@@ -238,48 +216,6 @@ def _float32_rounding(values: NDArray[Any]) -> Times:
     return np.where(is_exact, 0, np.spacing(abs(values))).astype(np.float64)
 
 
-def seconds_in(unit: str, calendar: str = "standard") -> float | None:
-    """The length of a unit, if it has one. That of a month depends on the calendar."""
-    import cftime
-
-    if unit.lower() in _UNKNOWN_TO_CFTIME:
-        return _UNKNOWN_TO_CFTIME[unit.lower()]
-    for each in (calendar, "standard"):  # a day is a day even in a calendar that is unknown
-        try:
-            before, after = cftime.num2date([0, 1], f"{unit} since 2000-01-01", each)
-        except ValueError:
-            continue
-        return (after - before).total_seconds()
-    return None
-
-
-def _date(text: str, calendar: str) -> Any:
-    """A reference date as a cftime date in UTC."""
-    import cftime
-
-    parts = _DATE.fullmatch(text.strip())
-    if not parts:
-        raise InputError(
-            f"cannot read '{text}' as a date",
-            "Write it as 2000-01-31 06:00:00, with any time zone as an offset such as -05:00.",
-        )
-    zone = f"{parts['sign'] or '+'}{parts['hours'] or 0:0>2}:{parts['minutes'] or '00'}"
-    plain = f"{parts['day']} {parts['hour'] or 0}{parts['rest'] or ':0'}".rstrip(".")
-    try:
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore", cftime.CFWarning)  # of years before 1
-            return cftime.num2date(0, f"seconds since {plain} {zone}", calendar)
-    except ValueError as error:
-        raise InputError(
-            f"cannot count from {text} in the calendar '{calendar}': {error}",
-            "Correct the date or the calendar, or give time.units the same date as the data.",
-        ) from None
-
-
-def _seconds_between(first: str, second: str, calendar: str) -> float:
-    return (_date(second, calendar) - _date(first, calendar)).total_seconds()
-
-
 def _date_at(t: float, units: TimeUnits, calendar: str) -> str:
     unit, origin = units
 
@@ -287,4 +223,4 @@ def _date_at(t: float, units: TimeUnits, calendar: str) -> str:
     if seconds is None:
         cause = f"the data has several calendars, and {unit} have no length in '{calendar}'"
         raise InputError(cause, "Give all of it the same calendar.")
-    return str(_date(origin, calendar) + timedelta(seconds=t * seconds))
+    return str(parse_date(origin, calendar) + timedelta(seconds=t * seconds))

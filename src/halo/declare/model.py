@@ -19,13 +19,22 @@ from .items import Item, Items, Repeat, assignments_in
 from .names import built_in_names
 from .points import Points
 from .ranges import require_in_range
-from .settings import Checkpoint, Output, Run, Time, step_count
+from .settings import Checkpoint, Output, Run
 from .source import SourceFile
+from .time import Time, step_count
 
 TOPOLOGY = "grid_topology"
 
 _LONGEST_STORED_NAME = 200  # bytes. A file's name may have 255, and halo adds to some.
 
+_ONE_END = {
+    "anyOf": [{"required": [key]} for key in ("steps", "end", "until")],
+    "not": {"required": ["steps", "end"]},
+}
+_WITH_EXPRESSIONS = (
+    *("fields", "points", "define", "tendencies", "constraints", "updates"),
+    *("time", "output"),
+)
 _MEANINGS = {
     "parameters": "a parameter",
     "fields": "a field",
@@ -43,9 +52,7 @@ class ModelDeclaration(Declaration):
     """One to three axes, in the order of the arrays' dimensions."""
     fields: Annotated[dict[Name, Field], in_schema(type="object", minProperties=1)]
     """The quantities on the grid."""
-    time: (
-        Annotated[Time, in_schema(oneOf=[{"required": ["steps"]}, {"required": ["end"]}])] | None
-    ) = None
+    time: Annotated[Time, in_schema(**_ONE_END)] | None = None
     """The time step and the length of the run. Without it, the problem is steady."""
     _: dataclasses.KW_ONLY
     name: Label = "model"
@@ -91,7 +98,7 @@ class ModelDeclaration(Declaration):
                 path=("time",),
             )
         object.__setattr__(self, "_names", Names(self.fields, self.inputs, self.define))
-        for section in ("fields", "define", "tendencies", "constraints", "updates", "output"):
+        for section in _WITH_EXPRESSIONS:
             with under(section):
                 object.__setattr__(self, section, self._names.fill(getattr(self, section)))
         self._share_geometry()

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from typing import Annotated, Any
 
 import numpy as np
@@ -12,7 +13,7 @@ from ..files.data import is_array
 from ..grid.axes import Axis, smallest_spacing
 from ..grid.fold import fold_axes
 from ..grid.grid import Grid
-from ..validation import Name, Number, validate
+from ..validation import Name, Number, Text, validate
 
 
 def _coordinates(value: Any) -> tuple[float, ...]:
@@ -25,11 +26,39 @@ def _coordinates(value: Any) -> tuple[float, ...]:
 _Coordinates = Annotated[
     tuple[float, ...], PlainValidator(_coordinates, json_schema_input_type=float | list[float])
 ]
-Points = dict[Name, _Coordinates]
+VELOCITY = "velocity"
+
+
+def _points(given: Any) -> dict[str, Any]:
+    # An axis may be called velocity, but its coordinates are never a mapping.
+    if not (isinstance(given, Mapping) and isinstance(given.get(VELOCITY), Mapping)):
+        return validate(dict[Name, _Coordinates], given)
+    with under(VELOCITY):
+        velocity = validate(dict[Name, Text], given[VELOCITY])
+    others = {key: value for key, value in given.items() if key != VELOCITY}
+    return validate(dict[Name, _Coordinates], others) | {VELOCITY: velocity}
+
+
+Points = Annotated[
+    dict[str, Any],
+    PlainValidator(_points, json_schema_input_type=dict[Name, _Coordinates | dict[Name, Text]]),
+]
+
+
+def velocity_of(points: Points) -> dict[str, str]:
+    """For each axis along which the points move, the expression for their velocity."""
+    velocity = points.get(VELOCITY)
+    return velocity if isinstance(velocity, dict) else {}
+
+
+def names_of(points: Points) -> tuple[str, ...] | None:
+    """Each point's name, if they have names."""
+    return None
 
 
 def place_points(grid: Grid, points: Points) -> dict[str, tuple[float, ...]]:
     """Each point's coordinate along each axis that the set has, in the grid's order."""
+    points = {key: each for key, each in points.items() if not isinstance(each, dict)}
     for name in points:
         if name not in grid:
             raise InputError(f"the grid has no axis '{name}'", suggest(name, grid), path=(name,))

@@ -10,7 +10,7 @@ import numpy as np
 from ..errors import InputError, under
 from ..grid.axes import is_stretched, smallest_spacing
 from ..grid.grid import Grid
-from .settings import Time, end_time
+from .time import Time, fixed_step, run_length
 
 
 def require_in_range(dtype: str, grid: Grid, time: Time, parameters: Mapping[str, float]) -> None:
@@ -29,13 +29,15 @@ def _require_in_range_of(
         with under("grid", name, "faces" if is_stretched(axis) else "extent"):
             _refuse_overflow("one end", max(axis.extent, key=abs), dtype)
             _require_size("the cells' width", smallest_spacing(axis), dtype)
-    with under("time", "dt"):
-        _require_size("this", time.dt, dtype)
+    if (dt := fixed_step(time)) is not None:
+        with under("time", "dt"):
+            _require_size("this", dt, dtype)
     for key, value in (("start", time.start), ("epsilon", time.epsilon)):
         with under("time", key):
             _refuse_overflow("this", value, dtype)
-    with under("time"):
-        _refuse_overflow("the time at the end", end_time(time), dtype)
+    if time.end is not None or (dt is not None and time.steps is not None):
+        with under("time"):
+            _refuse_overflow("the time at the end", time.start + run_length(time), dtype)
     for name, value in parameters.items():
         if value != 0:
             with under("parameters", name):

@@ -1,4 +1,4 @@
-"""The `time`, `output`, `checkpoint` and `run` sections of a model."""
+"""The `output`, `checkpoint` and `run` sections of a model."""
 
 from __future__ import annotations
 
@@ -14,11 +14,8 @@ from ..parallel.decomposition import BlockRequest, check_request
 from ..validation import (
     Count,
     Declaration,
-    Label,
     Name,
-    Number,
     PathText,
-    Steps,
     Text,
     declaration,
     in_schema,
@@ -26,64 +23,6 @@ from ..validation import (
 )
 
 _MOST_BLOCKS = 10_000_000
-
-
-@declaration
-class Time(Declaration):
-    """The step, and either how many to take or the time at which to end."""
-
-    dt: Number
-    """The length of one step."""
-    steps: Steps | None = None
-    """How many steps to take. Give this or `end`."""
-    end: Number | None = None
-    """The time at which to stop, a whole number of steps after the start."""
-    start: Number = 0.0
-    """The time at step 0."""
-    scheme: Literal["euler", "ab2", "ab3", "rk3", "rk4"] = "rk3"
-    """The method that integrates the tendencies."""
-    epsilon: Number = 0.0
-    """ab2 weighs the last two tendencies by 1.5 + epsilon and -(0.5 + epsilon)."""
-    units: Label | None = None
-    """The units of time, such as `s` or `days since 2000-01-01`."""
-
-    def __post_init__(self) -> None:
-        if self.dt <= 0:
-            raise InputError(f"got {self.dt:g}", "This should be greater than 0.", path=("dt",))
-        if (self.steps is None) == (self.end is None):
-            raise InputError("the run's length is unclear", "Give exactly one of steps and end.")
-        farthest = max(self.start, end_time(self), key=abs)
-        if self.dt < math.ulp(farthest):
-            raise InputError(
-                f"near t = {farthest:.3g}, float64 cannot tell apart steps of {self.dt:.3g}",
-                "Count time from nearer to the start, or in larger units.",
-            )
-
-
-def end_time(time: Time) -> float:
-    return time.start + step_count(time) * time.dt
-
-
-def step_count(time: Time) -> int:
-    """How many steps the run takes, whether `steps` or `end` says so."""
-    if time.end is None:
-        return time.steps or 0
-    steps = (time.end - time.start) / time.dt
-    if not 0 <= steps < 2**31:
-        raise InputError(
-            f"this is {steps:.6g} steps after the start",
-            "End after the start, and within 2**31 steps of it.",
-            path=("end",),
-        )
-    round_off = 1e-14 * max(abs(time.start), abs(time.end)) / time.dt
-    if abs(steps - round(steps)) > 1e-9 + round_off:
-        nearest = [time.start + time.dt * whole(steps) for whole in (math.floor, math.ceil)]
-        raise InputError(
-            f"this is {steps:.12g} steps after the start, which is not a whole number",
-            f"End at {nearest[0]:.15g} or {nearest[1]:.15g}, or replace end with steps.",
-            path=("end",),
-        )
-    return round(steps)
 
 
 @declaration

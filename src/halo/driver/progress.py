@@ -10,7 +10,7 @@ from pathlib import Path
 import rich.console
 import rich.progress
 
-from ..declare.settings import step_count
+from ..declare.time import step_count
 from ..model import Model
 from .signals import stops_on_sigusr1
 from .stderr import lossy_stderr

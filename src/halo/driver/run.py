@@ -15,7 +15,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ..declare.settings import step_count
+from ..declare.time import step_count
 from ..errors import InputError, RunError
 from ..model import program_of
 from ..output.changes import review_changes

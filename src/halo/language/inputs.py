@@ -22,6 +22,11 @@ class InputDimensions:
     points: str | None
     times: tuple[float, ...]
     """The times of its records since the run's start, rising. Empty if it does not vary in time."""
+    period: float | None = None
+    """If the records repeat, after how long.
+
+    The times then span one period, from the start or before it. The last record is the first again.
+    """
 
     @property
     def axes(self) -> list[int]:

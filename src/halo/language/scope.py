@@ -34,7 +34,7 @@ from .inputs import InputDimensions, input_operand
 from .operand import LocationError, Operand, fixed, moving_average
 from .operators import first_derivative_remedy, has_unnamed_order
 from .points import PointSet
-from .quantities import STAGE_WEIGHT, TIME, Parameter, grid_array, time_step
+from .quantities import STAGE_WEIGHT, STEP, TIME, Parameter, grid_array, time_step
 from .solving import REPORTS
 from .wall_values import lower_walls
 from .walled import with_wall
@@ -80,6 +80,8 @@ class Scope:
             self._operands[name] = input_operand(grid, name, dimensions, count)
         if dt is not None and "stage_dt" not in self.points:
             self._operands.setdefault("stage_dt", fixed(None, time_step(dt) * read(STAGE_WEIGHT)))
+        if dt is not None and "step" not in (*self.points, *definitions):
+            self._operands.setdefault("step", fixed(None, read(STEP)))
         self._names = [name for name in (*self._operands, *definitions) if name.isidentifier()]
         for name in _definition_order(definitions):
             with under("define", name), shallow():

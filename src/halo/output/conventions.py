@@ -14,7 +14,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from ..declare.model import TOPOLOGY
-from ..declare.settings import step_count
+from ..declare.time import step_count
 from ..grid.axes import coordinates_at, is_stretched, point_count
 from ..grid.grid import Grid, Location, Place, location_of, shape_at
 from ..model import Model, program_of

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ..declare.settings import step_count
+from ..declare.time import step_count
 from ..errors import InputError
 from ..model import Model
 from ..modelfile.yaml_reader import read_yaml

@@ -6,7 +6,7 @@ import os
 import re
 from pathlib import Path
 
-from ..declare.settings import step_count
+from ..declare.time import step_count
 from ..errors import InputError
 from ..files.data import Data
 from ..model import Model

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from ..boundary.placement import Placement
 from ..declare.outline import Outline, describe_difference, outline
-from ..declare.settings import step_count
+from ..declare.time import step_count
 from ..errors import InputError
 from ..grid.grid import Grid, describe_location
 from ..model import Model, program_of

@@ -31,7 +31,7 @@ def measured_grid(model: ModelDeclaration) -> Grid:
                 )
             place = matched.dimensions.place
             along = [np.arange(count) for count in map(point_count, grid.axes, map(bool, place))]
-            inputs[name] = GeometryInput(matched.read(along, 0, np.float64), place)
+            inputs[name] = GeometryInput(matched.read(along, slice(0), np.float64), place)
     grid = with_geometry(grid, grid.geometry, inputs)
     with under(*within):
         require_valid_scales(grid)

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from ..boundary.placement import Placement
 from ..data.matching import Matched, Matcher
 from ..declare.model import ModelDeclaration
-from ..declare.settings import step_count
+from ..declare.time import step_count
 from ..errors import InputError
 from ..grid.grid import Grid
 from ..grid.metrics import Metric

@@ -15,8 +15,8 @@ from jax import Array, lax
 from jax.typing import ArrayLike
 from numpy.typing import NDArray
 
-from ..data.matching import time_tolerance
 from ..declare.model import ModelDeclaration
+from ..declare.time import time_tolerance
 from ..errors import InputError, suggest
 from ..files.data import Data
 from ..grid.grid import describe_axes, shape_at

@@ -14,7 +14,7 @@ from jax import Array
 from numpy.typing import NDArray
 
 from ..data.folding import FoldRow, crosses_fold, fold_row_of, read_folded
-from ..data.matching import time_tolerance
+from ..declare.time import time_tolerance
 from ..model import Model, program_of
 from ..parallel.blocks import Blocks
 from ..parallel.collective import together
@@ -64,10 +64,10 @@ def _load(model: Model, blocks: Blocks, name: str) -> Loaded:
         if is_folded:
             y = grid.names.index("y")
             along[y] = storage.global_indices(y)[position[y]]
-            values = read_folded(grid, matched, along, records, model.dtype)
-            found.update(fold_row_of(grid, matched, along, needed))
+            values = read_folded(grid, matched, along, slice(records), model.dtype)
+            found.update(fold_row_of(grid, matched, along, slice(needed)))
         else:
-            values = matched.read(along, records, model.dtype)
+            values = matched.read(along, slice(records), model.dtype)
         gaps = np.isnan(values)
         if (gaps[:needed] if times else gaps).any():
             found.add("gaps")

@@ -15,7 +15,7 @@ from ..boundary.condition import Keep
 from ..boundary.neumann import Neumann
 from ..declare.field import Field
 from ..declare.model import equations_in
-from ..declare.settings import Time
+from ..declare.time import Time
 from ..model import Model
 from ..simulation.simulation import Simulation
 from .case import Case

@@ -1,0 +1,71 @@
+"""Durations: numbers in the model's units of time, or text such as `6 h`."""
+
+from __future__ import annotations
+
+import datetime
+import re
+from typing import Annotated, Any
+
+from pydantic import PlainValidator
+
+from ..errors import InputError
+from ..validation import Number, validate
+from .calendar import TimeUnits, seconds_in
+
+_DURATION = re.compile(r"([-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?) *([^\W\d]+)")
+_DAY = 86400.0
+_DAYS_IN_A_YEAR = {"360_day": 360, "noleap": 365, "all_leap": 366}
+_YEARS = ("year", "years", "yr")
+
+
+def is_duration(given: Any) -> bool:
+    """Whether this is text that holds a number and then a unit."""
+    return isinstance(given, str) and bool(_DURATION.fullmatch(given.strip()))
+
+
+def number_or_duration(given: Any) -> float | str:
+    if isinstance(given, datetime.timedelta):
+        return f"{given.total_seconds()!r} s"
+    return given.strip() if is_duration(given) else validate(Number, given)
+
+
+Duration = Annotated[
+    float | str, PlainValidator(number_or_duration, json_schema_input_type=float | str)
+]
+
+
+def in_units(duration: float | str, units: str | None, calendar: str | None) -> float:
+    """A duration as a number, in a model with this `time.units` and `time.calendar`."""
+    if not isinstance(duration, str):
+        return duration
+    parts = _DURATION.fullmatch(duration)
+    assert parts
+    count, unit, own = float(parts[1]), parts[2], TimeUnits.parse(units).unit
+    if unit == own:
+        return count
+    if (seconds := _length(unit, calendar)) is None:
+        if unit.lower() in (*_YEARS, "month", "months"):
+            raise InputError(
+                f"{duration} has no fixed length in the calendar {calendar or 'standard'}",
+                "Give it in days, or set `calendar: 360_day` under time.",
+            )
+        raise InputError(
+            f"{unit} is no unit of time",
+            f"Use s, min, h or d. To multiply, write {parts[1]} * {unit}.",
+        )
+    if not own or (own_seconds := _length(own, calendar)) is None:
+        lack = f"its {own} have no fixed length" if own else "it states no units of time"
+        raise InputError(
+            f"{duration} cannot be put in the model's units, since {lack}",
+            "Say what t counts, as in `time: {units: s}`, or write only a number.",
+        )
+    return count * seconds / own_seconds
+
+
+def _length(unit: str, calendar: str | None) -> float | None:
+    """In seconds."""
+    if unit.lower() in ("week", "weeks"):
+        return 7 * _DAY
+    if unit.lower() in _YEARS and calendar in _DAYS_IN_A_YEAR:
+        return _DAYS_IN_A_YEAR[calendar] * _DAY
+    return seconds_in(unit, calendar or "standard")

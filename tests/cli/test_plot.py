@@ -10,9 +10,8 @@ import pytest
 from PIL import Image
 from support import ROOT
 from support.command import halo as command
+from support.pictures import plot
 from support.short_runs import COUNTER, read, run
-
-from halo.plot import picture
 
 
 @pytest.fixture(autouse=True)
@@ -20,21 +19,7 @@ def stored(in_empty_folder):
     shutil.copytree(ROOT / "tests/runs/format_1", ".", dirs_exist_ok=True)
 
 
-@pytest.fixture
-def plot(monkeypatch):
-    """Runs the command, and returns the axes that it drew in."""
-    made, figure_of = [], picture.figure_of
-    monkeypatch.setattr(picture, "figure_of", lambda *a: made.append(figure_of(*a)) or made[-1])
-
-    def plot(*arguments):
-        result = command("plot", *arguments)
-        assert result.status == 0, result.stderr
-        return made[-1][0].axes
-
-    return plot
-
-
-def test_a_map_has_coordinates_units_and_zero_in_the_middle(plot):
+def test_a_map_has_coordinates_units_and_zero_in_the_middle():
     axes, bar = plot("waves.zarr")
     (image,) = axes.images
     np.testing.assert_array_equal(image.get_array(), read("waves.zarr").h[-1])
@@ -46,7 +31,7 @@ def test_a_map_has_coordinates_units_and_zero_in_the_middle(plot):
         assert file.format == "PNG"
 
 
-def test_a_series_has_a_line_for_each_point(plot):
+def test_a_series_has_a_line_for_each_point():
     (axes,) = plot("waves.nc", "--field", "level", "--output", "level.svg")
     np.testing.assert_array_equal(
         [line.get_ydata() for line in axes.lines], read("waves.nc").level.T
@@ -55,7 +40,7 @@ def test_a_series_has_a_line_for_each_point(plot):
     assert "<svg" in Path("level.svg").read_text()
 
 
-def test_one_axis_gives_a_line_of_the_last_finished_record(plot):
+def test_one_axis_gives_a_line_of_the_last_finished_record():
     run(COUNTER, "line.zarr", blocks=2, time__steps=4)
     for chunk in ("3.1", "4.0", "4.1"):  # as if the run were still writing record 3
         os.remove(f"line.zarr/c/{chunk}")
@@ -65,7 +50,7 @@ def test_one_axis_gives_a_line_of_the_last_finished_record(plot):
     )
 
 
-def test_three_axes_give_a_slice(plot):
+def test_three_axes_give_a_slice():
     axes = {name: {"cells": 3, "extent": [0, 3e4], "units": "m"} for name in "zyx"}
     cube = run(COUNTER, "cube.zarr", grid=axes, fields__c__initial="x + 2*y + 4*z", time__steps=1).c
     middle = plot("cube.zarr")[0]
@@ -76,7 +61,7 @@ def test_three_axes_give_a_slice(plot):
     assert (upright.get_xlabel(), upright.get_ylabel()) == ("y (km)", "z (km)")
 
 
-def test_a_small_domain_far_from_the_origin_keeps_its_metres_and_its_digits(plot):
+def test_a_small_domain_far_from_the_origin_keeps_its_metres_and_its_digits():
     extents = {"y": [5400000, 5400012], "x": [612000, 612020]}
     run(
         COUNTER,
@@ -93,7 +78,7 @@ def test_a_small_domain_far_from_the_origin_keeps_its_metres_and_its_digits(plot
     assert ("612005.25 m" in first.get_text(), "5400006 m" in second.get_text()) == (True, True)
 
 
-def test_a_gif_has_a_frame_for_each_record_on_one_scale(plot):
+def test_a_gif_has_a_frame_for_each_record_on_one_scale():
     (image,) = plot("waves.zarr", "--field", "flux", "--output", "film.gif")[0].images
     assert image.get_clim()[1] == abs(read("waves.zarr").flux).max()
     with Image.open("film.gif") as film:
@@ -120,7 +105,7 @@ def test_a_wrong_request_is_explained(arguments, words):
 
 
 @pytest.mark.filterwarnings("ignore:Consolidated metadata")
-def test_control_characters_reach_neither_the_terminal_nor_the_picture(plot):
+def test_control_characters_reach_neither_the_terminal_nor_the_picture():
     dataset = read("waves.zarr").drop_encoding().rename(h="h\x1b[2J").assign_attrs(title="a\x07b")
     dataset["h\x1b[2J"].attrs["units"] = dataset.time.attrs["units"] = "m\x00\x9b--"
     dataset.to_zarr("odd.zarr")

@@ -3,27 +3,22 @@
 import numpy as np
 import pytest
 from matplotlib.colors import to_rgba
-from support.command import halo as command
+from support import pictures
 from support.short_runs import finish
 
 import halo
-from halo.plot import picture
 
 AROUND = {"cells": 12, "extent": [0, 360], "periodic": True}
 
 
 @pytest.fixture
-def plot(monkeypatch):
+def plot():
     """Writes one field on a grid, plots it, and returns the axes that were drawn in."""
-    made, figure_of = [], picture.figure_of
-    monkeypatch.setattr(picture, "figure_of", lambda *a: made.append(figure_of(*a)) or made[-1])
 
     def plot(grid, field, *options, **keys):
         model = halo.Model(grid, {"c": field}, halo.Time(1, 0), **keys)
         finish(halo.Simulation(model, transport="serial", backend="xla"), "out.nc", overwrite=True)
-        result = command("plot", "out.nc", *options)
-        assert result.status == 0, result.stderr
-        return made[-1][0].axes[0]
+        return pictures.plot("out.nc", *options)[0]
 
     return plot
 
@@ -85,3 +80,21 @@ def test_a_tripolar_grid_is_seen_from_above_the_north_pole(plot, order):
     np.testing.assert_allclose(page[-1], page[-1, ::-1], atol=1e-12)  # the fold is closed
     middles = (page[1:, 1:] + page[1:, :-1] + page[:-1, 1:] + page[:-1, :-1]) / 4
     np.testing.assert_allclose(90 - np.degrees(abs(middles)), values, atol=8)
+
+
+def test_chosen_sides_give_a_rectangle_in_the_grids_own_coordinates(plot):
+    grid = {"y": {"cells": 6, "extent": [-90, 90]}, "x": AROUND}
+    across, up, values = corners(plot(grid, {"initial": "y"}, "--x", "y", geometry={"sphere": 1}))
+    np.testing.assert_allclose(across[0], np.arange(-90, 91, 30))
+    np.testing.assert_allclose(up[:, 0], np.arange(0, 361, 30))
+    np.testing.assert_allclose(values[0], np.arange(-75, 90, 30), rtol=1e-6)
+
+
+def test_an_upright_line_has_its_land_and_its_limits_turned_too(plot):
+    grid, field = {"z": {"cells": 3, "extent": [-3, 0]}}, {"initial": "z", "mask": "z > -2"}
+    axes = plot(grid, field, "--y", "z", "--vmin", "-4", "--vmax", "1")
+    np.testing.assert_array_equal(
+        axes.lines[0].get_data(), [[np.nan, -1.5, -0.5], [-2.5, -1.5, -0.5]]
+    )
+    assert (axes.get_xlim(), axes.get_ylim()) == ((-4, 1), (-3, 0))
+    assert (axes.get_ylabel(), axes.patches[0].orientation) == ("z", "horizontal")

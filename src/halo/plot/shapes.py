@@ -79,7 +79,8 @@ def on_globe(data: xarray.DataArray, up: Any, across: Any) -> Mesh | None:
     if longitude is None or latitude is None:
         return None
     if longitude.ndim == 1:
-        return _mesh(latitude, longitude, 1, 1) if longitude.attrs[EDGES].ndim == 1 else None
+        is_section = longitude.dims == latitude.dims  # through a curved grid
+        return None if is_section else _mesh(latitude, longitude, 1, 1)
     corners = [
         e.attrs[EDGES] if e.dims == (up, across) else e.attrs[EDGES].T
         for e in (longitude, latitude)

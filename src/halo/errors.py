@@ -6,6 +6,8 @@ import difflib
 import unicodedata
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import NamedTuple
 
 KeyPath = tuple[str | int, ...]
 _MOST_CHOICES = 30
@@ -18,23 +20,48 @@ class HaloError(Exception):
         return printable(super().__str__())
 
 
+@dataclass
+class Frame:
+    """A place within one of a model's functions."""
+
+    path: KeyPath
+    excerpt: str
+    origin: str = ""  # "file:line", once known
+
+
+class Excerpt(NamedTuple):
+    """Part of an expression. If that is a call, the places to which it leads, innermost first."""
+
+    text: str
+    inside: tuple[Frame, ...] = ()
+
+
 class InputError(HaloError, ValueError):
     """A model, an option or an argument is wrong. Raised before any work starts."""
 
     def __init__(
-        self, cause: str, remedy: str = "", *, path: KeyPath = (), excerpt: str = ""
+        self, cause: str, remedy: str = "", *, path: KeyPath = (), excerpt: str | Excerpt = ""
     ) -> None:
         super().__init__(cause)
         self.cause = cause
         self.remedy = remedy
         self.path = path
-        self.excerpt = excerpt
         self.origin = ""  # "file:line", once known
+        self.show(Excerpt(excerpt) if isinstance(excerpt, str) else excerpt)
+
+    def show(self, excerpt: Excerpt) -> None:
+        self.excerpt: str = excerpt.text
+        self.inside: tuple[Frame, ...] = excerpt.inside
 
     def __str__(self) -> str:
-        where = [part for part in (self.origin, ".".join(map(str, self.path))) if part]
-        lines = [": ".join([*where, self.cause])]
-        lines += [f"    {line}" for line in self.excerpt.splitlines()]
+        lines: list[str] = []
+        for frame in (*self.inside, Frame(self.path, self.excerpt, self.origin)):
+            where = [part for part in (frame.origin, ".".join(map(str, frame.path))) if part]
+            if lines:
+                lines.append(f"  called from {': '.join(where)}".rstrip())
+            else:
+                lines.append(": ".join([*where, self.cause]))
+            lines += [f"    {line}" for line in frame.excerpt.splitlines()]
         if self.remedy:
             lines.append(f"  {self.remedy}")
         return printable("\n".join(lines))

@@ -127,6 +127,11 @@ def weno(a: Any, velocity: Any, axis: Any) -> Expression:
     return _call("weno", a, velocity, axis)
 
 
+def wenoz(a: Any, velocity: Any, axis: Any) -> Expression:
+    """`a` at the velocity's location, by fifth-order WENO-Z, which is the same at any scale."""
+    return _call("wenoz", a, velocity, axis)
+
+
 def noise(seed: Any) -> Expression:
     """Standard normal numbers: one fixed field for each seed, the same on any split."""
     return _call("noise", seed)

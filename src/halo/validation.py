@@ -16,6 +16,7 @@ import pydantic
 from pydantic import AfterValidator, BeforeValidator, WithJsonSchema
 
 from .errors import InputError, KeyPath, suggest
+from .syntax.pointwise import compute, nearly_whole
 
 T = TypeVar("T")
 
@@ -42,6 +43,27 @@ def _number_as_text(value: Any) -> Any:
     if isinstance(_refuse_bool(value), numbers.Integral):
         return str(value)
     return repr(float(value)) if isinstance(value, numbers.Real) else value
+
+
+def _constant_as_number(value: Any) -> Any:
+    """A constant expression, such as 2*pi, becomes its value. pydantic judges anything else."""
+    text = _expression_as_text(_refuse_bool(value))
+    if not isinstance(text, str) or re.fullmatch(_NO_EXPRESSION, text.strip()):
+        return text
+    try:
+        number = float(compute(text, {}, _ONLY_CONSTANTS))
+    except InputError:
+        if _number_hint(text):
+            return text
+        raise
+    if not math.isfinite(number):
+        raise InputError(f"{text:.80} is {number}", "Write an expression with a finite value.")
+    return number
+
+
+def _constant_as_whole_number(value: Any) -> Any:
+    number = _constant_as_number(value)
+    return number if number is value or isinstance(number, str) else nearly_whole(number)
 
 
 def _path_as_text(path: Any) -> Any:
@@ -99,9 +121,9 @@ Label = Annotated[Text, AfterValidator(_on_one_line)]
 """Text that is only shown, such as units."""
 PathText = Annotated[_String, BeforeValidator(_path_as_text), AfterValidator(_check_path)]
 Name = Annotated[str, BeforeValidator(_expression_as_text), AfterValidator(check_name)]
-Number = Annotated[float, pydantic.Field(allow_inf_nan=False), BeforeValidator(_refuse_bool)]
-Count = Annotated[int, pydantic.Field(gt=0, lt=2**31), BeforeValidator(_refuse_bool)]
-Steps = Annotated[int, pydantic.Field(ge=0, lt=2**31), BeforeValidator(_refuse_bool)]
+Number = Annotated[float, pydantic.Field(allow_inf_nan=False), BeforeValidator(_constant_as_number)]
+Count = Annotated[int, pydantic.Field(gt=0, lt=2**31), BeforeValidator(_constant_as_whole_number)]
+Steps = Annotated[int, pydantic.Field(ge=0, lt=2**31), BeforeValidator(_constant_as_whole_number)]
 
 
 def in_schema(**keywords: Any) -> Any:
@@ -197,17 +219,27 @@ def _explain(error: pydantic.ValidationError) -> InputError:
     return InputError(f"got {shown}", remedy, path=path)
 
 
-_WORK_IT_OUT = "An expression cannot stand here. Work it out, and write the number."
+_ONLY_CONSTANTS = (
+    "This is a constant, so it can use only numbers, pi and pointwise functions. "
+    "What follows from parameters goes under `define`."
+)
+_DATE = r"\d{4}-\d\d?-\d\d?"
+_NO_EXPRESSION = rf"(?i:|[-+]?(inf|infinity|nan)|{_DATE})"
 _CONVERT_UNITS = "Convert it to the units of the rest of the model, and write only the number."
 _COUNT_STEPS = "It counts steps: divide the duration, in the model's units of time, by time.dt."
 _NUMBER_HINTS = {
     r"[-+]?[\d.]+(,[\d.]+)+([eE][-+]?\d+)?": "Write decimals with a point, and thousands unmarked.",
     r"[-+]?[\d.]+[dD][-+]?\d+": "Write the exponent with e, as in 1e-3.",
-    r"[-+]?[\d.]+[eE][-+]?\d+": "Leave out the quotes.",
-    r".*(pi|π).*": f"{_WORK_IT_OUT} pi is {math.pi}.",
-    r"[-+]?\.?\d[\d.eE+-]* *[^\W\d][\w /^-]*": _CONVERT_UNITS,
-    r".*[*/+^(].*": _WORK_IT_OUT,
+    r"[-+]?[\d.]++([eE][-+]?\d+)?+ *(?!pi\b|π)([^\W\d][\w /^-]*|%)": _CONVERT_UNITS,
+    r"\d+(:\d+)+": _CONVERT_UNITS,
+    r"(?!π)[^\W\d]\w*": _ONLY_CONSTANTS,
+    _DATE: "A date cannot stand here. For a difference, put spaces around each minus.",
 }
+
+
+def _number_hint(text: str) -> str:
+    """What to do about text that was meant neither as a number nor as a constant expression."""
+    return next((hint for form, hint in _NUMBER_HINTS.items() if re.fullmatch(form, text[:80])), "")
 
 
 def _hint(fault: str, given: Any, path: KeyPath) -> str:
@@ -217,10 +249,8 @@ def _hint(fault: str, given: Any, path: KeyPath) -> str:
         return f" {_COUNT_STEPS}"
     if not isinstance(given, str):
         return ""
-    if fault in ("float_parsing", "int_parsing"):
-        for form, hint in _NUMBER_HINTS.items():
-            if re.fullmatch(form, given[:80]):
-                return f" {_COUNT_STEPS if counts_steps and hint is _CONVERT_UNITS else hint}"
+    if fault in ("float_parsing", "int_parsing") and (hint := _number_hint(given)):
+        return f" {_COUNT_STEPS if counts_steps and hint is _CONVERT_UNITS else hint}"
     if fault in ("dataclass_type", "dict_type") and re.match(r"\w+:\S", given):
         return " Put a space after the colon."
     return ""

@@ -7,6 +7,7 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 import scipy.special
+from support.numpy_stencils import weno_z
 
 import halo
 from halo.backends.functions import guarded_functions
@@ -16,13 +17,17 @@ from halo.kernel.primitives import PRIMITIVES
 from halo.kernel.sweep import Kernel
 
 POINTS = 19  # whole vectors and a remainder
-# The operands differ everywhere, so that no difference straddles a kink.
+# The operands differ everywhere, so that no difference straddles a kink or a jump.
 OPERANDS = {
-    "a": np.linspace(0.2, 1.3, POINTS),
+    "a": np.linspace(0.21, 0.93, POINTS),
     "b": np.linspace(1.4, -1.5, POINTS),
     "c": np.linspace(-0.7, 0.9, POINTS),
+    "d": np.linspace(0.8, 0.1, POINTS),
 }
 NOT_IN_NUMPY = {
+    "clip": lambda a, b, c: np.minimum(np.maximum(a, b), c),
+    "weno_z3": lambda a, b: weno_z([-a, 0 * a, b]),
+    "weno_z5": lambda a, b, c, d: weno_z([-a - b, -b, 0 * a, c, c + d]),
     "erf": scipy.special.erf,
     "fma": lambda a, b, c: a * b + c,
     "rounded": lambda a: a,

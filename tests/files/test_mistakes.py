@@ -57,7 +57,7 @@ MISTAKES = {
     "units in a number": ("9.81", "9.81 m/s", 5, ["9.81 m/s", "units"]),
     "fortran exponent": ("9.81", "1d-3", 5, ["1d-3", "with e"]),
     "sexagesimal": ("9.81", "1:30", 5, ["1:30", "number"]),
-    "expression for a number": ("[0, 8]", "[0, 2*pi]", 3, ["2*pi", "Work it out"]),
+    "name in a constant": ("[0, 8]", "[0, 2*L]", 3, ["2*L", "only numbers, pi"]),
     "repeated key": ("define:", "  u: {at: u}\ndefine:", 9, ["'u'", "line 8", "line 9"]),
     "repeated look-alike": ("  gravity:", "  \u00b5: 1\n  \u03bc: 2\n  gravity:", 6, ["line 5"]),
     "cycle": (FLUX, "a\n  a: b\n  b: flux", 10, ["flux -> a -> b -> flux"]),

@@ -1,6 +1,5 @@
 """Whoever does what an error's remedy says gets a model that loads."""
 
-import math
 import re
 from pathlib import Path
 
@@ -34,14 +33,15 @@ FLOAT64 = "\ndtype: float64"
 
 # The text that is replaced, the mistake, words of the remedy, and the result of following them.
 REMEDIES = [
-    ("[0, 8]", "[0, 2*pi]", f"write the number. pi is {math.pi}", f"[0, {2 * math.pi}]"),
-    ("[0, 8]", "[0, 2pi]", "Work it out", f"[0, {2 * math.pi}]"),
+    ("[0, 8]", "[0, 2*g]", "only numbers, pi and", "[0, 2*9.81]"),
+    ("[0, 8]", "[0, g]", "only numbers, pi and", "[0, 9.81]"),
+    ("[0, 8]", "[0, 1/0]", "with a finite value", "[0, 1/0.1]"),
+    ("[0, 8]", "[0, 2pi]", "Write * for a product", "[0, 2*pi]"),
     ("[0, 8]", "[0, 8km]", "Convert it to the units of the rest", "[0, 8000]"),
     ("[0, 8]", "[8, 0]", "low less than high", "[0, 8]"),
     ("[0, 8]", "[8]", "Write [low, high]", "[0, 8]"),
     ("[0, 8]", "[0, 1e-200]", "nearer to 1", "[0, 1]"),
     ("[0, 8]", "[1e17, 1.0000000000000002e17]", "nearer origin", "[0, 16]"),
-    ("dt: 60", "dt: 1/3", "Work it out", "dt: 0.3333333333333333"),
     ("dt: 60", "dt: 1 min", "Convert it to the units of the rest", "dt: 60"),
     ("every: 1", "every: 1d", "counts steps: divide the duration", "every: 1440"),
     ("every: 1", "every: 0.5", "counts steps: divide the duration", "every: 720"),
@@ -49,10 +49,11 @@ REMEDIES = [
     ("steps: 2", "steps: 2, end: 120", "exactly one of steps and end", "end: 120"),
     ("steps: 2", "end: 100", "End at 60 or 120", "end: 120"),
     ("steps: 2", "end: -60", "End after the start", "end: 60"),
-    ("cells: 4", 'cells: "4e0"', "Leave out the quotes", "cells: 4e0"),
+    ("cells: 4", "cells: 9/2", "valid integer", "cells: 8/2"),
     ("cells: 4", "cells:4", "space after the colon", "cells: 4"),
     ("9.81", "9,81", "with a point", "9.81"),
     ("9.81", "1d-3", "exponent with e", "1e-3"),
+    ("9.81", "2000-1-1", "put spaces around each minus", "2000 - 1 - 1"),
     ("9.81", "true", "true is 1", "1"),
     ("9.81", "!!float 1", "Remove it", "1"),
     ("9.81", "1e39", "Set `dtype: float64`", f"1e39{FLOAT64}"),

@@ -48,12 +48,20 @@ GRIDS = [
 ]
 
 
+class BoxWithFunctions(RandomModel):
+    has_functions = True
+
+
+class CurvedWithFunctions(CurvedModel):
+    has_functions = True
+
+
 def draw(seed):
     way, scheme = WAYS[seed % len(WAYS)], list(STAGES)[seed % len(STAGES)]
     axes, shape = (2, 1, 3, 2, 1)[seed % 5], GRIDS[seed % len(GRIDS)]
     if shape == "box":
-        return RandomModel(seed, scheme, axes, way.deep), way
-    return CurvedModel(seed, scheme, axes, way.deep, shape), way
+        return BoxWithFunctions(seed, scheme, axes, way.deep), way
+    return CurvedWithFunctions(seed, scheme, axes, way.deep, shape), way
 
 
 def simulation_of(drawn, way, **changes):
@@ -193,7 +201,7 @@ def test_the_dozen_cover_every_feature():
         *("1 axes", "2 axes", "3 axes", "a periodic axis"),
         *("a plain mask", "a mask on walls that hold values", "a mask that reads a field"),
         *("few points", "many points", "a sample in an equation", "a reduction in an equation"),
-        *("walls that move", "a definition with conditions"),
+        *("walls that move", "a definition with conditions", "a function of the model"),
         *("a constant field in steady walls", "a constant field in walls that move"),
         *("an input on the grid", "an input at points", "an input on a wall"),
         *("an uneven split", "deep halos on an uneven split"),

@@ -6,6 +6,8 @@ Python itself evaluates the expressions.
 import functools
 import itertools
 import math
+import re
+from collections import ChainMap
 
 import numpy as np
 import scipy.special
@@ -70,7 +72,7 @@ class NumpyModel(NumpyStencils):
         first = self.model | {"parameters": first_parameters or self.model["parameters"]}
         fields = initial_fields(type(self)(first), given or {})
         time, slopes, rows = self.model["time"], [], []
-        texts = {name: name for name in (*fields, *self.model["define"])}
+        texts = {name: name for name in (*fields, *self.model["define"]) if "(" not in name}
         texts |= self.model["output"]["series"]
         for step in range(time["steps"] + 1):
             t = time["start"] + step * time["dt"]
@@ -244,6 +246,8 @@ class NumpyModel(NumpyStencils):
 SIDES = ((0, "low"), (1, "high"))
 FUNCTIONS = {
     **{n: pointwise(getattr(np, n)) for n in "abs sign sqrt exp log sin cos tan tanh".split()},  # noqa: SIM905
+    **{n: pointwise(getattr(np, n)) for n in ("floor", "clip", "sinh", "cosh")},
+    **{f"a{n}": pointwise(getattr(np, f"arc{n}")) for n in ("sin", "cos", "tan", "tan2")},
     "erf": pointwise(scipy.special.erf),
     "min": pointwise(np.minimum),
     "max": pointwise(np.maximum),
@@ -273,6 +277,17 @@ class Names(dict):
             self[name] = list(zip(*(points[axis] for axis in oracle.names), strict=True))
         for name, f in {"sum": np.sum, "amin": np.min, "amax": np.max}.items():
             self[name] = lambda a, f=f: f(oracle.own_values(a))
+        for key, text in oracle.model.get("define", {}).items():
+            if "(" in key:
+                name, *arguments = re.findall(r"\w+", key)
+                self[name] = functools.partial(self.call, text, arguments)
+
+    def call(self, text, arguments, *values):
+        """One of the model's functions. An argument that is an axis brings its spacing."""
+        own = dict(zip(arguments, values, strict=True))
+        axes = {n: v.axis for n, v in own.items() if getattr(v, "axis", None) is not None}
+        own |= {f"d{name}": self[f"d{self.oracle.names[axis]}"] for name, axis in axes.items()}
+        return eval(text, {}, ChainMap(own, self))
 
     def __missing__(self, name):
         oracle, t = self.oracle, self["t"]

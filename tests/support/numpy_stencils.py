@@ -29,14 +29,32 @@ SECOND = {
 UPWIND = {1: [1], 3: [-1 / 6, 5 / 6, 1 / 3], 5: [1 / 30, -13 / 60, 47 / 60, 9 / 20, -1 / 20]}
 
 
-def jiang_shu(a, b, c, d, e):
+def guesses_and_betas(a, b, c, d, e):
     guesses = [(2 * a - 7 * b + 11 * c) / 6, (-b + 5 * c + 2 * d) / 6, (2 * c + 5 * d - e) / 6]
     betas = [
         13 / 12 * (a - 2 * b + c) ** 2 + (a - 4 * b + 3 * c) ** 2 / 4,
         13 / 12 * (b - 2 * c + d) ** 2 + (b - d) ** 2 / 4,
         13 / 12 * (c - 2 * d + e) ** 2 + (3 * c - 4 * d + e) ** 2 / 4,
     ]
+    return guesses, betas
+
+
+def jiang_shu(*values):
+    guesses, betas = guesses_and_betas(*values)
     alphas = [w / (1e-6 + beta) ** 2 for w, beta in zip((0.1, 0.6, 0.3), betas, strict=True)]
+    return sum(map(operator.mul, alphas, guesses)) / sum(alphas)
+
+
+def weno_z(values):
+    """Borges, Carmona, Costa and Don's weights, with the power 2, on three or five values."""
+    if len(values) == 3:
+        b, c, d = values
+        ideal, guesses = (1 / 3, 2 / 3), [(3 * c - b) / 2, (c + d) / 2]
+        betas = [(c - b) ** 2, (d - c) ** 2]
+    else:
+        ideal, (guesses, betas) = (0.1, 0.6, 0.3), guesses_and_betas(*values)
+    tau, epsilon = betas[0] - betas[-1], 1e-4 * (betas[0] + betas[-1]) + 1e-300
+    alphas = [w * (1 + (tau / (beta + epsilon)) ** 2) for w, beta in zip(ideal, betas, strict=True)]
     return sum(map(operator.mul, alphas, guesses)) / sum(alphas)
 
 
@@ -139,3 +157,6 @@ class NumpyStencils(NumpyGrid):
 
     def weno(self, a, velocity, x):
         return self.biased(a, velocity, x, 5, jiang_shu)
+
+    def wenoz(self, a, velocity, x):
+        return self.biased(a, velocity, x, 5, lambda *values: weno_z(values))

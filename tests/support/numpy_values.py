@@ -83,7 +83,7 @@ def linear_term(function, kind, arguments):
     return sources
 
 
-for _name in ("add", "sub", "mul", "truediv", "pow", "lt", "le", "gt", "ge"):
+for _name in ("add", "sub", "mul", "truediv", "mod", "pow", "lt", "le", "gt", "ge"):
     _function = getattr(operator, _name)
     _reflected = "a quotient by a field" if _name == "truediv" else _name
     setattr(Value, f"__{_name}__", pointwise(_function, _name))

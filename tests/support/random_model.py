@@ -15,6 +15,18 @@ STAGES = {"euler": 1, "ab2": 1, "ab3": 1, "rk3": 3, "rk4": 4, "updates": 2}
 REDUCTIONS = ("mean", "amin", "amax", "integral", "sum")
 POINTS = {"few": 2, "many": 9}
 STEPS = 6
+# Their arguments have the names of fields, of the parameter and of an axis, which they must hide.
+FUNCTIONS = {
+    "damped(b, k)": "b / (2 + sin(k))",
+    "quotient(k, b)": "damped(k, b)",
+    "drifting(a, x)": "a * exp(-k**2 * x / 99) + t * dx",
+    "carried(b, a, x)": "wenoz(b, a, x)",
+}
+OF_ONE_VALUE = (
+    *("atan({})", "asin(tanh({}) / 2)", "acos(sin({}) / 2)", "sinh(sin({}))", "cosh(cos({}))"),
+    *("clip({}, -0.4137, k**2)", "floor({} + 0.0137)", "(({} + 0.0137) % k)"),
+    "atan2({} + 0.0137, k)",
+)
 
 
 class RandomModel:
@@ -24,9 +36,11 @@ class RandomModel:
     """
 
     has_wide_stencils = True
+    has_functions = False
 
     def __init__(self, seed, scheme, axes, deep):
         self.random, self.arrays = random.Random(seed), np.random.default_rng(seed)
+        self.wording = random.Random(-seed - 1)  # apart, so that it changes no model's shape
         self.scheme, self.names = scheme, AXES[-axes:]
         self.steps_per_exchange = self.random.choice((2, 3)) if deep else 1
         self.reach = 2 if deep and STAGES[scheme] * axes > 3 else 4  # to keep the grid small
@@ -140,6 +154,15 @@ class RandomModel:
     def laplacian(self, operand, width):
         return f"laplacian({operand}, order={2 * width})"
 
+    def one_of(self, *forms):
+        return self.wording.choice(forms)
+
+    def or_call(self, written_out, call):
+        return self.one_of(written_out, call) if self.has_functions else written_out
+
+    def of_one_value(self, function, value):
+        return self.one_of(*[f"{function}({{}})"] * 3, *OF_ONE_VALUE).format(value)
+
     def vector_stencils(self, at, depth, reach):
         return []
 
@@ -160,14 +183,18 @@ class RandomModel:
         def velocity():
             return choice([f"{self.leaf(at)} + 0.0137", "k", "-1"])
 
+        def drifting(value):
+            text = f"({value} * exp(-k**2 * {coordinate} / 99) + t * {spacing})"
+            return self.or_call(text, f"drifting({value}, {axis})") if coordinate == axis else text
+
         pointwise = [
             lambda: f"({here()} {choice('+-*')} {here()})",
-            lambda: f"({here()} / (2 + sin({here()})))",
-            lambda: f"{choice(['sin', 'cos', 'tanh', 'erf', 'abs'])}({here()})",
+            lambda: self.or_call("({} / (2 + sin({})))", "quotient({}, {})").format(here(), here()),
+            lambda: self.of_one_value(choice(["sin", "cos", "tanh", "erf", "abs"]), here()),
             lambda: f"{choice(['min', 'max'])}({here()}, {here()})",
             lambda: f"{choice(['sqrt', 'log'])}(1 + {here()}**2)",
             lambda: f"where({here()} {choice(['<', '>='])} 0.0137, {here()}, {self.number()})",
-            lambda: f"({here()} * exp(-k**2 * {coordinate} / 99) + t * {spacing})",
+            lambda: drifting(here()),
             lambda: f"({here()} + {self.source(at)})",
         ]
         stencils = [
@@ -178,7 +205,8 @@ class RandomModel:
             lambda: f"upwind({across(width)}, {velocity()}, {axis}, order={2 * width - 1})",
         ]
         if reach > 3 and self.has_wide_stencils:
-            stencils.append(lambda: f"weno({across(3)}, {velocity()}, {axis})")
+            weno = self.one_of("weno", *[self.or_call("wenoz", "carried")] * 2)
+            stencils.append(lambda: f"{weno}({across(3)}, {velocity()}, {axis})")
         stencils += self.vector_stencils(at, depth, reach)
         return choice(pointwise + 2 * stencils if reach > 1 else pointwise)()
 
@@ -246,7 +274,7 @@ class RandomModel:
             "fields": fields,
             "inputs": self.inputs() if self.has_inputs else {},
             "points": {name: self.points(count) for name, count in POINTS.items()},
-            "define": define,
+            "define": define | (FUNCTIONS if self.has_functions else {}),
             **self.equations(),
             "time": time,
             "output": {"series": series},
@@ -280,6 +308,7 @@ class RandomModel:
             "many points": "inject(many" in equations,
             "a sample in an equation": "sample" in read,
             "a reduction in an equation": read & set(REDUCTIONS),
+            "a function of the model": read & {key.partition("(")[0] for key in FUNCTIONS},
             "walls that move": walls_move("a") or walls_move("b"),
             "a constant field in steady walls": "c" in read and fields["c"]["boundary"],
             "a constant field in walls that move": "d" in read and walls_move("d"),

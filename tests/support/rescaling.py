@@ -3,6 +3,7 @@
 import ast
 import random
 
+VALUES_IN_A_CALL = {"diff": 1, "avg": 1, "shift": 1, "upwind": 2, "weno": 2, "wenoz": 2}
 FIELDS = "abcd"
 
 
@@ -116,7 +117,7 @@ class Units:
 
     def call(self, node):
         function, volume = node.func.id, f"length**{len(self.axes)}"
-        values = {"diff": 1, "avg": 1, "shift": 1, "upwind": 2, "weno": 2}.get(function, 9)
+        values = VALUES_IN_A_CALL.get(function, 9)
         arguments = [self.convert(each) for each in node.args[:values]]
         arguments += map(ast.unparse, [*node.args[values:], *node.keywords])
         if function == "inject":

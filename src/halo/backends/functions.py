@@ -19,11 +19,15 @@ from ..kernel.graph import (
     Quantity,
     read,
 )
-from ..kernel.primitives import Primitive
+from ..kernel.primitives import PRIMITIVES, Primitive
 
 
 def in_jax(primitive: Primitive) -> Callable[..., Array]:
     """The primitive as a JAX function, with JAX's own derivatives."""
+    if primitive.formula:
+        return functools.partial(
+            primitive.formula, lambda name, *operands: in_jax(PRIMITIVES[name])(*operands)
+        )
     if primitive.in_jax:
         return functools.partial(primitive.in_jax, jax)
     return getattr(jnp, primitive.name)

@@ -17,6 +17,7 @@ from ..files.data import Data, DataInFile, as_data, is_array
 from ..grid.fold import fold_axes, fold_sign
 from ..grid.grid import NAMED_LOCATIONS, Grid, Location, axis_index, parse_location, place_on
 from ..syntax.expression import Expression, Unnamed
+from ..syntax.signature import is_signature, read_signature
 from ..validation import Declaration, Label, Name, Text, declaration, in_schema, validate
 
 
@@ -92,6 +93,15 @@ def _parse_definition(spec: Any) -> str | Definition:
     return validate(Definition if isinstance(spec, Definition | Mapping) else Text, spec)
 
 
+def _parse_key(key: Any) -> str:
+    if isinstance(key, str) and is_signature(key):
+        read_signature(validate(Text, key))
+        return key
+    return validate(Name, key)
+
+
+DefinedKey = Annotated[str, PlainValidator(_parse_key, json_schema_input_type=str)]
+"""A name, or a function's name and arguments."""
 Defined = Annotated[
     str | Definition,
     PlainValidator(_parse_definition, json_schema_input_type=Text | Definition),

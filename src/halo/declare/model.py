@@ -12,9 +12,10 @@ from ..grid.axes import is_stretched
 from ..grid.geometry import Geometry, expressions_in
 from ..grid.grid import Grid, describe_location, parse_location, with_geometry
 from ..syntax.expression import Names
+from ..syntax.signature import defined_name
 from ..validation import Declaration, Label, Name, Number, Text, declaration, in_schema
 from .display import Rows, as_html, as_text, listed, with_units
-from .field import Defined, Field
+from .field import Defined, DefinedKey, Field
 from .items import Item, Items, Repeat, assignments_in
 from .names import built_in_names
 from .points import Points
@@ -67,8 +68,8 @@ class ModelDeclaration(Declaration):
     """Data along the axes, a set of points or time."""
     points: dict[Name, Points] = dataclasses.field(default_factory=dict)
     """Sets of sources and receivers, each with its coordinates along some or all axes."""
-    define: dict[Name, Defined] = dataclasses.field(default_factory=dict)
-    """Named expressions, in any order."""
+    define: dict[DefinedKey, Defined] = dataclasses.field(default_factory=dict)
+    """Named expressions, and functions under keys such as `advect(c, axis)`, in any order."""
     tendencies: dict[Name, Text] = dataclasses.field(default_factory=dict)
     """Each field's rate of change."""
     constraints: Items = ()
@@ -144,10 +145,10 @@ class ModelDeclaration(Declaration):
     def _refuse_clashing_names(self) -> None:
         taken = built_in_names(self.grid)
         for section, meaning in _MEANINGS.items():
-            for name in getattr(self, section):
-                if name in taken:
+            for key in getattr(self, section):
+                if (name := defined_name(key)) in taken:
                     cause = f"{name} is {taken[name]} already"
-                    raise InputError(cause, "Rename it.", path=(section, name))
+                    raise InputError(cause, "Rename it.", path=(section, key))
                 taken[name] = meaning
 
     def _refuse_clashes_in_output(self) -> None:

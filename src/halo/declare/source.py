@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 
-from ..errors import InputError, KeyPath
+from ..errors import Frame, InputError, KeyPath
 
 
 @dataclass(frozen=True)
@@ -28,9 +28,11 @@ class SourceFile:
         except InputError as error:
             if self.file and not error.origin:
                 self._locate(error)
+                for frame in error.inside:
+                    self._locate(frame)
             raise
 
-    def _locate(self, error: InputError) -> None:
+    def _locate(self, error: InputError | Frame) -> None:
         path = error.path
         in_an_override = any(path[: len(keys)] == keys for keys in self.overridden)
         holds_an_override = any(keys[: len(path)] == path for keys in self.overridden)

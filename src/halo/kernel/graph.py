@@ -236,6 +236,17 @@ def substitute(root: Node, values: Mapping[str, Node]) -> Node:
     return rewrite(root, lambda node: values.get(node.name) if isinstance(node, Read) else None)
 
 
+def with_formulas(root: Node) -> Node:
+    """`root`, with each primitive that is made of others written out."""
+
+    def written_out(node: Node) -> Node | None:
+        if isinstance(node, Apply) and node.primitive.formula:
+            return node.primitive.formula(apply, *node.operands)
+        return None
+
+    return rewrite(root, written_out)
+
+
 def typical_value(root: Node) -> float | None:
     """The value that a single number is expected to have, if that of all it reads is known."""
     known = {n: constant(q.typical) for n, q in reads([root]).items() if q.typical is not None}

@@ -29,4 +29,12 @@ def apply_with_ties(
     result = function(*operands)
     if node.applies("add", "subtract"):
         return result - stop_gradient(where(abs(result) < TIE * abs(operands[0]), result, 0))
+    if node.applies("floor"):
+        (a,) = operands
+        return where((result + 1 - a < TIE * abs(a)) & (result != a), result + 1, result)
+    if node.applies("remainder"):
+        a, b = operands
+        # A whole remainder is exact, however large the number that left it.
+        is_tie = (abs(b - result) < TIE * abs(a)) & (result % 1 != 0)
+        return result - stop_gradient(where(is_tie, result, 0))
     return result

@@ -7,6 +7,7 @@ The weights take cell means to a face, so the order is that of a difference of t
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Callable, Sequence
 
 from ..kernel.graph import Node, apply
@@ -53,6 +54,12 @@ def linear(values: Sequence[Node]) -> Node:
     weighed = enumerate(zip(values, _WEIGHTS[len(values)], strict=True))
     terms = [(value - values[middle]) * weight for k, (value, weight) in weighed if k != middle]
     return total([*terms, values[middle]])
+
+
+def wenoz(values: Sequence[Node]) -> Node:
+    """WENO-Z of five values, or of three where five would reach land."""
+    differences = (after - before for before, after in itertools.pairwise(values))
+    return values[len(values) // 2] + apply(f"weno_z{len(values)}", *differences)
 
 
 def weno(values: Sequence[Node]) -> Node:

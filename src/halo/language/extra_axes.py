@@ -38,8 +38,7 @@ def _part_to_blame(
 
     That would multiply the other terms of a sum by a length, or take in a solve's unknown.
     """
-    parts = [*(term.arguments or ()), *(value for _, value in term.keywords)]
-    blamed = [part for part in parts if extra_of(part)]
+    blamed = [part for part in term.parts if extra_of(part)]
     is_sum = term.name in ("+", "-", "negative")
     is_factor = term.name in ("*", "/") and len(blamed) == 1
     has_unknown = any(each.is_name and each.name == unknown for each in term.walk())

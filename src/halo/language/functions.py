@@ -57,6 +57,7 @@ FUNCTIONS: dict[str, Function] = {
     "shift": ("a, axis, n", operators.shift),
     "upwind": ("a, velocity, axis, order=1", operators.upwind),
     "weno": ("a, velocity, axis", operators.weno),
+    "wenoz": ("a, velocity, axis", operators.wenoz),
     "noise": ("seed", whole_grid.noise),
     "inject": ("points, amplitude=1", whole_grid.inject),
     "sample": ("a, points", whole_grid.sample),
@@ -67,5 +68,12 @@ FUNCTIONS: dict[str, Function] = {
     "old": ("a", solving.old),
     **dict.fromkeys(solving.REPORTS, ("field", solving.report)),
 }
+RESERVED = (
+    *("abs", "sign", "sqrt", "exp", "log", "sin", "cos", "tan", "tanh", "erf", "min", "max"),
+    *("where", "diff", "avg", "laplacian", "shift", "upwind", "weno", "noise", "inject", "sample"),
+    *("sum", "mean", "integral", "amin", "amax", "solve"),
+)
+"""The functions that a model cannot define anew. It may hide any other, so this never grows."""
+WITH_AXES_AS_KEYWORDS = ("div", "curl")
 WITH_OWN_AXES = (*reductions.ALONG_AXES, "inject", "sample")
 """The functions that say which axes their results have. Any other has those of its arguments."""

@@ -14,6 +14,7 @@ from ..grid.measures import size
 from ..grid.profiles import is_beyond_fold
 from ..kernel.graph import Node, Shift, apply, in_order, interned
 from ..syntax.parser import Term
+from ..syntax.pointwise import worked_out
 from . import advection, stencils
 from .call import EVEN_ORDERS, Call
 from .coasts import Coasts
@@ -53,11 +54,15 @@ def _needs_equal_cells(call: Call, axis: int, order: int) -> InputError:
     )
 
 
+def _even_order(call: Call, term: Term | None) -> int:
+    return call.even_order(term and worked_out(term))
+
+
 def diff(call: Call) -> Operand:
     bound = call.bind("a", "axis", optional="order")
     axis = call.axis(bound["axis"])
     try:
-        order = call.even_order(bound.get("order"))
+        order = _even_order(call, bound.get("order"))
     except InputError as error:
         if has_unnamed_order(call.term):
             error.remedy = first_derivative_remedy(call.term)
@@ -116,7 +121,7 @@ def first_derivative_remedy(term: Term) -> str:
 
 def avg(call: Call) -> Operand:
     bound = call.bind("a", "axis", "...", optional="order")
-    operand, order = call.on_grid(bound.pop("a")), call.even_order(bound.pop("order", None))
+    operand, order = call.on_grid(bound.pop("a")), _even_order(call, bound.pop("order", None))
     axes = [call.axis(term) for term in bound.values()]
     if len(set(axes)) < len(axes):
         raise call.term.error("avg names an axis twice", "To average twice, nest two calls.")
@@ -131,7 +136,7 @@ def laplacian(call: Call) -> Operand:
         bound = call.bind("a", "axis", "...", optional="order")
     else:
         bound = call.bind("a", optional="order")
-    a, order = bound.pop("a"), call.even_order(bound.pop("order", None))
+    a, order = bound.pop("a"), _even_order(call, bound.pop("order", None))
     named = [call.axis(term) for term in bound.values()]
     operand = _varying_along(call, a, named)
     axes = named or sorted(operand.spanned_axes(call.grid))
@@ -159,18 +164,23 @@ def curl(call: Call) -> Operand:
 
 def _components(call: Call) -> dict[int, Term]:
     """The arguments of `div` or `curl`, by the axis under whose name each is given."""
-    term, grid = call.term, call.grid
+    return {call.grid.names.index(k): v for k, v in components(call.term, call.grid).items()}
+
+
+def components(term: Term, axes: Collection[str]) -> dict[str, Term]:
+    """The same by name, where these names may be axes."""
     if term.arguments or not term.keywords:
-        example = ", ".join(map("{}={}".format, sorted(grid), "ab"))
+        example = ", ".join(map("{}={}".format, sorted(axes), "ab"))
         cause = f"{term.name} takes each component under the name of its axis"
         raise term.error(cause, f"Write {term.name}({example}).")
-    components: dict[int, Term] = {}
+    found: dict[str, Term] = {}
     for name, value in term.keywords:
-        if name not in grid:
-            raise value.error(f"the grid has no axis '{name}'", suggest(name, grid))
-        if components.setdefault(grid.names.index(name), value) is not value:
+        if name not in axes:
+            raise value.error(f"the grid has no axis '{name}'", suggest(name, axes))
+        if name in found:
             raise value.error(f"{term.name} names {name} twice", "Add the two components.")
-    return components
+        found[name] = value
+    return found
 
 
 def _of_vector(
@@ -222,7 +232,7 @@ def shift(call: Call) -> Operand:
     if call.coasts.wet(operand.at(location), location):
         most, remedy = _MAX_SHIFT_BESIDE_COAST, "A shift of a field with a coast"
     remedy += f" is a whole number from -{most} to {most}."
-    steps = call.integer(bound["n"], range(-most, most + 1), remedy)
+    steps = call.integer(worked_out(bound["n"]), range(-most, most + 1), remedy)
     return Operand(
         operand.place, lambda at: stencils.shifted(call.coasts, operand.at(at), at, axis, steps)
     )
@@ -255,9 +265,13 @@ def _upstream(
 def upwind(call: Call) -> Operand:
     bound, order = call.bind("a", "velocity", "axis", optional="order"), 1
     if "order" in bound:
-        order = call.integer(bound["order"], range(1, 6, 2), "The order is 1, 3 or 5.")
+        order = call.integer(worked_out(bound["order"]), range(1, 6, 2), "The order is 1, 3 or 5.")
     return _upstream(call, bound, advection.linear, order)
 
 
 def weno(call: Call) -> Operand:
     return _upstream(call, call.bind("a", "velocity", "axis"), advection.weno, 5)
+
+
+def wenoz(call: Call) -> Operand:
+    return _upstream(call, call.bind("a", "velocity", "axis"), advection.wenoz, 5)

@@ -3,14 +3,12 @@
 from __future__ import annotations
 
 import functools
-import graphlib
 import itertools
 import math
 from collections.abc import Callable, Collection, Iterator, Mapping
-from contextlib import contextmanager, suppress
-from typing import Any
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 
-from ..boundary.condition import expressions_of
+from ..boundary.parsing import Boundary
 from ..boundary.placement import require_formulas, resolve_boundary
 from ..declare.field import Definition
 from ..errors import InputError, suggest, under
@@ -24,21 +22,27 @@ from ..grid.grid import (
 )
 from ..grid.metrics import length
 from ..grid.profiles import coordinate
+from ..grid.topology import SIDE_NAMES
 from ..kernel.graph import Node, constant, read
 from ..syntax.parser import Term, parse, shallow
+from ..syntax.signature import is_signature
 from .call import Call, Context
 from .coasts import Coast, Coasts
+from .definitions import definition_order, expression_of, terms_of, wall_texts
 from .extra_axes import too_many_axes
-from .functions import FUNCTIONS, OPERATORS, WITH_OWN_AXES
+from .functions import FUNCTIONS, OPERATORS, WITH_AXES_AS_KEYWORDS, WITH_OWN_AXES, Function
 from .inputs import InputDimensions, input_operand
 from .operand import LocationError, Operand, fixed, moving_average
-from .operators import first_derivative_remedy, has_unnamed_order
+from .operators import components, first_derivative_remedy, has_unnamed_order
+from .own_functions import OwnFunction, OwnFunctions, own_function, require_arguments
 from .points import PointSet
 from .quantities import STAGE_WEIGHT, STEP, TIME, Parameter, grid_array, time_step
 from .solving import REPORTS
 from .wall_values import lower_walls
 from .walled import with_wall
 from .whole_grid import with_noise_along, with_sources_along
+
+__all__ = ["Scope", "expression_of", "wall_texts"]
 
 
 class Scope:
@@ -83,10 +87,23 @@ class Scope:
         if dt is not None and "step" not in (*self.points, *definitions):
             self._operands.setdefault("step", fixed(None, read(STEP)))
         self._names = [name for name in (*self._operands, *definitions) if name.isidentifier()]
-        for name in _definition_order(definitions):
-            with under("define", name), shallow():
-                self._operands[name] = self._define(definitions[name])
-            _build_everywhere(self._operands[name], len(grid))
+        self._checked: dict[Term, Operand] = {}
+
+        declared = {"dt", *fields, *parameters, *definitions, *self.inputs, *self.points}
+        own = {k: own_function(k, v, declared) for k, v in definitions.items() if is_signature(k)}
+        self.own = OwnFunctions(self, own.values())
+        self._functions: dict[str, Function] = {
+            **FUNCTIONS,
+            **{each.name: (each.usage, self._call_own) for each in own.values()},
+        }
+        """What a call may name. Each kind of function hides those before it."""
+        for key in definition_order(definitions, self.own.by_name):
+            with under("define", key), shallow():
+                if key in own:
+                    self._check_function(own[key])
+                else:
+                    self._operands[key] = self._define(definitions[key])
+                    _build_everywhere(self._operands[key], len(grid))
 
     def operand(self, text: str) -> Operand:
         """The checked expression, which is not yet tied to a location."""
@@ -148,7 +165,7 @@ class Scope:
     def refuse_calls(self, term: Term, functions: Collection[str]) -> None:
         """Refuse `old`, `iterations` or `residual`, where they have no meaning."""
         for call in self.within(term):
-            if call.is_name or call.name not in functions:
+            if call.is_name or call.name not in functions or not self._is_built_in(call.name):
                 continue
             if call.name == "old":
                 raise call.error(
@@ -170,43 +187,87 @@ class Scope:
             raise
 
     def parts(self, term: Term) -> list[Term]:
-        """A call's arguments, or the expression that a definition's name stands for."""
+        """A call's arguments, or the expression that a definition or an own function stands for."""
         if term.is_name and term.name in self._definitions:
             return [parse(expression_of(self._definitions[term.name]))]
-        return [*(term.arguments or ()), *(value for _, value in term.keywords)]
+        return [self.own.body(term)] if self.own.called_by(term) else term.parts
 
     def within(self, term: Term) -> Iterator[Term]:
-        """The terms inside this one, and inside the definitions that it uses."""
-        pending, seen = [term], set[str]()
+        """The terms inside this one, and inside the definitions and functions that it uses."""
+        pending, seen = [term], set[Term]()
         while pending:
-            for each in pending.pop().walk():
+            if (each := pending.pop()) not in seen:
+                seen.add(each)
                 yield each
-                if each.is_name and each.name in self._definitions and each.name not in seen:
-                    seen.add(each.name)
-                    pending.append(parse(expression_of(self._definitions[each.name])))
+                pending += reversed(self.parts(each))
 
     def check(self, term: Term) -> Operand:
         if term.number is not None:
             return fixed(None, constant(term.number))
         if term.is_name:
             return self._named(term)
-        return self.call(term, self)
+        if term not in self._checked:
+            self._checked[term] = self.call(term, self)
+        return self._checked[term]
 
     def call(self, term: Term, context: Context) -> Operand:
         """A call, whose arguments the `context` checks."""
-        function = FUNCTIONS.get(term.name) or OPERATORS.get(term.name)
-        if function is None:
-            remedy = suggest(term.name, FUNCTIONS)
-            if term.name in self._names:
-                remedy = f"To multiply, write {term.name} * (...)."
-            raise term.error(f"unknown function '{term.name}'", remedy)
-        usage, lower_call = function
+        usage, lower_call = self._function(term)
         result = lower_call(call := Call(context, term, usage))
-        if term.name in WITH_OWN_AXES:
+        if self.own.called_by(term) or (
+            term.name in WITH_OWN_AXES and self._is_built_in(term.name)
+        ):
             return result
         return result.along(frozenset().union(*(each.axes or () for each in call.operands)))
 
-    def _named(self, term: Term) -> Operand:
+    def _function(self, term: Term) -> Function:
+        function = self._functions.get(term.name) or OPERATORS.get(term.name)
+        if function is None:
+            remedy = suggest(term.name, self._functions)
+            if term.name in self._names:
+                remedy = f"To multiply, write {term.name} * (...)."
+            raise term.error(f"unknown function '{term.name}'", remedy)
+        return function
+
+    def _is_built_in(self, function: str) -> bool:
+        return self._functions.get(function) is FUNCTIONS.get(function)
+
+    def _call_own(self, call: Call) -> Operand:
+        expansion, body = self.own.expansion(call.term), self.own.body(call.term)
+        for name, argument in expansion.given.items():
+            if argument.is_name:
+                self._require_known(argument)
+            elif name not in expansion.function.names_read:  # a mistake in it is still one
+                call.context.check(argument)
+        operand = call.context.check(body)
+        with expansion.blame():
+            return self._with_walls(
+                operand,
+                expansion.boundary(),
+                lambda text: expansion.read(text, "boundary"),
+                expansion.blame,
+            )
+
+    def _require_known(self, name: Term, arguments: Collection[str] = ()) -> None:
+        """Refuse a name that is no value, no set of points and no side."""
+        if name.name not in (*self.points, *SIDE_NAMES):
+            self._named(name, arguments)
+
+    def _check_function(self, function: OwnFunction) -> None:
+        """Refuse what would be wrong in every call, so that an unused function is checked too."""
+        for term in terms_of(self._definitions[function.key]):
+            if term.is_name and not function.hides(term.name):
+                self._require_known(term, function.arguments)
+            elif term.arguments is not None:
+                usage, lower_call = self._function(term)
+                if term.name in WITH_AXES_AS_KEYWORDS and self._is_built_in(term.name):
+                    components(term, [*self.grid, *function.arguments])
+                elif callee := self.own.called_by(term):
+                    Call(self, term, usage).bind(*callee.arguments)
+                else:
+                    require_arguments(self, term, usage, lower_call)
+
+    def _named(self, term: Term, arguments: Collection[str] = ()) -> Operand:
         if term.name in self._operands:
             return self._operands[term.name]
         if term.name in self.points:
@@ -214,9 +275,9 @@ class Scope:
                 f"{term.name} is a set of points, and has no value",
                 f"Write inject({term.name}) or sample(a, {term.name}).",
             )
-        remedy = suggest(term.name, self._names)
-        if term.name in FUNCTIONS:
-            remedy = f"It is a function: write {term.name}({FUNCTIONS[term.name][0]})."
+        remedy = suggest(term.name, [*arguments, *self._names])
+        if term.name in self._functions:
+            remedy = f"It is a function: write {term.name}({self._functions[term.name][0]})."
         raise term.error(f"unknown name '{term.name}'", remedy)
 
     def _define(self, definition: str | Definition) -> Operand:
@@ -224,18 +285,30 @@ class Scope:
             return self.operand(definition)
         with under("expression"):
             operand = self.operand(definition.expression)
-        if not definition.boundary:
+        return self._with_walls(operand, definition.boundary)
+
+    def _with_walls(
+        self,
+        operand: Operand,
+        boundary: Boundary,
+        read: Callable[[str], Term] = parse,
+        blame: Callable[[], AbstractContextManager[None]] = nullcontext,
+    ) -> Operand:
+        """A definition or a call, with conditions of its own. `blame` places a mistake in them."""
+        if not boundary:
             return operand
         if operand.points:
             cause = f"this has its values at {operand.points}, so it has no walls"
             raise InputError(cause, "Remove the conditions.", path=("boundary",))
 
         def build(location: Location) -> Node:
-            with under("boundary"):
-                placement = resolve_boundary(self.grid, location, definition.boundary)
-            require_formulas(placement)
+            with blame():
+                with under("boundary"):
+                    placement = resolve_boundary(self.grid, location, boundary)
+                require_formulas(placement)
+                walls = lower_walls(self, placement, read)
             node = operand.at(location)
-            for wall, values in lower_walls(self, placement).items():
+            for wall, values in walls.items():
                 node = with_wall(self.grid, node, placement.closure(*wall), values)
             return node
 
@@ -260,31 +333,3 @@ def _build_everywhere(operand: Operand, ndim: int) -> None:
 def _of_axis(value: Callable[[Grid, int, Location], Node], grid: Grid, axis: int) -> Operand:
     """A coordinate or a length, at whichever location is asked of it."""
     return Operand(None, lambda location: value(grid, axis, location))
-
-
-def expression_of(definition: str | Definition) -> str:
-    return definition if isinstance(definition, str) else definition.expression
-
-
-def wall_texts(conditions: Any) -> list[str]:
-    if isinstance(conditions, dict):
-        return [text for each in conditions.values() for text in wall_texts(each)]
-    return list(expressions_of(conditions).values())
-
-
-def _definition_order(definitions: Mapping[str, str | Definition]) -> list[str]:
-    uses = {}
-    for name, each in definitions.items():
-        texts = [each] if isinstance(each, str) else [each.expression, *wall_texts(each.boundary)]
-        with under("define", name):
-            terms = [term for text in texts for term in parse(text).walk()]
-        uses[name] = [term.name for term in terms if term.is_name and term.name in definitions]
-    try:
-        return list(graphlib.TopologicalSorter(uses).static_order())
-    except graphlib.CycleError as error:
-        cycle = error.args[1][::-1]
-        raise InputError(
-            f"these definitions form a cycle: {' -> '.join(cycle)}",
-            "Rewrite one of them without the next.",
-            path=("define", cycle[0]),
-        ) from None

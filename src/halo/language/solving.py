@@ -9,6 +9,7 @@ from ..grid.grid import Location
 from ..kernel.graph import Node, interned, read, reads
 from ..solvers.system import Method
 from ..syntax.parser import Term
+from ..syntax.pointwise import worked_out
 from .call import Call
 from .operand import Operand, fixed
 from .quantities import GridArray, Old, reports_of
@@ -49,10 +50,11 @@ def read_solve(term: Term) -> SolveCall:
             raise value.error(f"solve has {name} twice", "Keep one.")
 
     tolerance, most, method = map(options.get, ("tolerance", "max_iterations", "method"))
+    tolerance, most = tolerance and worked_out(tolerance), most and worked_out(most)
     if tolerance and not 0 < (tolerance.number or 0) < 1:
         remedy = "Write a number between 0 and 1, such as 1e-6."
         raise tolerance.error(f"the tolerance cannot be {tolerance.text}", remedy)
-    if most and not (most.number and most.number.is_integer() and most.number < 2**31):
+    if most and not (most.number and most.number.is_integer() and 0 < most.number < 2**31):
         remedy = "Write a whole number from 1 up."
         raise most.error(f"max_iterations cannot be {most.text}", remedy)
     if method and method.text not in _METHODS:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import replace
 from typing import Protocol
 
@@ -19,6 +19,7 @@ from .call import Context
 from .inputs import InputDimensions, input_read_by, on_wall
 from .opaque import Along, Injected, Reduced, Sampled, Uniform, leaves, replaced
 from .operand import Operand, abridged, nearest
+from .own_functions import OwnFunctions
 from .quantities import GridArray
 from .reductions import ALONG_AXES, edge_operand
 from .solving import REPORTS
@@ -28,11 +29,12 @@ ValuesByWall = dict[tuple[int, int], WallValues]
 """For each axis and side that has a formula, the graphs of its expressions."""
 
 _SEE_WHOLE_FIELDS = (*ALONG_AXES, "sample")
-_DIFFERENCES = ("diff", "div", "curl", "laplacian", "shift", "upwind", "weno")
+_DIFFERENCES = ("diff", "div", "curl", "laplacian", "shift", "upwind", "weno", "wenoz")
 
 
 class WallScope(Context, Protocol):
     inputs: Mapping[str, InputDimensions]
+    own: OwnFunctions
 
     def call(self, term: Term, context: Context) -> Operand: ...
 
@@ -43,14 +45,17 @@ class WallScope(Context, Protocol):
     def placed(self, term: Term, operand: Operand, place: Place, what: str) -> Node: ...
 
 
-def lower_walls(scope: WallScope, placement: Placement) -> ValuesByWall:
-    """The values on all the walls of one field or definition."""
+def lower_walls(
+    scope: WallScope, placement: Placement, read: Callable[[str], Term] = parse
+) -> ValuesByWall:
+    """The values on all the walls of one field or definition. `read` makes terms of their texts."""
     walls: ValuesByWall = {}
     for axis, side in placement.walls():
         if isinstance(formula := placement.rules[axis][side], Formula):
             with under("boundary", scope.grid.names[axis], SIDE_NAMES[side]):
                 wall = _Wall(scope, placement, axis, side)
-                values = {role: wall.lower(text) for role, text in expressions_of(formula).items()}
+                texts = expressions_of(formula)
+                values = {role: wall.lower(read(text)) for role, text in texts.items()}
                 formula.check(values, placement.location[axis])
             walls[axis, side] = values
     return walls
@@ -81,9 +86,10 @@ class _Wall:
         self._place = place_on(self._faces, placement.axes)
         self._along = scope.grid.names[axis]
         self._takes_inputs_at_edge = False
+        self._checked: dict[tuple[Term, bool], Operand] = {}
 
-    def lower(self, text: str) -> Node:
-        term, what = parse(text), f"the {SIDE_NAMES[self._side]} wall"
+    def lower(self, term: Term) -> Node:
+        what = f"the {SIDE_NAMES[self._side]} wall"
         self._scope.refuse_calls(term, REPORTS)
         with shallow():
             self._takes_inputs_at_edge = False
@@ -105,19 +111,31 @@ class _Wall:
         return node
 
     def check(self, term: Term) -> Operand:
+        if (key := (term, self._takes_inputs_at_edge)) not in self._checked:
+            self._checked[key] = self._check(term)
+        return self._checked[key]
+
+    def _check(self, term: Term) -> Operand:
+        if function := self._scope.own.called_by(term):
+            # One with conditions of its own is a whole array, as a definition is.
+            return self._whole(term) if function.boundary else self._scope.call(term, self)
         if term.name in ALONG_AXES and not term.is_name and self._along not in self._axes_of(term):
             # Lengths may vary across the wall, as on a sphere, so take those on the wall.
             operand = self._scope.call(term, _AlongTheWall(self))
             layer = edge_operand(self.grid, operand, self._axis, self._side)
             return layer.along((operand.axes or frozenset()) - {self._axis})
         if term.is_name or term.number is not None or term.name in _SEE_WHOLE_FIELDS:
-            operand = self._scope.check(term)
-            if self._is_layered(operand):
-                return edge_operand(self.grid, operand, self._axis, self._side)
-            return operand
+            return self._whole(term)
         if term.name in _DIFFERENCES and self._along in (self._axes_of(term) or self.grid):
             raise self._across(term)
         return self._scope.call(term, self)
+
+    def _whole(self, term: Term) -> Operand:
+        """A term as it is on the whole grid, and then its edge, if it has no value on the wall."""
+        operand = self._scope.check(term)
+        if self._is_layered(operand):
+            return edge_operand(self.grid, operand, self._axis, self._side)
+        return operand
 
     def at_edge(self, term: Term) -> Operand:
         """As `check`, with the coordinates and the inputs at the edge too. A formula fills it."""
@@ -152,21 +170,25 @@ class _Wall:
             "this condition gives. Or name only the other axes.",
         )
 
-    def _inputs_on_the_wall(self, term: Term) -> Iterator[Term]:
+    def _inputs_on_the_wall(self, term: Term, seen: set[Term]) -> Iterator[Term]:
         """The names of the inputs in a term, other than those in what is taken at its edge."""
+        if term in seen:
+            return
+        seen.add(term)
+        function = self._scope.own.called_by(term)
         is_input = term.is_name and term.name in self._scope.inputs
-        is_definition = term.is_name and self._scope.parts(term)
+        is_definition = function.boundary if function else term.is_name and self._scope.parts(term)
         if (is_input or is_definition) and self._is_layered(self._scope.check(term)):
             return
         if is_input:
             yield term
-        elif term.is_name or term.name not in _SEE_WHOLE_FIELDS:
+        elif term.is_name or function or term.name not in _SEE_WHOLE_FIELDS:
             for part in self._scope.parts(term):
-                yield from self._inputs_on_the_wall(part)
+                yield from self._inputs_on_the_wall(part, seen)
 
     def _require_inputs(self, term: Term) -> None:
         """Refuse an input that has no values on the wall."""
-        for name in (each.name for each in self._inputs_on_the_wall(term)):
+        for name in (each.name for each in self._inputs_on_the_wall(term, set())):
             dimensions, along = self._scope.inputs[name], self._along
             if dimensions.points:
                 raise term.error(

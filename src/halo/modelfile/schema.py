@@ -8,7 +8,10 @@ from pydantic import TypeAdapter
 from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue
 
 from ..declare.model import ModelDeclaration
-from .yaml_reader import NUMBER
+from ..syntax.pointwise import FUNCTION_PRIMITIVES
+
+_WORDS = "|".join(["pi", "and", "or", "not", *FUNCTION_PRIMITIVES])
+_CONSTANT = rf"^([-+*/%<>=!(),.0-9eE_\s]|{_WORDS})+$"
 
 
 def model_schema() -> JsonSchemaValue:
@@ -21,7 +24,7 @@ def model_schema() -> JsonSchemaValue:
 
 
 class _SchemaWithShortForms(GenerateJsonSchema):
-    """Allows what a file may say and Python may not: numbers as text, and empty sections."""
+    """Allows the short forms of a file: constant expressions for numbers, and empty sections."""
 
     def float_schema(self, schema: Any) -> JsonSchemaValue:
         return _or_its_text(super().float_schema(schema))
@@ -41,8 +44,8 @@ class _SchemaWithShortForms(GenerateJsonSchema):
 
 
 def _or_its_text(number: JsonSchemaValue) -> JsonSchemaValue:
-    """halo reads 1e-3 and 900e3 as numbers, though a YAML 1.1 library takes them for text."""
-    return number | {"type": [number["type"], "string"], "pattern": f"^{NUMBER.pattern}$"}
+    """Such text is 2*pi, and also 1e-3, which a YAML 1.1 library does not take for a number."""
+    return number | {"type": [number["type"], "string"], "pattern": _CONSTANT}
 
 
 def _or_nothing(mapping: JsonSchemaValue) -> JsonSchemaValue:

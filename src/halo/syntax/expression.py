@@ -62,6 +62,7 @@ class Operators:
     __sub__, __rsub__ = _infix(" - ", _SUM), _infix(" - ", _SUM, True)
     __mul__, __rmul__ = _infix(" * ", _PRODUCT), _infix(" * ", _PRODUCT, True)
     __truediv__, __rtruediv__ = _infix(" / ", _PRODUCT), _infix(" / ", _PRODUCT, True)
+    __mod__, __rmod__ = _infix(" % ", _PRODUCT), _infix(" % ", _PRODUCT, True)
     __pow__, __rpow__ = _infix("**", _POWER), _infix("**", _POWER, True)
     __and__, __rand__ = _infix(" and ", _AND), _infix(" and ", _AND, True)
     __or__, __ror__ = _infix(" or ", _OR), _infix(" or ", _OR, True)

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import ast
 import functools
-import itertools
 import keyword
 import math
 import operator
@@ -15,8 +14,9 @@ import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from typing import NamedTuple
 
-from ..errors import InputError
+from ..errors import Excerpt, Frame, InputError, KeyPath
 
 _MAX_LENGTH = 20_000
 _MAX_TERMS = 100_000
@@ -27,13 +27,13 @@ _LOOKALIKES = str.maketrans(
 _LEADING_ZEROS = re.compile(r"(?<![\w.])(?<![\d.][eE][-+])(0+)(\d++)(?![\w.])")
 _KEYWORDS = re.compile(rf"\b({'|'.join(set(keyword.kwlist) - {'and', 'or', 'not'})})\b")
 _SYMBOLS = {
-    ast.Add: "+", ast.Sub: "-", ast.Mult: "*", ast.Div: "/", ast.Pow: "**",
+    ast.Add: "+", ast.Sub: "-", ast.Mult: "*", ast.Div: "/", ast.Mod: "%", ast.Pow: "**",
     ast.Lt: "<", ast.LtE: "<=", ast.Gt: ">", ast.GtE: ">=", ast.Eq: "==", ast.NotEq: "!=",
     ast.And: "and", ast.Or: "or", ast.Not: "not", ast.USub: "negative",
 }  # fmt: skip
 _ARITHMETIC = {
     "+": operator.add, "-": operator.sub, "*": operator.mul, "/": operator.truediv,
-    "**": math.pow, "negative": operator.neg,
+    "%": operator.mod, "**": math.pow, "negative": operator.neg,
 }  # fmt: skip
 _SYNTAX_REMEDIES = {
     r"\bif\b.*\belse\b|\?": "Write where(condition, a, b).",
@@ -53,6 +53,14 @@ _NODE_REMEDIES = {
 }
 
 
+class Origin(NamedTuple):
+    """Where in one of a model's functions a term is written, and the call that leads there."""
+
+    path: KeyPath
+    written: Term
+    call: Term
+
+
 @dataclass(frozen=True, eq=False)
 class Term:
     """A number, a name, or a call. An operator is a call whose `name` is its symbol."""
@@ -63,6 +71,7 @@ class Term:
     name: str = ""
     arguments: tuple[Term, ...] | None = None
     keywords: tuple[tuple[str, Term], ...] = ()
+    origin: Origin | None = None
 
     @property
     def text(self) -> str:
@@ -73,20 +82,30 @@ class Term:
         return self.number is None and self.arguments is None
 
     @property
-    def underlined(self) -> str:
-        return _underline(self.source, *self.span)
+    def parts(self) -> list[Term]:
+        """A call's arguments, with or without a keyword."""
+        return [*(self.arguments or ()), *(value for _, value in self.keywords)]
+
+    @property
+    def underlined(self) -> Excerpt:
+        term, inside = self, []
+        while term.origin:
+            path, written, term = term.origin
+            inside.append(Frame(path, _underline(written.source, *written.span)))
+        return Excerpt(_underline(term.source, *term.span), tuple(inside))
 
     def error(self, cause: str, remedy: str = "") -> InputError:
         """An error that underlines this term."""
         return InputError(cause, remedy, excerpt=self.underlined)
 
     def walk(self) -> Iterator[Term]:
-        """This term and all those inside it, from left to right."""
-        stack = [self]
+        """This term and all those inside it, from left to right. A shared one comes once."""
+        stack, seen = [self], set[Term]()
         while stack:
-            term = stack.pop()
-            yield term
-            stack += reversed([*(term.arguments or ()), *(value for _, value in term.keywords)])
+            if (term := stack.pop()) not in seen:
+                seen.add(term)
+                yield term
+                stack += reversed(term.parts)
 
 
 def _underline(source: str, start: int, end: int) -> str:
@@ -126,9 +145,12 @@ def parse(text: str) -> Term:
     except ValueError as error:  # null bytes, lone surrogates
         raise InputError(f"this is not an expression: {error}", "Remove that character.") from None
     # In a < b < c, both comparisons hold b, so each level of such chains doubles the terms.
-    if next(itertools.islice(term.walk(), _MAX_TERMS, None), None):
-        raise too_deep()
-    return term
+    pending = [term]
+    for _ in range(_MAX_TERMS):
+        pending += pending.pop().parts
+        if not pending:
+            return term
+    raise too_deep()
 
 
 def too_deep() -> InputError:
@@ -182,7 +204,8 @@ class _Converter:
                 raise here.error("^ is not a power", "Write ** for a power.")
             if type(symbol) not in _SYMBOLS:
                 raise here.error(
-                    "this operator is not supported", "Use + - * / **, comparisons, and, or, not."
+                    "this operator is not supported",
+                    "Use + - * / % **, comparisons, and, or, not. For a // b, write floor(a / b).",
                 )
             name = _SYMBOLS[type(symbol)]
             return self.fold(Term(self.source, here.span, name=name, arguments=operands))

@@ -5,17 +5,19 @@ from __future__ import annotations
 import functools
 import math
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ..errors import suggest
+from ..errors import InputError, suggest
 from ..kernel.primitives import PRIMITIVES
 from .parser import Term, parse, shallow
 
 _BINARY = {
-    "+": "add", "-": "subtract", "*": "multiply", "/": "divide", "**": "power",
+    "+": "add", "-": "subtract", "*": "multiply", "/": "divide",
+    "%": "remainder", "**": "power",
     "<": "less", "<=": "less_equal", ">": "greater", ">=": "greater_equal",
     "==": "equal", "!=": "not_equal",
 }  # fmt: skip
@@ -43,8 +45,28 @@ def names_in(text: str) -> list[str]:
 
 def compute(text: str, values: Mapping[str, Any], remedy: str) -> NDArray[np.float64]:
     """A pointwise expression of these values and pi, in float64. `remedy` is for other names."""
+    return _computed(parse(text), values, remedy)
+
+
+def worked_out(term: Term) -> Term:
+    """A constant expression as a plain number. Any other term stays as it is."""
+    try:
+        number = nearly_whole(float(_computed(term, {}, "")))
+    except InputError:
+        return term
+    return replace(term, number=number, name="", arguments=None, keywords=())
+
+
+def nearly_whole(number: float) -> float:
+    """The whole number that this misses only by rounding, as 0.3 / 0.1 misses 3. Else itself."""
+    whole = float(np.rint(number))
+    return whole if math.isclose(number, whole, rel_tol=1e-14) else number
+
+
+def _computed(root: Term, values: Mapping[str, Any], remedy: str) -> NDArray[np.float64]:
     known = {"pi": math.pi, **values}
 
+    @functools.cache
     def value(term: Term) -> Any:
         if term.number is not None:
             return term.number
@@ -55,7 +77,7 @@ def compute(text: str, values: Mapping[str, Any], remedy: str) -> NDArray[np.flo
         return np.float64(_applied(term, [value(each) for each in term.arguments or ()]))
 
     with shallow():
-        return np.asarray(value(parse(text)), np.float64)
+        return np.asarray(value(root), np.float64)
 
 
 def _applied(term: Term, operands: list[Any]) -> Any:

@@ -14,7 +14,7 @@ import numpy as np
 
 _OPERATORS: dict[type, Any] = {
     ast.Add: operator.add, ast.Sub: operator.sub, ast.Mult: operator.mul, ast.Div: np.divide,
-    ast.Pow: operator.pow, ast.USub: operator.neg, ast.UAdd: operator.pos,
+    ast.Mod: np.mod, ast.Pow: operator.pow, ast.USub: operator.neg, ast.UAdd: operator.pos,
     ast.Not: np.logical_not, ast.And: np.logical_and, ast.Or: np.logical_or,
     ast.Lt: operator.lt, ast.LtE: operator.le, ast.Gt: operator.gt, ast.GtE: operator.ge,
     ast.Eq: operator.eq, ast.NotEq: operator.ne,
@@ -23,6 +23,7 @@ _FUNCTIONS: dict[str, Any] = {
     "min": lambda *values: functools.reduce(np.minimum, values),
     "max": lambda *values: functools.reduce(np.maximum, values),
     "erf": np.vectorize(math.erf),
+    **{f"a{name}": getattr(np, f"arc{name}") for name in ("sin", "cos", "tan", "tan2")},
 }
 """The functions that NumPy does not have under the same name."""
 _NAME = re.compile(r"(?<![\w.])(?!(?:and|or|not)\b)(?=[^\W\d])")

@@ -12,7 +12,7 @@ import numpy as np
 from jax import Array
 from jax.typing import ArrayLike
 
-from ...kernel.graph import Quantity, read
+from ...kernel.graph import Quantity, read, with_formulas
 from ...kernel.simplify import simplify
 from ...kernel.sweep import Kernel, Pass, Sweep, sweep_of
 from ..passes.boxes import Box
@@ -45,9 +45,16 @@ def check_compiler() -> None:
     compiler.load(generate(probe, np.dtype(np.float32), vector_bytes() // 4).text)
 
 
+def _prepared(kernel: Kernel) -> Kernel:
+    """The kernel in the primitives that have C of their own."""
+    kernel = simplify(kernel)
+    outputs = tuple((name, with_formulas(node)) for name, node in kernel.outputs)
+    return fuse_multiply_adds(replace(kernel, outputs=outputs))
+
+
 @functools.lru_cache(maxsize=256)
 def _compile(sweep: Sweep, dtype: np.dtype[np.floating], lanes: int) -> Callable[..., Arrays]:
-    passes = [fuse_multiply_adds(simplify(p)) if isinstance(p, Kernel) else p for p in sweep.passes]
+    passes = [_prepared(p) if isinstance(p, Kernel) else p for p in sweep.passes]
     # Whole vectors overrun a tight array, which then costs a padded copy. A model's have room.
     low, high = _missing_room(passes, lanes)
     shape = (low + sweep.shape[0] + high, *sweep.shape[1:])

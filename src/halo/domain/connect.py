@@ -10,7 +10,7 @@ from jax.sharding import Mesh
 from ..errors import InputError, suggest, under
 from ..grid.grid import Grid, axis_index
 from ..parallel.decomposition import BlockRequest, Decomposition, choose_decomposition, decompose
-from ..parallel.transport import Transport, load_transport, resolve_transport
+from ..parallel.transport import Transport, connect_blocks, load_transport, transport_class
 
 
 class Connection(NamedTuple):
@@ -25,12 +25,11 @@ def connect(
 ) -> Connection:
     if isinstance(transport, Mesh):
         raise InputError("a mesh is not a transport", "Pass it as mesh=.")
-    name = transport.__name__ if isinstance(transport, type) else resolve_transport(transport)
-    kind = transport if isinstance(transport, type) else load_transport(name)
+    kind = transport_class(transport)
     with under("blocks"):
         decomposition = choose_decomposition(grid, blocks, widths, kind.offered_blocks)
     mesh_axes = tuple(axis if count > 1 else None for axis, count in decomposition.blocks.items())
-    return Connection(name, kind(decomposition.blocks), decomposition, mesh_axes)
+    return Connection(*connect_blocks(transport, decomposition.blocks), decomposition, mesh_axes)
 
 
 def connect_to_mesh(

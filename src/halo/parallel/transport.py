@@ -95,3 +95,25 @@ def load_transport(name: str) -> type[Transport]:
         if launched_job():
             remedy += " For processes that are independent, name the transport serial or shard_map."
         raise InputError(f"the {point.name} transport cannot be loaded", remedy) from error
+
+
+def transport_class(asked: str | type[Transport]) -> type[Transport]:
+    return asked if isinstance(asked, type) else load_transport(asked)
+
+
+def connect_blocks(
+    asked: str | type[Transport], blocks: Mapping[str, int]
+) -> tuple[str, Transport]:
+    """The transport that runs these blocks, and its name.
+
+    Where shard_map cannot have a device for each, as after JAX has started, `auto` takes serial.
+    """
+    name = asked.__name__ if isinstance(asked, type) else resolve_transport(asked)
+    kind = transport_class(asked)
+    try:
+        return name, kind(blocks)
+    except InputError:
+        # With several processes, each would compute all the blocks.
+        if asked != "auto" or name != "shard_map" or kind.offered_blocks()[0] > 1:
+            raise
+    return "serial", load_transport("serial")(blocks)

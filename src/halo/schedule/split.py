@@ -8,7 +8,7 @@ from ..declare.settings import check_blocks
 from ..errors import under
 from ..model import Model, program_of
 from ..parallel.decomposition import BlockRequest, Decomposition, choose_decomposition
-from ..parallel.transport import resolve_transport
+from ..parallel.transport import Transport, connect_blocks, load_transport, resolve_transport
 
 
 def transport_for(model: Model, chosen: str | None) -> str:
@@ -28,3 +28,13 @@ def split_model(
         return choose_decomposition(model.grid, None, widths, offered, whole)
     with model._source.blame(), under("run", "blocks"):
         return choose_decomposition(model.grid, model.run.blocks, widths, offered, whole)
+
+
+def connect_model(
+    model: Model, transport: str | None, blocks: BlockRequest | None
+) -> tuple[str, Transport, Decomposition]:
+    """The name of the transport that runs the model, that transport, and the split."""
+    offered = load_transport(transport_for(model, transport)).offered_blocks
+    decomposition = split_model(model, blocks, offered)
+    asked = model.run.transport if transport is None else transport
+    return *connect_blocks(asked, decomposition.blocks), decomposition

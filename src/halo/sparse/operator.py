@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from ..backends.choice import choose_backend
 from ..errors import InputError, under
-from ..parallel.transport import Transport, load_transport, resolve_transport
+from ..parallel.transport import Transport, connect_blocks, transport_class
 from .matrix import read_matrix
 from .partition import partition_matrix
 from .pattern import Arrays, Pattern, distribute
@@ -51,10 +51,10 @@ class SparseOperator:
         entries = entries._replace(values=values)
         if not isinstance(transport, str | type):
             raise InputError(f"got {transport!r}", "Pass a name or a class.", path=("transport",))
-        name = transport.__name__ if isinstance(transport, type) else resolve_transport(transport)
-        kind = transport if isinstance(transport, type) else load_transport(name)
+        kind = transport_class(transport)
         rows, columns = partition_matrix(entries, blocks, partition, reorder, kind.offered_blocks)
-        connected = kind({"rows": rows.blocks})  # before anything else starts JAX
+        # Before anything else starts JAX.
+        name, connected = connect_blocks(transport, {"rows": rows.blocks})
         with under("backend"):
             chosen = choose_backend(backend)
         with jax.ensure_compile_time_eval():

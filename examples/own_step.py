@@ -3,6 +3,7 @@
 python own_step.py                                    # on this machine's cores or GPUs
 mpiexec -n 4 python own_step.py                       # on four MPI ranks
 python own_step.py --transport serial --blocks 6      # any split, on one device
+python own_step.py --check                            # test the step at many sizes and splits
 """
 
 import argparse
@@ -98,14 +99,30 @@ def simulate(domain, dt, steps):
     return domain.gather(state), depths
 
 
+def check(domain, **options):
+    """Fail if the tendencies read more than the width allows, or depend on the split."""
+    from halo.testing import check_step
+
+    def rates(domain, state):
+        return tendencies(domain, domain.exchange(state))
+
+    return check_step(domain, rates, values={"h": (90, 110)}, **options)
+
+
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--transport", default="auto")
     parser.add_argument("--blocks", type=int)
     parser.add_argument("--steps", type=int, default=1000)
+    parser.add_argument("--check", action="store_true")
     options = parser.parse_args()
 
     domain = make_domain(transport=options.transport, blocks=options.blocks)
+    if options.check:
+        passed = check(domain)
+        if domain.process == 0:
+            print(f"the step is right in {passed} cases")
+        raise SystemExit
     fields, depths = simulate(domain, 20.0, options.steps)
     if domain.process == 0:
         print(domain.layout("v"))

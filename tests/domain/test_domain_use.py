@@ -220,6 +220,16 @@ def test_the_hand_written_jet_agrees_with_numpy(monkeypatch):
     assert_allclose(depths, expected["h"].mean(), rtol=1e-13)
 
 
+@pytest.mark.long
+def test_the_hand_written_jet_passes_check_step_unless_it_lacks_corners(monkeypatch):
+    monkeypatch.syspath_prepend(EXAMPLES)
+    import own_step
+
+    assert own_step.check(own_step.make_domain(transport="serial"), examples=3) == 3
+    with pytest.raises(AssertionError, match="stale corners"):
+        own_step.check(own_step.make_domain(transport="serial", corners=False))
+
+
 UNAWAITED = """
 import jax, numpy as np, halo
 grid = halo.Grid(x=halo.Axis(100_000, (0, 1), periodic=True))

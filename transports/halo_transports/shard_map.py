@@ -36,7 +36,7 @@ class ShardMapTransport:
         return transport
 
     def _use(self, mesh: Mesh, split_over: tuple[str | None, ...]) -> None:
-        self._mesh, self._split_over = mesh, split_over
+        self.mesh, self._split_over = mesh, split_over
         self._counts = tuple(mesh.shape[axis] if axis else 1 for axis in split_over)
         # ppermute numbers devices in the mesh's order, in whichever order it is given the axes.
         self._axes = tuple(axis for axis in mesh.axis_names if axis in split_over)
@@ -53,7 +53,7 @@ class ShardMapTransport:
     @property
     def caveat(self) -> str | None:
         """What someone who calls their own jitted step in a loop should know."""
-        return thread_caveat(self._mesh.local_devices)
+        return thread_caveat(self.mesh.local_devices)
 
     def rank(self) -> Array:
         return lax.axis_index(tuple(axis for axis in self._split_over if axis))
@@ -85,7 +85,7 @@ class ShardMapTransport:
 
             per_block, shared = jax.shard_map(
                 body,
-                mesh=self._mesh,
+                mesh=self.mesh,
                 in_specs=(jax.tree.map(lambda x: self._spec(x.ndim), per_block), PartitionSpec()),
                 out_specs=(self._spec(ndim + 1), PartitionSpec()),
                 check_vma=False,  # the check refuses constants and kernel results as loop carries
@@ -103,7 +103,7 @@ class ShardMapTransport:
 
     def place(self, block_of: Callable[[int], NDArray[Any]]) -> Array:
         # Which block a device holds does not depend on the blocks' shape.
-        tiles = NamedSharding(self._mesh, self._spec(len(self._counts)))
+        tiles = NamedSharding(self.mesh, self._spec(len(self._counts)))
         shards = [
             jax.device_put(block_of(self._rank_at(index, self._counts)), device)
             for device, index in tiles.addressable_devices_indices_map(self._counts).items()
@@ -111,11 +111,11 @@ class ShardMapTransport:
         ]
         block, ndim = shards[0].shape, len(self._counts)
         shape = (*block[:-ndim], *np.multiply(block[-ndim:], self._counts).tolist())
-        sharding = NamedSharding(self._mesh, self._spec(len(block)))
+        sharding = NamedSharding(self.mesh, self._spec(len(block)))
         return jax.make_array_from_single_device_arrays(shape, sharding, shards)
 
     def fetch(self, array: Array) -> dict[int, NDArray[Any]]:
-        array = jax.device_put(array, NamedSharding(self._mesh, self._spec(array.ndim)))
+        array = jax.device_put(array, NamedSharding(self.mesh, self._spec(array.ndim)))
         return {
             self._rank_at(shard.index, array.shape): np.asarray(shard.data)
             for shard in array.addressable_shards

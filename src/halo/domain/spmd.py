@@ -72,15 +72,15 @@ class Mapper:
         self.split = split
 
     @functools.cached_property
-    def _outer_shape(self) -> tuple[int, ...]:
+    def outer_shape(self) -> tuple[int, ...]:
         blank = self._transport.map(lambda *_: (jnp.zeros(self._block, bool), None))
         return jax.eval_shape(blank, None, None)[0].shape
 
     def require_scattered(self, what: str, array: Any) -> None:
-        if np.shape(array)[-self._ndim :] != self._outer_shape:
+        if np.shape(array)[-self._ndim :] != self.outer_shape:
             raise InputError(
                 f"{what} has shape {np.shape(array)}, and a scattered array's ends in "
-                f"{self._outer_shape}",
+                f"{self.outer_shape}",
                 "Pass what domain.scatter or a step returns. Shared values go in later arguments.",
             )
 

@@ -1,9 +1,10 @@
-"""Proves exchanges right: strategies, a NumPy oracle, properties, and a suite for transports."""
+"""Tests exchanges, steps and transports: strategies, a NumPy oracle, and properties."""
 
 from .case import Case
 from .conformance import check_transport
 from .grid_strategies import grids
 from .models import check_model, steps_agree
+from .own_code import check_exchange, check_step
 from .properties import (
     equals_oracle,
     ignores_old_ghosts,
@@ -30,8 +31,10 @@ __all__ = [
     "SparseCase",
     "cases",
     "check",
+    "check_exchange",
     "check_model",
     "check_sparse",
+    "check_step",
     "check_transport",
     "conditions",
     "differentiates_like_scipy",

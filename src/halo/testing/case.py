@@ -13,7 +13,7 @@ from ..domain.domain import Domain
 from ..domain.widths import WidthRequest
 from ..grid.geometry import Geometry
 from ..grid.grid import Grid
-from ..parallel.transport import Transport
+from ..parallel.transport import Transport, load_transport
 
 
 @dataclasses.dataclass(frozen=True, eq=False, repr=False)
@@ -21,7 +21,7 @@ class Case:
     """The arguments of a `Domain`, and of one exchange. The arrays are random, from `seed`.
 
     `dtypes` is by field, and float32 where it is silent. `leading` is the shape of the dimensions
-    that come before the grid's.
+    that come before the grid's. `mesh_axes` names the axes of the mesh, as for a domain on its own.
     """
 
     grid: Grid
@@ -36,16 +36,21 @@ class Case:
     t: float = 0.0
     parameters: Mapping[str, Any] = dataclasses.field(default_factory=dict)
     seed: int = 0
+    mesh_axes: Mapping[str, str] = dataclasses.field(default_factory=dict)
 
     def domain(self) -> Domain:
+        split: dict[str, Any] = {"transport": self.transport, "blocks": self.blocks}
+        if self.mesh_axes:
+            counts = {over: self.blocks.get(axis, 1) for axis, over in self.mesh_axes.items()}
+            connected: Any = load_transport("shard_map")(counts)
+            split = {"mesh": connected.mesh, "mesh_axes": self.mesh_axes}
         return Domain(
             self.grid,
             self.fields,
             self.width,
-            transport=self.transport,
-            blocks=self.blocks,
             corners=self.corners,
             parameters=self.parameters,
+            **split,
         )
 
     def variety(self) -> tuple[Any, str]:

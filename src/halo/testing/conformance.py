@@ -14,7 +14,7 @@ from jax import Array, lax
 from numpy.testing import assert_allclose, assert_array_equal
 from numpy.typing import NDArray
 
-from ..parallel.transport import Transport, load_transport
+from ..parallel.transport import Transport, transport_class
 from .runner import check
 from .strategies import block_totals
 from .trial import fetch_all, quick_jit
@@ -239,7 +239,7 @@ def check_transport(
 
     Raises one AssertionError that names every demand that is not met.
     """
-    kind = load_transport(transport) if isinstance(transport, str) else transport
+    kind = transport_class(transport)
     if blocks is None:
         totals = block_totals(transport)
         total = next((total for total in (6, 4) if total in totals), totals[-1])

@@ -85,8 +85,18 @@ def redrawn(draw: st.DrawFn, like: Grid, cells: Mapping[str, int], keep_geometry
 
 
 def refined(like: Grid, cells: Mapping[str, int]) -> Grid:
-    """A user's grid with these numbers of cells, in the same extents and stretched alike."""
+    """As `resized`, within a strategy, which then draws again if the grid is not valid."""
     require_measurable(like)
+    grid = resized(like, cells)
+    try:
+        require_valid_scales(grid)
+    except InputError:  # a scale need only be positive at the points of its own grid
+        assume(False)
+    return grid
+
+
+def resized(like: Grid, cells: Mapping[str, int]) -> Grid:
+    """A user's grid with these numbers of cells, in the same extents and stretched alike."""
     axes = {}
     for name, line in like.items():
         if is_stretched(line):
@@ -96,12 +106,7 @@ def refined(like: Grid, cells: Mapping[str, int]) -> Grid:
         else:
             axes[name] = Axis(cells[name], line.extent, line.periodic, fold=line.fold)
     scale = {name: _without_inputs(like, text) for name, text in like.geometry.scale.items()}
-    grid = Grid(**axes, geometry=Geometry(sphere=like.geometry.sphere, scale=scale))
-    try:
-        require_valid_scales(grid)
-    except InputError:  # a scale need only be positive at the points of its own grid
-        assume(False)
-    return grid
+    return Grid(**axes, geometry=Geometry(sphere=like.geometry.sphere, scale=scale))
 
 
 def _without_inputs(grid: Grid, text: str) -> str:

@@ -14,6 +14,7 @@ from ..boundary.neumann import Neumann
 from ..boundary.slip import FreeSlip, NoSlip
 from ..declare.field import Field
 from ..declare.names import built_in_names
+from ..declare.time import fixed_step
 from ..errors import InputError, RunError
 from ..exchange.plan import NarrowBlockError
 from ..grid.geometry import is_pole
@@ -69,7 +70,7 @@ def case_for(model: Model, transport: str) -> Case:
 
     A number stands in for data that a boundary value reads, and for a value that is coupled.
     """
-    values = {**model.parameters, "dt": model._time.dt}
+    values = {**model.parameters, "dt": fixed_step(model._time) or _STAND_IN}
     parameters: dict[str, float] = {}
 
     def standing_alone(text: str) -> str:

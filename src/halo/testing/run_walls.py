@@ -15,7 +15,7 @@ from ..boundary.condition import Keep
 from ..boundary.neumann import Neumann
 from ..declare.field import Field
 from ..declare.model import equations_in
-from ..declare.time import Time
+from ..declare.time import Time, fixed_step
 from ..model import Model
 from ..simulation.simulation import Simulation
 from .case import Case
@@ -132,6 +132,8 @@ def _probe_model(model: Model, case: Case, probes: dict[str, tuple[str, Offset]]
         inputs={name: model.inputs[name] for name in case.grid._inputs},
         parameters={name: value for name, value in case.parameters.items() if name != "dt"},
         updates=(updates,),
-        time=Time(dt=model._time.dt, steps=1, start=case.t),
+        time=Time(
+            dt=case.parameters.get("dt", fixed_step(model._time) or 1), steps=1, start=case.t
+        ),
         run=replace(model.run, blocks=None, steps_per_exchange=1),
     )

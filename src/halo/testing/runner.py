@@ -19,7 +19,7 @@ from hypothesis import HealthCheck, Phase, Verbosity
 from ..domain.domain import Domain
 from ..errors import InputError, under
 from ..exchange.plan import NarrowBlockError
-from ..parallel.transport import Transport, load_transport
+from ..parallel.transport import Transport, transport_class
 from ..validation import Count, validate
 from .case import Case
 from .properties import PROPERTIES, Property
@@ -93,7 +93,7 @@ def search(
     """Do what `check` does, for any kind of case that has `variety` and prints as Python."""
     with under("examples"):
         examples = validate(Count, examples)
-    kind = load_transport(transport) if isinstance(transport, str) else transport
+    kind = transport_class(transport)
     team = _Team(kind({"x": block_totals(transport)[0]}), properties, [transport, like])
     if team.leads:
         leader = _Search(team, examples, shrinks, on_case)

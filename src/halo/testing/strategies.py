@@ -26,7 +26,7 @@ from ..domain.domain import Domain
 from ..errors import InputError
 from ..grid.axes import Axis
 from ..grid.grid import Grid, is_uniform_box
-from ..parallel.transport import Transport, load_transport, resolve_transport
+from ..parallel.transport import Transport, resolve_transport, transport_class
 from .case import Case
 from .grid_strategies import grids, redrawn, refined
 from .reference import SIDES, width_pairs
@@ -102,6 +102,14 @@ def _narrowest(line: Axis, sides: tuple[int, int]) -> int:
     return max(1, *sides)
 
 
+def fewest_cells(line: Axis, sides: tuple[int, int], blocks: int) -> int:
+    """The fewest cells that an axis with this many blocks can have."""
+    least = 1 if line.periodic and blocks == 1 else blocks * _narrowest(line, sides)
+    if line.fold:  # the ghosts beyond it, and the room for its own row, mirror cells
+        return max(least, sides[1] + 1)
+    return least
+
+
 def splits(
     grid: Grid, width: Any = 1, max_blocks: int = _MOST_BLOCKS
 ) -> st.SearchStrategy[dict[str, int]]:
@@ -121,7 +129,7 @@ def block_totals(transport: str | type[Transport]) -> range:
     """The numbers of blocks to try on a transport."""
     if isinstance(transport, str) and resolve_transport(transport) == "serial":
         return range(1, _MOST_BLOCKS + 1)
-    kind = load_transport(transport) if isinstance(transport, str) else transport
+    kind = transport_class(transport)
     offered = kind.offered_blocks()
     return range(offered[0], max(offered[0], min(offered[-1], _MOST_BLOCKS)) + 1)
 
@@ -193,10 +201,7 @@ def _cells(draw: st.DrawFn, case: Case, blocks: Mapping[str, int]) -> dict[str, 
     pairs, cells = width_pairs(case.grid, case.width), {}
     for axis, line in case.grid.items():
         count = blocks[axis]
-        least = 1 if line.periodic and count == 1 else count * _narrowest(line, pairs[axis])
-        if line.fold:  # the ghosts beyond it, and the room for its own row, mirror cells
-            least = max(least, pairs[axis][1] + 1)
-        cells[axis] = least + draw(st.integers(0, count + 3))
+        cells[axis] = fewest_cells(line, pairs[axis], count) + draw(st.integers(0, count + 3))
     if folds(case.grid):
         cells["x"] += cells["x"] % 2
     return cells

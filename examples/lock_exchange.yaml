@@ -20,7 +20,7 @@ define:
   friction: nu_x * laplacian(u, x) + nu_z * laplacian(u, z)
 
 tendencies:
-  dense: -div(x=u * weno(dense, u, x), z=w * weno(dense, w, z))
+  dense: -div(x=u * wenoz(dense, u, x), z=w * wenoz(dense, w, z))
   u: friction - advection - diff(pressure, x)
 
 constraints:  # the lid lets no water pile up

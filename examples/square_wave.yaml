@@ -15,7 +15,7 @@ define:
   square: 0.25 < x < 0.55
 
 tendencies:
-  by_weno: -diff(speed * weno(by_weno, speed, x), x)
+  by_weno: -diff(speed * wenoz(by_weno, speed, x), x)
   first_order: -diff(speed * upwind(first_order, speed, x), x)
   fifth_order: -diff(speed * upwind(fifth_order, speed, x, order=5), x)
 

@@ -23,9 +23,9 @@ define:
   v2: diff(avg(psi2, x, y), x)
 
 tendencies:
-  q1: -div(x=u1 * weno(q1, u1, x), y=v1 * weno(q1, v1, y)) - (beta + shear) * avg(v1, y)
+  q1: -div(x=u1 * wenoz(q1, u1, x), y=v1 * wenoz(q1, v1, y)) - (beta + shear) * avg(v1, y)
   q2: >
-    -div(x=u2 * weno(q2, u2, x), y=v2 * weno(q2, v2, y)) - (beta - shear) * avg(v2, y)
+    -div(x=u2 * wenoz(q2, u2, x), y=v2 * wenoz(q2, v2, y)) - (beta - shear) * avg(v2, y)
     - drag * laplacian(psi2)
 
 constraints:

@@ -23,6 +23,7 @@ import halo
 HERE = Path(__file__).resolve().parent
 EXAMPLES = HERE.parents[1] / "examples"
 SEAS = SimpleNamespace(**runpy.run_path(HERE.parents[1] / "tests/support/open_seas.py"))
+SHOCK_TUBE = SimpleNamespace(**runpy.run_path(HERE.parents[1] / "tests/support/shock_tube.py"))
 
 
 def run(name, overrides=None):
@@ -118,6 +119,30 @@ def square_wave():
         axes.plot(result.x, result[name][-1], label=name)
     axes.set(title="after one lap", xlabel="x")
     axes.legend()
+
+
+def sod():
+    left, right = panels()
+    result = run("sod").isel(time=-1)
+    exact = SHOCK_TUBE.exact_density(result.x.values)
+    print("sod", float(abs(result.rho - exact).mean()))
+    left.plot(result.x, result.rho, ".", label="halo")
+    left.plot(result.x, exact, "k", lw=1, label="exact")
+    left.set(title="density at t = 0.2", xlabel="x")
+    left.legend()
+    for name, star in (("u", SHOCK_TUBE.VELOCITY), ("p", SHOCK_TUBE.PRESSURE)):
+        right.plot(result.x, result[name], ".", label=name)
+        right.axhline(star, color="k", ls=":", lw=1)
+    right.set(title="u and p, and their exact star values", xlabel="x")
+    right.legend()
+
+
+def riemann():
+    left, right = panels()
+    result = run("riemann").isel(time=-1)
+    print("riemann", float(abs(result.rho.values - result.rho.values.T).max()))
+    show(left, result.rho, "density at t = 0.8", cmap="viridis", vmin=0)
+    show(right, result.p, "pressure", cmap="viridis", vmin=0)
 
 
 def tsunami():
@@ -365,7 +390,7 @@ if __name__ == "__main__":
     every = [kelvin_wave, munk_gyre, acoustic, yee_cavity, heat, square_wave, tsunami, inversion]
     every += [mountain, ekman_layer, cooling_can, arctic_wave]
     every += [lid_driven_cavity, taylor_green, cylinder, two_layer_qg, rayleigh_benard]
-    every += [lock_exchange, tidal_bay, pml, ocean]
+    every += [lock_exchange, tidal_bay, pml, ocean, sod, riemann]
     for name in sys.argv[1:] or [each.__name__ for each in (*every, tutorial, jet)]:
         globals()[name]()
         if plt.get_fignums():

@@ -106,7 +106,7 @@ FACE_VALUES = {
     "centred": "avg({c}, {axis})",
     "first_order": "upwind({c}, {velocity}, {axis})",
     "fifth_order": "upwind({c}, {velocity}, {axis}, order=5)",
-    "by_weno": "weno({c}, {velocity}, {axis})",
+    "by_weno": "wenoz({c}, {velocity}, {axis})",
 }
 
 

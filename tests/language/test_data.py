@@ -161,7 +161,7 @@ def test_a_gap_in_a_later_record_is_refused_only_if_the_run_reaches_it():
         (PLANE.isel(x=slice(6)), "its x has 6 values from 0.5 to 5.5"),
         (PLANE.assign_coords(y=Y + 0.25), "does not fit the grid"),
         (PLANE.assign_coords(y=[0.5, 1.5, 1.5, 3.5]), "does not fit the grid"),
-        (PLANE.rename(x="lon"), "dimension 'lon'"),
+        (PLANE.rename(x="column"), "dimension 'column'"),
         (PLANE.values.T, "fits nothing in the model"),
         (np.zeros(4), r"fits \(y\) and \(time\)"),
         (PLANE.astype(complex), "real numbers"),

@@ -1,125 +1,36 @@
-"""Finds the variables that say where and when data lies, and fits them to the grid's axes."""
+"""Finds the variables that say where data lies, and fits them to the grid's axes."""
 
 from __future__ import annotations
 
 import logging
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ..declare.calendar import TimeUnits, seconds_in
 from ..errors import InputError
-from ..files.decoding import RANGE, Decoder
-from ..files.opening import Opened
+from ..files.directions import direction_of, is_latitude, is_longitude, points_down
+from ..files.indexing import Indices
+from ..files.opening import Opened, positions_in
 from ..grid.axes import (
     Axis,
     coordinates_at,
     index_position,
     is_stretched,
     point_count,
+    smallest_spacing,
     spacings_at,
     wrapped,
 )
-from .timeline import holds_dates
+from ..grid.grid import Grid
+from .lines import TOLERANCE, Floats, Line
+from .time_coordinates import only_counts
 
-Indices = NDArray[np.int64]
-TIME_NAMES = ("time", "t", "series_time")
-_TOLERANCE = 1e-3  # of the local cell
 _WIDEST_TOLERANCE = 0.2  # of the local cell, however coarsely the coordinates are stored
 _STANDARD_NAMES = {"lon": "longitude", "lat": "latitude"}
 _log = logging.getLogger("halo")
-
-
-def time_coordinate(source: Opened, dimension: int, clock: TimeUnits) -> Any | None:
-    """The xarray variable that holds the times along this dimension, if there is one."""
-    if not (source.coordinates or source.others):
-        return None
-    own = source.values.dims[dimension]
-    variables = {**source.others, **source.coordinates}
-    along = {name: each for name, each in variables.items() if each.dims == (own,)}
-    main = along.pop(own, None)
-    names = [name for name in along if _holds_times(name, along[name], name in source.coordinates)]
-
-    # The dimension's own coordinate gives way only to one that says more.
-    if main is None:
-        for name, each in along.items():
-            is_bare = each.dtype.kind in "iuf" and "units" not in each.attrs
-            if not names and name in source.coordinates and is_bare and not _only_counts(each):
-                _warn_of_other_times("one record for each step", name)
-    elif not _is_forecast_start(main):
-        if holds_dates(main):
-            return main
-        marked = [name for name in names if _says_it_is_time(name, along[name])]
-        dated = [name for name in names if clock.origin and holds_dates(along[name])]
-        if main.dtype.kind == "m" or TimeUnits.parse(main.attrs.get("units")).unit:
-            names = [name for name in dated if name in source.coordinates]
-        elif marked and main.dtype.kind in "iu" and _only_counts(main):
-            names = marked
-        else:
-            for name in (marked or dated)[:1]:
-                _warn_of_other_times(f"its {own} as values of t", name)
-            return main
-    listed = str(source.values.encoding.get("coordinates", "")).split()
-    preferences: list[Callable[[str], bool]] = [
-        lambda name: not _is_forecast_start(along[name]),
-        lambda name: name in source.coordinates,
-        lambda name: along[name].attrs.get("standard_name") == "time",
-        lambda name: holds_dates(along[name]),
-        lambda name: name in TIME_NAMES,
-        lambda name: name in listed,
-        lambda name: along[name].dtype.kind in "iufMm",  # rather than the same times as text
-    ]
-    for is_preferred in preferences:
-        names = list(filter(is_preferred, names)) or names
-    if len(names) > 1:
-        raise InputError(
-            f"the data's times could be those in {' or '.join(names)}",
-            "Give just the right one the attribute standard_name: time, or drop the others.",
-        )
-    if not names:
-        return main
-    times = along[names[0]]
-    if not (holds_dates(times) or _says_it_is_time(names[0], times) or names[0] in TIME_NAMES):
-        _log.warning(
-            f"halo: the durations in {names[0]} are taken as the times of the data's records. "
-            f"If they are not, give the data a coordinate {own}."
-        )
-    return times
-
-
-def _warn_of_other_times(reading: str, name: str) -> None:
-    _log.warning(
-        f"halo: data is read with {reading}, although its {name} may hold the times. "
-        f"If it does, make {name} the coordinate of the time dimension."
-    )
-
-
-def _says_it_is_time(name: str, variable: Any) -> bool:
-    is_marked = variable.attrs.get("standard_name") == "time" or variable.attrs.get("axis") == "T"
-    return is_marked or name.lower() in ("time", "xtime")  # WRF's is XTIME
-
-
-def _holds_times(name: str, variable: Any, is_coordinate: bool) -> bool:
-    """Whether a variable along the time dimension may give the time of each record."""
-    if _says_it_is_time(name, variable) or holds_dates(variable):
-        return True
-    units = str(variable.attrs.get("units"))
-    is_duration = variable.dtype.kind == "m" or seconds_in(units) is not None
-    return is_coordinate and (is_duration or name in TIME_NAMES)
-
-
-def _is_forecast_start(variable: Any) -> bool:
-    return bool(variable.attrs.get("standard_name") == "forecast_reference_time")
-
-
-def _only_counts(variable: Any) -> bool:
-    """Whether a coordinate just numbers its entries, from 0 or 1, and has no units."""
-    if variable.dtype.kind not in "iuf" or TimeUnits.parse(variable.attrs.get("units")).unit:
-        return False
-    values = variable.values
-    return values[0] in (0, 1) and bool((np.diff(values) == 1).all())
 
 
 class _Candidate(NamedTuple):
@@ -132,8 +43,116 @@ class _Candidate(NamedTuple):
     may_be_positions: bool = True
 
 
+def line_along(
+    source: Opened, dimension: int, grid: Grid, name: str, is_named: bool
+) -> Line | None:
+    """The data's positions along an axis, if it has any. `is_named` if it has that name."""
+    axis = grid[name]
+    candidates = _axis_coordinates(source, dimension, name, axis)
+    if not (stated := [each for each in candidates if each.must_fit]):
+        return None
+    line = _line_of(source, stated[0].name, stated[0].values)
+    if grid.geometry.sphere:
+        line = replace(line, is_longitude=name == "x", is_latitude=name == "y")
+    elif is_longitude(name, {"units": axis.units or ""}):
+        line = replace(line, is_longitude=True)
+    if direction_of(name, {}) == "z" and _is_upside_down(source, line, name, axis, is_named):
+        bounds = None if line.bounds is None else 0 - line.bounds
+        line = replace(line, name=f"-{line.name}", positions=0 - line.positions, bounds=bounds)
+
+    # Data shares the period of an axis if it is no longer than that. Longitudes must lie within it.
+    (low, high), slack = axis.extent, TOLERANCE * smallest_spacing(axis) + line.rounding
+    least, greatest = line.positions.min(), line.positions.max()
+    if line.is_longitude and not (
+        axis.periodic and low - slack <= least <= greatest <= high + slack
+    ):
+        return replace(line, period=360.0)
+    fits_in_period = axis.periodic and greatest - least <= high - low + slack
+    return replace(line, period=high - low if fits_in_period else None)
+
+
+def geographic_line(source: Opened, dimension: int) -> Line | None:
+    """The data's longitudes or latitudes, if it has those along this dimension."""
+    if (coordinate := source.coordinate(dimension)) is None:
+        return None
+    line = _line_of(source, coordinate.dims[0], positions_in(coordinate))
+    if line.is_longitude:
+        return replace(line, period=360.0)
+    return line if line.is_latitude else None
+
+
+def _line_of(source: Opened, name: str, values: NDArray[Any]) -> Line:
+    attrs = {**source.others, **source.coordinates}[name].attrs
+    return Line(
+        name,
+        values.astype(np.float64),
+        bounds=_bounds(source, name, attrs, values),
+        rounding=float(np.finfo(values.dtype).eps * abs(values).max()),
+        is_longitude=is_longitude(name, attrs),
+        is_latitude=is_latitude(name, attrs),
+    )
+
+
+def _bounds(source: Opened, name: str, attrs: Mapping[str, Any], values: Floats) -> Floats | None:
+    """The ends of each cell, as CF, Ferret or halo's output gives them."""
+    variables = {**source.others, **source.coordinates}
+    for key in (attrs.get("bounds"), attrs.get("edges"), f"{name}_f"):
+        if (variable := variables.get(str(key))) is None or variable.dtype.kind not in "iuf":
+            continue
+        if variable.shape == (len(values), 2):
+            return positions_in(variable).astype(np.float64)
+        if variable.shape == (len(values) + 1,):
+            edges = np.sort(positions_in(variable).astype(np.float64))
+            return np.stack([edges[:-1], edges[1:]], 1)[np.argsort(np.argsort(values))]
+    return None
+
+
+def _is_upside_down(source: Opened, line: Line, name: str, axis: Axis, is_named: bool) -> bool:
+    """Whether the data holds depths and the axis heights, or the reverse."""
+    attrs = {**source.others, **source.coordinates}[line.name].attrs
+    is_depth, axis_is_depth = points_down(line.name, attrs), bool(points_down(name, {}))
+    if is_depth is not None and not is_named:
+        return is_depth != axis_is_depth
+    # Otherwise the numbers stand as they are, unless they are all on the wrong side of zero.
+    (low, high), positions = axis.extent, line.positions
+    is_opposite = (high <= 0 <= positions.min()) or (positions.max() <= 0 <= low)
+    if not is_opposite or is_named:
+        return is_opposite and is_depth is not None and is_depth != axis_is_depth
+    _log.warning(
+        f"halo: the data's {line.name} and the grid's {name} have opposite signs, so one is taken "
+        f"as a depth and the other as a height. To be certain, give {line.name} the attribute "
+        "positive: up or down."
+    )
+    return True
+
+
+def exact_fit(axis: Axis, options: Sequence[bool], line: Line) -> tuple[bool, Indices] | None:
+    """As `fit_axis`, if the data has the axis's points and no others."""
+    for on_faces in options:
+        if len(line.positions) == point_count(axis, on_faces):
+            indices, is_there = _crop(axis, on_faces, line)
+            if is_there.all():
+                return on_faces, indices
+    return None
+
+
+def _crop(axis: Axis, on_faces: bool, line: Line) -> tuple[Indices, NDArray[np.bool_]]:
+    """The data's nearest index to each of the axis's points, and whether it lies at that point."""
+    every = np.arange(point_count(axis, on_faces))
+    nearest, offset = line.nearest(coordinates_at(axis, on_faces, every))
+    widths = spacings_at(axis, on_faces, every)
+    slack = np.minimum(TOLERANCE * widths + line.rounding, _WIDEST_TOLERANCE * widths)
+    return line.cells.index[nearest], abs(offset) <= slack
+
+
 def fit_axis(
-    source: Opened, dimension: int, name: str, axis: Axis, options: Sequence[bool]
+    source: Opened,
+    dimension: int,
+    name: str,
+    axis: Axis,
+    options: Sequence[bool],
+    line: Line | None = None,
+    is_named: bool = True,
 ) -> tuple[bool, Indices]:
     """Whether the data lies on the axis's faces, and its index of each of the axis's points.
 
@@ -142,10 +161,18 @@ def fit_axis(
     length = source.values.shape[dimension]
     fitting = [on_faces for on_faces in options if length == point_count(axis, on_faces)]
     candidates = _axis_coordinates(source, dimension, name, axis)
-    for candidate in candidates:
+    for candidate in candidates if is_named or not line else ():
         for on_faces in fitting:
             if (order := _order(axis, on_faces, candidate.values)) is not None:
                 return on_faces, order
+    lack = ""
+    if line and not _is_too_coarse(axis, next(c.values for c in candidates if c.must_fit)).any():
+        crops = {on_faces: _crop(axis, on_faces, line) for on_faces in options}
+        on_faces = max(options, key=lambda each: crops[each][1].mean())
+        indices, is_there = crops[on_faces]
+        if is_there.all():
+            return on_faces, indices
+        lack = f", and none at {name} = {coordinates_at(axis, on_faces, np.argmin(is_there)):.9g}"
     misfits = [each for each in candidates if each.must_fit]
     if fitting and not misfits:
         for each in candidates:
@@ -164,21 +191,26 @@ def fit_axis(
         for on_faces in options
     ]
     found = f"{name} has {length} values"
-    remedy = f"Nothing is interpolated. Along {name}, give {' or '.join(choices)}."
+    remedy = f"Along {name}, give {' or '.join(choices)}."
     if misfits:
         values = misfits[0].values
         found = f"{misfits[0].name} has {_describe(values)}"
-        widths = _cell_widths(axis, values)
-        is_coarse = np.spacing(abs(values)) > _WIDEST_TOLERANCE * widths
-        if is_coarse.any():
-            width = widths[is_coarse].min()
+        remedy = f"To interpolate, add `regrid: linear`, `nearest` or `mean`. Or a{remedy[1:]}"
+        if line and line.name.startswith("-"):
+            found += ", whose sign is turned since one of them is a depth"
+        if (is_coarse := _is_too_coarse(axis, values)).any():
+            width = _cell_widths(axis, values)[is_coarse].min()
             found += f", and {values.dtype} is too coarse for cells of {width:g} there"
             remedy += " Store them as float64."
         elif fitting and is_stretched(axis):  # the ends may agree, though the values between do not
             found += _describe_stray(axis, fitting[0], values)
         if fitting:
             remedy += f" To take the values in their stored order, drop {misfits[0].name}."
-    raise InputError(f"the data does not fit the grid: its {found}", remedy)
+    raise InputError(f"the data does not fit the grid: its {found}{lack}", remedy)
+
+
+def _is_too_coarse(axis: Axis, values: NDArray[Any]) -> NDArray[np.bool_]:
+    return np.spacing(abs(values)) > _WIDEST_TOLERANCE * _cell_widths(axis, values)
 
 
 def has_scalar_coordinate(source: Opened, name: str, axis: Axis, on_faces: bool) -> bool:
@@ -186,7 +218,7 @@ def has_scalar_coordinate(source: Opened, name: str, axis: Axis, on_faces: bool)
     variable = source.coordinates.get(name)
     if variable is None or variable.ndim or variable.dtype.kind not in "iuf":
         return False
-    value = _positions(variable).reshape(1)
+    value = positions_in(variable).reshape(1)
     return point_count(axis, on_faces) == 1 and _order(axis, on_faces, value) is not None
 
 
@@ -201,8 +233,8 @@ def _axis_coordinates(source: Opened, dimension: int, name: str, axis: Axis) -> 
     variable = source.coordinates[own]
     if variable.dtype.kind not in "iuf":
         raise InputError(f"the data's {own} is of type {variable.dtype}", "Give numbers.")
-    main = _Candidate(own, _positions(variable), must_fit=True)
-    if not _only_counts(variable):
+    main = _Candidate(own, positions_in(variable), must_fit=True)
+    if not only_counts(variable):
         return [main]
     return [main, *auxiliary] if own in names else [*auxiliary, main]
 
@@ -217,7 +249,7 @@ def _auxiliary_coordinates(
             continue
         # A coordinate of several dimensions serves if its first and last lines are the same.
         others = [dim for dim in variable.dims if dim != own]
-        first, last = (_positions(variable.isel(dict.fromkeys(others, end))) for end in (0, -1))
+        first, last = (positions_in(variable.isel(dict.fromkeys(others, end))) for end in (0, -1))
         if np.array_equal(first, last, equal_nan=True):
             is_named = name in axis_names or _is_marked_as_axis(variable.attrs, axis_names[0])
             could_be = _looks_like_positions(first, variable.attrs, axis)
@@ -227,7 +259,7 @@ def _auxiliary_coordinates(
         elif name in axis_names:
             raise InputError(
                 f"the data's {name} also varies along {' or '.join(others)}",
-                f"Nothing is interpolated. To take the values in their stored order, drop {name}.",
+                f"To take the values in their stored order, drop {name}.",
             )
 
 
@@ -244,12 +276,6 @@ def _looks_like_positions(values: NDArray[Any], attrs: Mapping[str, Any], axis: 
     return units in ("", axis.units) if axis.units else not units.startswith("degree")
 
 
-def _positions(variable: Any) -> NDArray[Any]:
-    """A coordinate's values. They must fit the grid, so a careless valid range can be ignored."""
-    attrs = {key: each for key, each in variable.attrs.items() if key not in RANGE}
-    return Decoder(variable.dtype, attrs, variable.encoding).decode(variable.values)
-
-
 def _order(axis: Axis, on_faces: bool, given: NDArray[Any]) -> Indices | None:
     """Where each of the axis's points is among the given coordinates, if all are there."""
     index = _point_indices(axis, on_faces, given)
@@ -263,7 +289,7 @@ def _point_indices(axis: Axis, on_faces: bool, given: NDArray[Any]) -> NDArray[n
     position = np.where(np.isfinite(position), position, np.nan)
     rounding = np.finfo(given.dtype).eps * abs(given) / _cell_widths(axis, given)
     index = np.rint(position)
-    is_near = abs(position - index) <= np.minimum(_TOLERANCE + rounding, _WIDEST_TOLERANCE)
+    is_near = abs(position - index) <= np.minimum(TOLERANCE + rounding, _WIDEST_TOLERANCE)
     return np.where(is_near, wrapped(axis, index), np.nan)
 
 

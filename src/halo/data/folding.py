@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from ..files.indexing import Indices
 from ..grid.fold import fold_axes, fold_sign, opposite_column, opposite_row, originals
 from ..grid.grid import Grid, Location
-from .coordinates import Indices
 from .matching import Matched
 
 _ROUND_OFF = 1e-5  # relative, with room for data in float32

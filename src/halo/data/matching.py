@@ -2,31 +2,35 @@
 
 from __future__ import annotations
 
-import copy
-import itertools
+import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ..declare.calendar import TimeUnits
-from ..declare.time import Time, fixed_step, step_count, time_tolerance
+from ..declare.time import Time, step_count
 from ..errors import InputError, KeyPath, under
 from ..files.data import Data
+from ..files.indexing import Indices, covering_runs
 from ..files.opening import Opened, opened
-from ..grid.axes import point_count
-from ..grid.grid import Grid, Place, axes_at, shape_at
+from ..files.selecting import selected
+from ..grid.axes import coordinates_at, point_count
+from ..grid.grid import Grid, Place, describe_location, location_of, parse_location
 from ..language.inputs import InputDimensions
-from .coordinates import TIME_NAMES, Indices, fit_axis, has_scalar_coordinate, time_coordinate
-from .timeline import RecordTimes, Timeline
+from .coordinates import exact_fit, fit_axis, geographic_line, line_along
+from .curvilinear import curved_axes, curvilinear_weights, names_that_place_cells
+from .dimensions import POINTS, TIME, Dimensions
+from .filling import NearestFill
+from .lines import Line
+from .records import Records, find_records, require_records
+from .regridding import Weights, regrid_axis, regridded
+from .timeline import Timeline
 
-TIME, POINTS = -2, -1
-"""The roles of a dimension that is no axis. An axis's role is its number in the grid.
+__all__ = ["POINTS", "TIME", "Matched", "Matcher", "require_records"]
 
-An input's dimensions are stored in the order of their roles.
-"""
+_SLAB = 2**19  # values. So many are read at once, or as many as are returned if those are more.
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,6 +47,14 @@ class Matched:
     """For each of the data's dimensions, where each point or record of the model is along it."""
     is_scalar: bool
     """Whether the data keeps its sign across a fold, even at u or v."""
+    weights: tuple[Weights, ...] = ()
+    """Along their axes, these take the place of `indices`."""
+    nearest_fill: NearestFill | None = None
+
+    @property
+    def is_resampled(self) -> bool:
+        """Whether the values are not simply those at `indices`."""
+        return bool(self.weights)
 
     def read(self, along: Sequence[Indices], records: slice, dtype: Any) -> NDArray[Any]:
         """Reads some of the records, at the indices `along` each axis of the grid.
@@ -50,13 +62,15 @@ class Matched:
         The result's dimensions are (time, point, *axes). Time and point are there only if the
         data has them, and an axis that the data lacks has length 1.
         """
-        wanted: dict[int | None, Any] = {TIME: records, **dict(enumerate(along))}
+        chosen: dict[int | None, Any] = {TIME: records, **dict(enumerate(along))}
         pairs = zip(self.roles, self.indices, strict=True)
-        with under(*self.path), opened(self.data) as source:
+        wanted = [np.arange(len(own))[chosen.get(role, ...)] for role, own in pairs]
+        with under(*self.path), opened(self.data, self.shape) as source:
             if source.values.shape != self.shape:
                 cause = "the data has changed its shape since the model was made"
                 raise InputError(cause, "Load the model again.")
-            values = source.read([own[wanted.get(role, ...)] for role, own in pairs], dtype)
+            most = max(_SLAB, math.prod(map(len, wanted)) // (4 if self.weights else 1))
+            values = self._read_in_slabs(source, wanted, dtype, most)
         kept = [role for role in self.roles if role is not None]
         values = values.squeeze(tuple(n for n, role in enumerate(self.roles) if role is None))
         lacking = [axis - len(along) for axis in range(len(along)) if axis not in kept]
@@ -70,6 +84,49 @@ class Matched:
         before, after = self.dimensions.times[:2]
         return (values[0] * after - values[1] * before) / (after - before)
 
+    def _read_in_slabs(
+        self, source: Opened, wanted: list[Indices], dtype: Any, most: int
+    ) -> NDArray[Any]:
+        """Reads `most` values at a time. `wanted` and the result have the data's dimensions."""
+        needed, steps = [own[at] for own, at in zip(self.indices, wanted, strict=True)], []
+        for weights in self.weights:
+            dimensions = list(map(self.roles.index, weights.axes))
+            part, indices = weights.part([wanted[n] for n in dimensions])
+            steps.append((part, dimensions))
+            for n, each in zip(dimensions, indices, strict=True):
+                needed[n] = each
+        size = math.prod(sum(run.stop - run.start for run in covering_runs(n)) for n in needed)
+        if steps:
+            size = max(size, math.prod(map(len, wanted)))
+        divisible = [n for n, each in enumerate(wanted) if len(each) > 1]
+        if size > most and divisible:
+            n = divisible[0]
+            slabs = [
+                self._read_in_slabs(source, [*wanted[:n], each, *wanted[n + 1 :]], dtype, most)
+                for each in np.array_split(wanted[n], min(len(wanted[n]), size // most + 1))
+            ]
+            return np.concatenate(slabs, n)
+
+        values = source.read(needed, np.float64 if steps else dtype)
+        if self.nearest_fill:
+            self.nearest_fill.fill(values, source, needed)
+        elif self.data.fill is not None:
+            values[np.isnan(values)] = self.data.fill
+        if steps:
+            values = regridded(values, steps, skip_gaps=self.data.regrid == "mean")
+        return values.astype(dtype, copy=False)
+
+
+@dataclass
+class _Layout:
+    """What is known so far of how some data lies on the grid."""
+
+    place: list[bool | None]
+    indices: list[Indices]
+    lines: dict[int, Line] = field(default_factory=dict)
+    """By the number of the data's dimension."""
+    weights: list[Weights] = field(default_factory=list)
+
 
 class Matcher:
     """Matches all the data of one model. `points` gives the size of each set of points."""
@@ -80,196 +137,163 @@ class Matcher:
 
     def match(self, data: Data, path: KeyPath, field: Place | None = None) -> Matched:
         """Matches an input or, given the place of a `field`, its initial value."""
-        with under(*path), opened(data, first_time=True) as source:
+        places_cells = path[0] == "inputs" and path[1] in names_that_place_cells(self.grid)
+        curved = () if places_cells else curved_axes(self.grid)
+        model = Dimensions(self.grid, self.points, field, curved)
+        with under(*path):
+            target = self._target(data, field)
+            shape = data.shape or (model.raw_shape(data, target) if data.dtype else None)
+        with under(*path), opened(data, shape, first_time=True) as source:
             shape = tuple(source.values.shape)
             if 0 in shape:
                 raise InputError(f"the data is empty: its shape is {shape}", "Check the file.")
-            dims = self._guess_dims(shape, field) if source.dims is None else source.dims
-            roles = [
-                self._role(dim, length, field) for dim, length in zip(dims, shape, strict=True)
-            ]
-            self._check_roles(source, dims, roles, field)
-            place: list[bool | None] = [None] * len(self.grid)
-            indices, points, times = [np.arange(length) for length in shape], None, np.empty(0)
-            for n, (dim, role) in enumerate(zip(dims, roles, strict=True)):
-                if role == TIME:
-                    indices[n], times = self._records(source, n, path, field is not None)
-                    roles[n] = TIME if times.size else None
-                elif role == POINTS:
-                    points = dim
-                elif role is not None:
-                    name, options = self.grid.names[role], self._allowed_places(dim, role, field)
-                    place[role], indices[n] = fit_axis(source, n, name, self.grid[name], options)
+            picks, dims = selected(data, source), source.dims
+            if dims is None:
+                steps = step_count(self.time)
+                one_for_each_step = [] if steps is None else [steps + 1]
+                dims = model.guess(shape, shape if data.cycle else one_for_each_step)
+            roles = model.roles(source, dims, picks, data.cycle is not None)
+            layout = _Layout([None] * len(self.grid), [np.arange(length) for length in shape])
+            for n, index in picks.items():
+                layout.indices[n] = np.array([index])
+            self._lay_out(layout, data, source, model, dims, roles, target)
+
+            records = Records(np.arange(1))
+            if TIME in roles:
+                n = roles.index(TIME)
+                records = find_records(self.timeline, source, n, data.cycle, path)
+                layout.indices[n], roles[n] = records.indices, TIME if records.times.size else None
+            elif data.cycle is not None and 1 not in shape:
+                cause = f"the data has no records to repeat: its dimensions are ({', '.join(dims)})"
+                raise InputError(cause, "Remove this, or name its time in `dims`.", path=("cycle",))
+            if data.fill == "nearest" and not layout.lines:
+                cause = "this looks along the grid's axes, and the data has none of them"
+                raise InputError(cause, "Fill it with a number.", path=("fill",))
             is_scalar = data.scalar or _is_longitude_or_latitude(source)
-        dimensions = InputDimensions(tuple(place), points, tuple(times.tolist()))
-        return Matched(data, path, dimensions, shape, tuple(roles), tuple(indices), is_scalar)
-
-    def _allowed_places(self, dim: str, axis: int, field: Place | None) -> list[bool]:
-        """Where the data may lie along an axis: False for the centres, and True for the faces."""
-        name = self.grid.names[axis]
-        if field is None or field[axis] is None:
-            return [False, True] if dim == name else [True]
-        if dim != name and not field[axis]:
-            raise InputError(
-                f"the data does not fit the grid: it is on the faces {dim}, "
-                f"and the field on the centres of {name}",
-                f"List it under `inputs`, and write avg(NAME, {name}) here.",
-            )
-        return [bool(field[axis])]
-
-    def _role(self, dim: str, length: int, field: Place | None) -> int | None:
-        for name in (dim, dim.removesuffix("_f")):
-            if name in self.grid:
-                axis = self.grid.names.index(name)
-                is_one_layer = length == 1 and field is not None and field[axis] is None
-                return None if is_one_layer else axis
-        if dim in self.points:
-            if length != self.points[dim]:
-                cause = f"the data has {length} values for the {self.points[dim]} points of {dim}"
-                raise InputError(cause, "Give one for each.")
-            return POINTS
-        if dim in TIME_NAMES:
-            return TIME
-        if length == 1:
-            return None
-        known = [*self.grid, *(f"{name}_f" for name in self.grid), *self.points, "time"]
-        raise InputError(
-            f"the data has a dimension '{dim}', and the model has {', '.join(known)}",
-            "Rename the data's dimensions with `dims: [...]`.",
+        points = dims[roles.index(POINTS)] if POINTS in roles else None
+        times = tuple(records.times.tolist())
+        return Matched(
+            data,
+            path,
+            InputDimensions(tuple(layout.place), points, times, records.period),
+            shape,
+            tuple(roles),
+            tuple(layout.indices),
+            is_scalar,
+            tuple(layout.weights),
+            NearestFill(layout.lines) if data.fill == "nearest" else None,
         )
 
-    def _check_roles(
+    def _target(self, data: Data, field: Place | None) -> Place | None:
+        """Where the data must come to lie. None if its own coordinates decide."""
+        if data.at is None:
+            return field or ((False,) * len(self.grid) if data.regrid else None)
+        with under("at"):
+            location = parse_location(self.grid, data.at)
+            if field is not None and location != location_of(field):
+                own = describe_location(self.grid, location_of(field))
+                raise InputError(
+                    f"an initial value lies where its field does, at {own}", "Remove this."
+                )
+        return field or location
+
+    def _lay_out(
         self,
+        layout: _Layout,
+        data: Data,
         source: Opened,
+        model: Dimensions,
         dims: Sequence[str],
         roles: Sequence[int | None],
-        field: Place | None,
+        target: Place | None,
     ) -> None:
-        used, listed = [role for role in roles if role is not None], f"({', '.join(dims)})"
-        if len(set(used)) < len(used) or (POINTS in used and max(used) >= 0):
-            raise InputError(
-                f"the data's dimensions {listed} do not go together",
-                "Give time, and either one set of points or each axis at most once.",
-            )
-        if field is None:
-            return
-        for n, (name, axis) in enumerate(self.grid.items()):
-            if n in used or field[n] is None:
+        geographic = {}
+        for n, (dim, axis) in enumerate(zip(dims, roles, strict=True)):
+            if axis is None or axis < 0:
                 continue
-            if POINTS in used or not has_scalar_coordinate(source, name, axis, bool(field[n])):
-                raise InputError(
-                    f"the data's dimensions are {listed}, with no {name}",
-                    "To repeat it along an axis, list it under `inputs` and name it here.",
-                )
-        if POINTS in used:
-            raise InputError(
-                f"the data's dimensions are {listed}, and the field is one number",
-                "List it under `inputs`, and write mean(NAME) here.",
+            is_named = model.axis_named(dim) is not None
+            if not is_named and axis in model.curved and (line := geographic_line(source, n)):
+                geographic[axis] = layout.lines[n] = line
+                continue
+            if not is_named:
+                model.require_same_units(source, n, dim, axis)
+            options = self._allowed_places(dim, axis, target, may_move=bool(data.regrid))
+            self._lay_along(layout, source, n, axis, options, data.regrid, is_named)
+        if not geographic:
+            return
+        if len(geographic) < 2:
+            cause = "on a curvilinear grid, data needs both a longitude and a latitude"
+            raise InputError(cause, "Give it both, or name the grid's own axes in `dims`.")
+        location = location_of(target or (False,) * len(self.grid))
+        north, east = (geographic[axis] for axis in model.curved)
+        weights = curvilinear_weights(self.grid, location, north, east, data.regrid)
+        layout.weights.append(weights)
+        for axis, count in zip(weights.axes, weights.grid_shape, strict=True):
+            layout.place[axis], layout.indices[roles.index(axis)] = (
+                location[axis],
+                np.zeros(count, int),
             )
 
-    def _guess_dims(self, shape: tuple[int, ...], field: Place | None) -> tuple[str, ...]:
-        """Names the dimensions of a bare array, if its shape fits the model in just one way."""
-        if field is not None:
-            names = tuple(self.grid.names[axis] for axis in sorted(axes_at(field)))
-            if shape != (expected := shape_at(self.grid, field)):
+    def _lay_along(
+        self,
+        layout: _Layout,
+        source: Opened,
+        n: int,
+        axis: int,
+        options: Sequence[bool],
+        method: str | None,
+        is_named: bool,
+    ) -> None:
+        """Lays the data's dimension `n` along an axis, where `options` allows."""
+        name, own, length = self.grid.names[axis], self.grid.axes[axis], source.values.shape[n]
+        line = line_along(source, n, self.grid, name, is_named)
+        if line is None:  # so it has a value for each centre or face, in their order
+            if method and all(length != point_count(own, each) for each in (False, True)):
                 raise InputError(
-                    f"the data has shape {shape}, and the field has {expected}",
-                    f"Order the dimensions as ({', '.join(names)}), or name them with `dims`. "
-                    "A bounded axis has one more face than it has cells.",
+                    f"the data has {length} values along {name}, and no coordinates to regrid from",
+                    f"Give it a coordinate {name}.",
                 )
-            return names
-        lengths = {
-            name: {point_count(a, False), point_count(a, True)} for name, a in self.grid.items()
-        }
-        lengths |= {name: {count} for name, count in self.points.items()}
-        steps = step_count(self.time)
-        lengths["time"] = set() if steps is None else {steps + 1}
-        spaces: list[tuple[str, ...]] = [(name,) for name in self.points]
-        for count in range(len(self.grid) + 1):
-            spaces += itertools.combinations(self.grid, count)
-        fitting = [
-            dims
-            for dims in (*spaces, *(("time", *space) for space in spaces))
-            if len(dims) == len(shape)
-            and all(length in lengths[dim] for dim, length in zip(dims, shape, strict=True))
-        ]
-        if len(fitting) != 1:
-            options = " and ".join(f"({', '.join(dims)})" for dims in fitting)
-            raise InputError(
-                f"the data has shape {shape}, which fits {options or 'nothing in the model'}",
-                "Name its dimensions with `dims: [...]`. Without coordinates, an axis has a value "
-                "for each cell or face, and time a record for the start and after each step.",
-            )
-        return fitting[0]
-
-    def _records(
-        self, source: Opened, dimension: int, path: KeyPath, is_initial: bool
-    ) -> tuple[Indices, NDArray[np.float64]]:
-        """The records from the run's start on, and their times since then.
-
-        There are no times if one record is all that is needed.
-        """
-        length = source.values.shape[dimension]
-        if length == 1:
-            return np.arange(1), np.empty(0)
-        coordinate = time_coordinate(source, dimension, TimeUnits.parse(self.time.units))
-        if coordinate is None:
-            if (dt := fixed_step(self.time)) is None:
-                raise InputError(
-                    "the data has no times, and time.dt varies, so its records are not steps",
-                    "Give the data a coordinate of time.",
-                )
-            times, usable_until = RecordTimes(np.arange(length, dtype=np.float64) * dt)
+            anywhere = [*options, not options[0]] if method else options
+            if method and source.dims and source.dims[n] == f"{name}_f":
+                anywhere = [True]
+            lies_on_faces, indices = fit_axis(source, n, name, own, anywhere)
+            positions = coordinates_at(own, lies_on_faces, np.argsort(indices))
+            line = Line(name, positions, own.extent[1] - own.extent[0] if own.periodic else None)
+            if self.grid.geometry.sphere:
+                line = replace(line, is_longitude=name == "x", is_latitude=name == "y")
+            found = (lies_on_faces, indices) if lies_on_faces in options else None
+        elif not method:
+            found = fit_axis(source, n, name, own, options, line, is_named)
+        elif length == 1 or (method == "mean" and line.bounds is None):
+            found = exact_fit(own, options, line)  # whose cells are then the grid's own
         else:
-            # An array that replaces an initial value later follows the clock, but does not set it.
-            is_declared = not is_initial or path[2:] == ("initial",)
-            timeline = self.timeline if is_declared else copy.copy(self.timeline)
-            name, has_calendar = ".".join(map(str, path)), not _is_output(source, coordinate)
-            times, usable_until = timeline.record_times(coordinate, name, has_calendar)
-        order = np.argsort(times)
-        if not (np.isfinite(times).all() and (np.diff(times[order]) > 0).all()):
-            remedy = "Give each record its own."
-            if coordinate is not None and coordinate.dtype == np.float32:
-                remedy += " If float32 has rounded them together, store them as float64."
-            raise InputError("the data's times repeat or are missing", remedy)
-        times, slack = times[order], time_tolerance(self.time)
-        require_records(self.time, times[0], times[-1], 0)
-        first = int(np.searchsorted(times, slack, "right")) - 1
-        if is_initial and times[first] >= -slack:
-            return order[first : first + 1], np.empty(0)
-        first = min(first, length - 2)
-        last = int(np.searchsorted(times, 0 if is_initial else usable_until - slack))
-        kept = slice(first, max(first + 1, last) + 1)
-        return order[kept], times[kept]
+            found = None
+        layout.lines[n] = line
+        if found:
+            layout.place[axis], layout.indices[n] = found
+            return
+        assert method
+        layout.place[axis] = options[0]
+        layout.indices[n], weights = regrid_axis(self.grid, axis, options[0], line, method)
+        layout.weights += [weights] if weights else []
 
-
-def require_records(time: Time, first: float, last: float, until: float) -> None:
-    """Refuses records from `first` to `last` that do not cover the run up to `until`.
-
-    All three count from the run's start.
-    """
-    if first > time_tolerance(time):
-        lack = f"start at t = {time.start + first:.12g}"
-    elif last < until - time_tolerance(time):
-        lack = f"end at t = {time.start + last:.12g}"
-    else:
-        return
-    needed = f"until t = {time.start + until:.12g}" if until else f"at t = {time.start:.12g}"
-    raise InputError(
-        f"the data's records {lack}, and it is needed {needed}",
-        "Extend the data, or keep the run within it.",
-    )
+    def _allowed_places(
+        self, dim: str, axis: int, target: Place | None, *, may_move: bool
+    ) -> list[bool]:
+        """Where the data may come to lie along an axis: False for centres, and True for faces."""
+        name = self.grid.names[axis]
+        is_on_faces = dim == f"{name}_f"
+        if target is None or target[axis] is None:
+            return [True] if is_on_faces else [False, True]
+        if is_on_faces and not target[axis] and not may_move:
+            raise InputError(
+                f"the data does not fit the grid: it is on the faces {dim}, "
+                f"and is wanted on the centres of {name}",
+                f"Add `regrid: linear`, or list it under `inputs` and write avg(NAME, {name}).",
+            )
+        return [bool(target[axis])]
 
 
 def _is_longitude_or_latitude(source: Opened) -> bool:
     units = getattr(source.values, "attrs", {}).get("units")
     return str(units) in ("degrees_east", "degrees_north")
-
-
-def _is_output(source: Opened, times: Any) -> bool:
-    """Whether halo wrote this. Its times are the t of a run, whatever calendar that run had."""
-    if "calendar" in times.attrs or times.attrs.get("long_name") != "time":
-        return False
-    attributes = source.values.attrs
-    is_record = attributes.get("grid") == "grid_topology" or "halo_absent_axes" in attributes
-    return times.dtype.kind == "f" and (is_record or "series_time" in times.dims)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import logging
+import re
 from dataclasses import dataclass
 from datetime import UTC, timedelta
 from typing import Any, NamedTuple
@@ -11,13 +12,22 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ..declare.calendar import DATE, TimeUnits, parse_date, seconds_between, seconds_in
+from ..declare.calendar import (
+    DATE,
+    TimeUnits,
+    is_in_year_0,
+    parse_date,
+    seconds_between,
+    seconds_in,
+)
 from ..declare.time import Time, fixed_step, run_length
 from ..errors import InputError
 from ..files.opening import decoder_of
 
 Times = NDArray[np.float64]
 
+_THE_MODEL = "the model"
+_NEW_YEAR = r"\d+-0?1-0?1([ T_][0:.]+)? ?(Z|UTC)?"
 _SAY_UNITS = "Give the model's clock, as in `time: {{units: seconds since {}}}`."
 
 
@@ -44,6 +54,35 @@ class Timeline:
     unit: _Claim | None = None
     origin: _Claim | None = None
     calendar: _Claim | None = None
+    undated_cycle: str | None = None
+    """The name of any data whose cycle took t = 0 for a new year, for want of a date."""
+
+    def __post_init__(self) -> None:
+        if self.time.calendar:
+            self.calendar = _Claim(self.time.calendar, _THE_MODEL)
+
+    def describe(self, since_start: float) -> str:
+        """Such as "t = 30 (2000-01-31 00:00:00)". The date is left out if it is not known."""
+        t, (unit, origin) = self.time.start + since_start, TimeUnits.parse(self.time.units)
+        origin = origin or (self.origin.value if self.origin else "")
+        if origin and self.calendar:
+            with contextlib.suppress(ValueError, OverflowError):
+                date = _date_at(t, TimeUnits(unit or "seconds", origin), self.calendar.value)
+                return f"t = {t:.12g} ({date})"
+        return f"t = {t:.12g}"
+
+    def calendar_for_cycle(self, own: str | None, name: str) -> str:
+        """The run's calendar. Data that repeats fits any, but offers its `own` if there is none."""
+        if own and not self.calendar:
+            self.calendar = _Claim(own, name)
+        return self.calendar.value if self.calendar else "standard"
+
+    def origin_for_cycle(self, name: str) -> str:
+        """The date of t = 0, if that is known."""
+        if origin := TimeUnits.parse(self.time.units).origin or (self.origin and self.origin.value):
+            return origin
+        self.undated_cycle = name
+        return ""
 
     def record_times(self, coordinate: Any, name: str, has_calendar: bool) -> RecordTimes:
         """Converts the xarray variable that holds the times of the data called `name`.
@@ -51,16 +90,23 @@ class Timeline:
         Data that has no calendar of its own, as halo's output, follows that of the other data.
         """
         own = TimeUnits.parse(self.time.units)
-        values, units, calendar = _as_numbers(coordinate, own)
+        values, units, calendar = as_numbers(coordinate, own)
         if not has_calendar and self.calendar:
             calendar = self.calendar.value
-        scale = self._scale(units, own, calendar, name)
-        lead = self._lead(units, own, calendar, name)
+        if own.origin and own.origin != units.origin:
+            calendar = calendar_for_year_0(units.origin, calendar)
+        scale = self.scale(units, own, calendar, name)
+        lead = self.lead(units, own, calendar, name)
         counted = values.astype(np.float64) * scale
         times = counted + (lead - self.time.start)
         usable_until = np.inf
         if units.origin and (has_calendar or lead):
             shared = TimeUnits(own.unit or units.unit, own.origin or units.origin)
+            if is_in_year_0(units.origin) and not is_in_year_0(shared.origin):
+                raise InputError(
+                    f"the data's times count from the year 0, and the model's from {shared.origin}",
+                    "If it is a climatology, repeat it with `cycle: 1 year`.",
+                )
             usable_until = self._share_calendar(calendar, shared, name, times.max())
 
         round_off = 4 * np.spacing(abs(counted) + abs(lead) + abs(self.time.start))
@@ -74,7 +120,7 @@ class Timeline:
             )
         return RecordTimes(self._unrounded(times, doubt + round_off), usable_until)
 
-    def _scale(self, units: TimeUnits, own: TimeUnits, calendar: str, name: str) -> float:
+    def scale(self, units: TimeUnits, own: TimeUnits, calendar: str, name: str) -> float:
         """The length of the data's unit in the model's."""
         if not units.unit or units.unit == own.unit:
             return 1
@@ -103,7 +149,7 @@ class Timeline:
             )
         return 1
 
-    def _lead(self, units: TimeUnits, own: TimeUnits, calendar: str, name: str) -> float:
+    def lead(self, units: TimeUnits, own: TimeUnits, calendar: str, name: str) -> float:
         """The model's time at the date from which the data counts."""
         if not units.origin or units.origin == own.origin:
             return 0
@@ -113,6 +159,12 @@ class Timeline:
                 cause = f"the data's times are in {units}, and the model's in {own}"
                 raise InputError(cause, "Give both the same units.")
             return seconds_between(own.origin, units.origin, calendar) / seconds
+        if self.undated_cycle and not re.fullmatch(_NEW_YEAR, units.origin):
+            raise InputError(
+                f"the data's times count from {units.origin}, the cycle of {self.undated_cycle} "
+                "from a new year, and the model does not say which date t = 0 is",
+                f"Say so, as in `time: {{units: {own.unit} since {units.origin}}}`.",
+            )
         self.origin = first = self.origin or _Claim(units.origin, name)
         if first.value != units.origin and seconds_between(first.value, units.origin, calendar):
             raise InputError(
@@ -140,11 +192,16 @@ class Timeline:
                 continue
             if since > end:
                 return end
+            remedy = (
+                "Put both in one calendar, as with xarray's "
+                f"convert_calendar('{first.value}', align_on='date')."
+            )
+            if first.by == _THE_MODEL:
+                remedy = f"Set `calendar: {calendar}` under time. Or p{remedy[1:]}"
             raise InputError(
                 f"t = {t:.12g} is {ours} in this data's calendar, {calendar}, "
                 f"and {theirs} in that of {first.by}, {first.value}",
-                "Put both in one calendar, as with xarray's "
-                f"convert_calendar('{first.value}', align_on='date').",
+                remedy,
             )
         return np.inf
 
@@ -161,7 +218,12 @@ class Timeline:
         return moved if np.unique(moved).size == moved.size else times
 
 
-def _as_numbers(coordinate: Any, own: TimeUnits) -> tuple[NDArray[Any], TimeUnits, str]:
+def calendar_for_year_0(origin: str, calendar: str) -> str:
+    """The same calendar, unless that lacks the year in which the origin lies."""
+    return "proleptic_gregorian" if is_in_year_0(origin) and calendar == "standard" else calendar
+
+
+def as_numbers(coordinate: Any, own: TimeUnits) -> tuple[NDArray[Any], TimeUnits, str]:
     """Any kind of times as CF stores them: numbers, their units, and a calendar."""
     import cftime
 
@@ -223,4 +285,5 @@ def _date_at(t: float, units: TimeUnits, calendar: str) -> str:
     if seconds is None:
         cause = f"the data has several calendars, and {unit} have no length in '{calendar}'"
         raise InputError(cause, "Give all of it the same calendar.")
+    calendar = calendar_for_year_0(origin, calendar)
     return str(parse_date(origin, calendar) + timedelta(seconds=t * seconds))

@@ -8,6 +8,8 @@ from typing import Any, NamedTuple
 
 from ..errors import InputError
 
+DAY = 86400.0  # seconds
+_DAYS_IN_A_YEAR = {"360_day": 360, "noleap": 365, "all_leap": 366, "julian": 365.25}
 _UNKNOWN_TO_CFTIME = {"ns": 1e-9, "nanosecond": 1e-9, "nanoseconds": 1e-9, "us": 1e-6}  # seconds
 # cftime passes over whatever it does not know at the end of a date, such as "EST" or a lone hour.
 DATE = re.compile(
@@ -46,6 +48,16 @@ def seconds_in(unit: str, calendar: str = "standard") -> float | None:
             continue
         return (after - before).total_seconds()
     return None
+
+
+def days_in_a_year(calendar: str) -> float:
+    """On average."""
+    return _DAYS_IN_A_YEAR.get(calendar, 365.2425)
+
+
+def is_in_year_0(date: str) -> bool:
+    """Climatologies are often put there, although the standard calendar has no such year."""
+    return bool(re.match("0+-", date))
 
 
 def parse_date(text: str, calendar: str) -> Any:

@@ -10,11 +10,9 @@ from pydantic import PlainValidator
 
 from ..errors import InputError
 from ..validation import Number, validate
-from .calendar import TimeUnits, seconds_in
+from .calendar import DAY, TimeUnits, days_in_a_year, seconds_in
 
 _DURATION = re.compile(r"([-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?) *([^\W\d]+)")
-_DAY = 86400.0
-_DAYS_IN_A_YEAR = {"360_day": 360, "noleap": 365, "all_leap": 366}
 _YEARS = ("year", "years", "yr")
 
 
@@ -34,8 +32,13 @@ Duration = Annotated[
 ]
 
 
-def in_units(duration: float | str, units: str | None, calendar: str | None) -> float:
-    """A duration as a number, in a model with this `time.units` and `time.calendar`."""
+def in_units(
+    duration: float | str, units: str | None, calendar: str | None, *, on_average: bool = False
+) -> float:
+    """A duration as a number, in a model with this `time.units` and `time.calendar`.
+
+    Years and months that vary in length are refused, unless they are taken `on_average`.
+    """
     if not isinstance(duration, str):
         return duration
     parts = _DURATION.fullmatch(duration)
@@ -43,7 +46,7 @@ def in_units(duration: float | str, units: str | None, calendar: str | None) -> 
     count, unit, own = float(parts[1]), parts[2], TimeUnits.parse(units).unit
     if unit == own:
         return count
-    if (seconds := _length(unit, calendar)) is None:
+    if (seconds := _length(unit, calendar, on_average)) is None:
         if unit.lower() in (*_YEARS, "month", "months"):
             raise InputError(
                 f"{duration} has no fixed length in the calendar {calendar or 'standard'}",
@@ -62,10 +65,13 @@ def in_units(duration: float | str, units: str | None, calendar: str | None) -> 
     return count * seconds / own_seconds
 
 
-def _length(unit: str, calendar: str | None) -> float | None:
+def _length(unit: str, calendar: str | None, on_average: bool = False) -> float | None:
     """In seconds."""
     if unit.lower() in ("week", "weeks"):
-        return 7 * _DAY
-    if unit.lower() in _YEARS and calendar in _DAYS_IN_A_YEAR:
-        return _DAYS_IN_A_YEAR[calendar] * _DAY
+        return 7 * DAY
+    days = days_in_a_year(calendar or "standard")
+    if unit.lower() in _YEARS and (on_average or days % 1 == 0):
+        return days * DAY
+    if unit.lower() in ("month", "months") and on_average:
+        return days * DAY / 12
     return seconds_in(unit, calendar or "standard")

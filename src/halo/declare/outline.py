@@ -10,8 +10,10 @@ from typing import Any
 
 import numpy as np
 
+from ..files.tables import Table
 from ..grid.axes import Axis, every_face, is_stretched
 from .model import ModelDeclaration
+from .points import place_points, table_of
 
 Outline = dict[str, str]
 _MOST_NAMED, _MOST_CHARACTERS = 3, 100
@@ -23,6 +25,9 @@ def outline(model: ModelDeclaration) -> Outline:
     Defaults are left out, so that a key added by a later version changes no stored outline.
     """
     entries = dict(_entries(model, ()))
+    for name, points in model.points.items():
+        if table_of(points):  # It counts by what it holds, as if that were written out.
+            entries |= _entries(place_points(model.grid, points), ("points", name))
     for name, each in model.grid._inputs.items():
         entries[f"geometry.inputs.{name}"] = _digested(each.values)
     return entries
@@ -30,6 +35,8 @@ def outline(model: ModelDeclaration) -> Outline:
 
 def _entries(value: Any, path: tuple[str, ...]) -> Iterator[tuple[str, str]]:
     key = ".".join(path)
+    if isinstance(value, Table):
+        return
     if isinstance(value, Mapping):
         for name, each in value.items():
             yield from _entries(each, (*path, str(name)))

@@ -39,10 +39,12 @@ def _is_date(given: Any) -> bool:
     return isinstance(given, str) and bool(re.match(r"\d+-\d\d?-\d", given))
 
 
-def _moment(given: Any) -> float | str:
+def _moment(given: Any) -> Any:
+    if hasattr(given, "calendar"):  # cftime's
+        return given
     if isinstance(given, np.datetime64):
         given = str(given.astype("datetime64[us]"))
-    elif isinstance(given, datetime.date) or hasattr(given, "calendar"):
+    elif isinstance(given, datetime.date):
         given = given.isoformat()
     return given if _is_date(given) else number_or_duration(given)
 
@@ -101,6 +103,10 @@ class Time(Declaration):
             )
 
     def _convert_to_numbers(self) -> None:
+        for key in ("start", "end"):
+            if hasattr(date := getattr(self, key), "calendar"):
+                object.__setattr__(self, "calendar", self.calendar or date.calendar)
+                object.__setattr__(self, key, date.isoformat())
         if _is_date(self.start) or _is_date(self.end):
             object.__setattr__(self, "calendar", self.calendar or "standard")
         unit, origin = TimeUnits.parse(self.units)

@@ -1,7 +1,8 @@
-"""Finds the losses in a file that its library would read as data without a word."""
+"""Finds the faults in a file that its library would read as data without a word."""
 
 from __future__ import annotations
 
+import functools
 import logging
 from pathlib import Path
 from typing import Any
@@ -17,7 +18,8 @@ _COPY_AGAIN = "Copy or write it again."
 
 def check_netcdf(path: Path, shown_as: str) -> None:
     """Refuses a NetCDF file that is cut short."""
-    if _netcdf_is_cut_short(path):
+    status = path.stat()
+    if _netcdf_is_cut_short(path, status.st_size, status.st_mtime_ns):
         raise InputError(f"{shown_as} is cut short: it ends before its last value", _COPY_AGAIN)
 
 
@@ -42,6 +44,22 @@ def check_zarr(path: Path, shown_as: str, decoder: Decoder) -> None:
         )
 
 
+def check_byte_order(raw: Any, shown_as: str) -> None:
+    """Warns if a sample of a raw file's floats makes sense only with their bytes swapped."""
+    if raw.dtype.kind != "f" or raw.dtype.itemsize < 4:
+        return
+    sample = np.array(raw.reshape(-1)[np.linspace(0, raw.size - 1, 256).astype(int)])
+    swapped = sample.view(sample.dtype.newbyteorder())
+    absurd = [
+        ((abs(each) > 1e30) | ((abs(each) < 1e-30) & (each != 0))) for each in (sample, swapped)
+    ]
+    if absurd[0].any() and not absurd[1].any():
+        logging.getLogger("halo").warning(
+            f"halo: {shown_as} holds values such as {sample[absurd[0]][0]:.3g}. If its bytes are "
+            f'in the other order, write dtype: "{swapped.dtype.str}".'
+        )
+
+
 def blosc_is_cut_short(chunk: Path) -> bool:
     """Bytes 12 to 15 of a Blosc header hold the length of the whole chunk."""
     with chunk.open("rb") as file:
@@ -49,7 +67,8 @@ def blosc_is_cut_short(chunk: Path) -> bool:
     return chunk.stat().st_size < max(stated, 16)
 
 
-def _netcdf_is_cut_short(path: Path) -> bool:
+@functools.lru_cache(maxsize=256)  # a run opens its forcing many times
+def _netcdf_is_cut_short(path: Path, size: int, _written_at: int) -> bool:
     """Whether a NetCDF 3 file ends too soon. A NetCDF 4 file that does so fails to open.
 
     The library reads zeros beyond the end of a file, but fails beyond the end of one in memory.
@@ -58,7 +77,7 @@ def _netcdf_is_cut_short(path: Path) -> bool:
         if file.read(3) != b"CDF":
             return False
     try:
-        if path.stat().st_size > _SMALL_FILE:
+        if size > _SMALL_FILE:
             _last_values(np.memmap(path, mode="r"))
             return False
         # The header is read in pieces that overshoot a small file, so that needs padding.

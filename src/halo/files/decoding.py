@@ -63,8 +63,13 @@ class Decoder:
         self._limits = self._stored_ranges(limits)
 
     def decode(self, part: Any, dtype: Any = None) -> NDArray[Any]:
-        """Floats, with NaN for what is missing or infinite. By default they keep their width."""
-        values, missing = np.asarray(np.ma.getdata(part)), np.ma.getmaskarray(part)
+        """Floats, with NaN for what is missing or infinite. By default they keep their width.
+
+        The result is `part` itself if that needs no change.
+        """
+        values, missing = np.asarray(np.ma.getdata(part)), np.ma.getmask(part)
+        if not missing.any() and self._is_plain(values, dtype or values.dtype):
+            return values.astype(dtype or self._type, copy=False)
         with np.errstate(over="ignore", invalid="ignore"):
             if self._already_unpacked:
                 stored = self._packed(values)
@@ -81,8 +86,23 @@ class Decoder:
                     "Give the array the attribute missing_value: 0, or another fill_value.",
                 )
             missing = missing | self._out_of_range(stored, missing)
-            values = values.astype(dtype or (values.dtype if values.dtype.kind == "f" else float))
-        return np.where(missing | np.isinf(values), np.nan, values)
+            values = np.array(
+                values, dtype or (values.dtype if values.dtype.kind == "f" else float)
+            )
+        np.copyto(values, np.nan, where=missing | np.isinf(values))
+        return values
+
+    def _is_plain(self, values: NDArray[Any], dtype: Any) -> bool:
+        """Whether these are floats that mean what they say. Their extremes show that cheaply."""
+        is_coded = (
+            self._is_packed or self._already_unpacked or self._limits or self._zero_is_unclear
+        )
+        if is_coded or self._type.kind != "f" or not values.size:
+            return False
+        low, high = np.fmin.reduce(values, None), np.fmax.reduce(values, None)
+        with np.errstate(over="ignore"):
+            has_marker = any(low <= marker <= high for marker in self._markers)
+            return not has_marker and bool(np.isfinite(np.array([low, high]).astype(dtype)).all())
 
     def count_invalid(self, values: NDArray[Any]) -> tuple[int, bool]:
         """How many values the range rules out, and whether they still look like those stored."""
@@ -190,7 +210,7 @@ class Decoder:
             return [(least, greatest), (low, high)]
         return [(least, greatest)]
 
-    def _out_of_range(self, stored: NDArray[Any], missing: NDArray[np.bool_]) -> Any:
+    def _out_of_range(self, stored: NDArray[Any], missing: Any) -> Any:
         readings = [(stored < low) | (stored > high) for low, high in self._limits]
         if len(readings) == 2 and (~missing & (readings[0] != readings[1])).any():
             raise InputError(

@@ -1,15 +1,16 @@
-"""Opens data without reading it: NetCDF, Zarr, .npy, or an array in memory."""
+"""Opens data without reading it: NetCDF, Zarr, .npy, raw binary, or an array in memory."""
 
 from __future__ import annotations
 
 import base64
 import contextlib
 import logging
+import math
 import os
 import warnings
 import zlib
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -17,12 +18,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..errors import InputError, suggest
-from .completeness import check_netcdf, check_zarr
+from .completeness import check_byte_order, check_netcdf, check_zarr
 from .data import Data
 from .decoding import RANGE, ZERO_IS_UNCLEAR, Decoder
+from .indexing import Indices, covered, covering_runs, taken
 
 _log = logging.getLogger("halo")
-_MOST_RUNS = 3
+_POINTING_ATTRIBUTES = ("bounds", "climatology", "edges", "grid_mapping")
 _UNREADABLE = (OSError, ValueError, RuntimeError, EOFError, KeyError, TypeError, OverflowError)
 
 
@@ -38,10 +40,19 @@ class Opened:
     """Its coordinates, as xarray variables under the file's own names."""
     others: Mapping[str, Any] = field(default_factory=dict)
     """The file's other variables."""
+    slices_are_copies: bool = False
+    """Whether what is sliced from `values` belongs to nobody else."""
 
-    def read(self, indices: Sequence[NDArray[np.int64]], dtype: Any) -> NDArray[Any]:
-        """The values at these indices of each dimension, with NaN for what is missing."""
-        runs, decoder = [_runs(each) for each in indices], decoder_of(self.values)
+    def coordinate(self, dimension: int) -> Any | None:
+        """The xarray variable that has the name of this dimension, and lies along it."""
+        if not self.coordinates:
+            return None
+        found = self.coordinates.get(own := self.values.dims[dimension])
+        return found if found is not None and found.dims == (own,) else None
+
+    def read(self, indices: Sequence[Indices], dtype: Any) -> NDArray[Any]:
+        """A new array of the values at these indices of each dimension, with NaN for gaps."""
+        runs, decoder = [covering_runs(each) for each in indices], decoder_of(self.values)
 
         def assembled(chosen: tuple[slice, ...]) -> NDArray[Any]:
             if len(chosen) == len(runs):
@@ -49,12 +60,20 @@ class Opened:
             parts = [assembled((*chosen, run)) for run in runs[len(chosen)]]
             return parts[0] if len(parts) == 1 else np.concatenate(parts, len(chosen))
 
-        held = [np.concatenate([np.arange(run.start, run.stop) for run in each]) for each in runs]
-        return np.asarray(assembled(())[np.ix_(*map(np.searchsorted, held, indices))])
+        held = assembled(())
+        values = taken(held, list(map(np.searchsorted, map(covered, runs), indices)))
+        is_own = self.slices_are_copies and values.flags.writeable and values.size == held.size
+        return values if is_own or not np.may_share_memory(values, held) else values.copy()
 
 
 def decoder_of(array: Any) -> Decoder:
     return Decoder(array.dtype, getattr(array, "attrs", {}), getattr(array, "encoding", {}))
+
+
+def positions_in(coordinate: Any) -> NDArray[Any]:
+    """A coordinate's values. They must fit the grid, so a careless valid range can be ignored."""
+    attrs = {key: each for key, each in coordinate.attrs.items() if key not in RANGE}
+    return Decoder(coordinate.dtype, attrs, coordinate.encoding).decode(coordinate.values)
 
 
 def without_stale_range(array: Any, *, warn: bool = False) -> Any:
@@ -82,24 +101,18 @@ def without_stale_range(array: Any, *, warn: bool = False) -> Any:
     return array
 
 
-def _runs(indices: NDArray[np.int64]) -> list[slice]:
-    """A few slices that cover the indices. On a periodic axis, a block may need both ends."""
-    distinct = np.unique(indices)
-    runs = np.split(distinct, np.flatnonzero(np.diff(distinct) > 1) + 1)
-    if len(runs) > _MOST_RUNS:
-        runs = [distinct]
-    return [slice(int(run[0]), int(run[-1]) + 1) for run in runs]
-
-
 @contextlib.contextmanager
-def opened(data: Data, *, first_time: bool = False) -> Iterator[Opened]:
+def opened(
+    data: Data, shape: tuple[int, ...] | None = None, *, first_time: bool = False
+) -> Iterator[Opened]:
     """Opens the data, and turns any failure to read it into an InputError.
 
+    `shape` is that of a raw file which states none. By default it has one dimension.
     The first time, it also looks over all the chunks of a Zarr array, and gives any warnings.
     """
     with contextlib.ExitStack() as stack:
         try:
-            source = _open(data, stack, first_time)
+            source = _open(data, shape, stack, first_time)
             decoder = decoder_of(source.values)  # refuses bad attributes before anything is read
             if first_time and decoder.range_fault:
                 _log.warning(
@@ -112,21 +125,54 @@ def opened(data: Data, *, first_time: bool = False) -> Iterator[Opened]:
             reason = getattr(error, "strerror", None) or str(error).partition("\n")[0]
             raise InputError(
                 f"cannot read {data.file or 'the array'}: {reason}",
-                "Data comes from whole NetCDF, Zarr or .npy files.",
+                "Data comes from whole NetCDF, Zarr or .npy files. A raw binary needs a `dtype`.",
             ) from None
 
 
-def _open(data: Data, stack: contextlib.ExitStack, first_time: bool) -> Opened:
+def raw_count(data: Data) -> int:
+    """How many numbers a raw binary file holds."""
+    require_file(data._path)
+    size, width = os.path.getsize(data._path), np.dtype(data.dtype).itemsize
+    if not size or size % width:
+        cause = f"{data.file} has {size} bytes, and each {data.dtype} takes {width}"
+        raise InputError(cause, "Check the file and its `dtype`.")
+    return size // width
+
+
+def require_file(path: str) -> None:
+    if not os.path.exists(path):
+        raise InputError(
+            f"there is no file {path}",
+            "Check the path. In a model file, it starts from that file's folder.",
+            path=("file",),
+        )
+
+
+def _open_raw(data: Data, shape: tuple[int, ...] | None) -> Any:
+    count = raw_count(data)
+    shape = data.shape or shape or (count,)
+    if math.prod(shape) != count:
+        raise InputError(
+            f"{data.file} holds {count} numbers of type {data.dtype}, "
+            f"and the shape {list(shape)} has {math.prod(shape)}",
+            "Check the file, its `dtype` and its `shape`.",
+        )
+    return np.memmap(data._path, np.dtype(data.dtype), "r", shape=shape)
+
+
+def _open(
+    data: Data, shape: tuple[int, ...] | None, stack: contextlib.ExitStack, first_time: bool
+) -> Opened:
     if data.file is None and hasattr(data.array, "coords"):
         return _named(data, without_stale_range(data.array, warn=first_time))
     if data.file is None:
         return _named(data, data.array if hasattr(data.array, "shape") else np.ma.array(data.array))
-    if not os.path.exists(data._path):
-        raise InputError(
-            f"there is no file {data._path}",
-            "Check the path. In a model file, it starts from that file's folder.",
-            path=("file",),
-        )
+    require_file(data._path)
+    if data.dtype:
+        values = _open_raw(data, shape)
+        if first_time:
+            check_byte_order(values, data.file)
+        return _named(data, values)
     if data._path.lower().endswith(".npy"):
         return _named(data, np.lib.format.open_memmap(data._path, mode="r"))
     import xarray  # slow to import
@@ -155,13 +201,15 @@ def _open(data: Data, stack: contextlib.ExitStack, first_time: bool) -> Opened:
     if is_zarr and first_time:
         decoder = Decoder(source.values.dtype, source.values.attrs, {})
         check_zarr(Path(data._path, name), data.file, decoder)
-    return source
+    return replace(source, slices_are_copies=True)
 
 
 def _variable_name(data: Data, dataset: Any) -> str:
     variables = list(map(str, dataset.data_vars))
-    if data.variable is None and len(variables) == 1:
-        return variables[0]
+    attributes = [each.attrs for each in dataset.variables.values()]
+    describing = {str(each.get(key)) for each in attributes for key in _POINTING_ATTRIBUTES}
+    if data.variable is None and len(proper := set(variables) - describing or variables) == 1:
+        return next(iter(proper))
     if data.variable is None or data.variable not in dataset.variables:
         lack = f"has no variable '{data.variable}'" if data.variable else "needs a `variable`"
         remedy = suggest(data.variable or "", variables)

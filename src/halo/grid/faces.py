@@ -12,6 +12,7 @@ from pydantic import PlainValidator
 from ..errors import InputError
 from ..files.data import Data, DataInFile, is_array
 from ..files.opening import opened
+from ..files.selecting import selected
 from ..syntax.pointwise import compute
 from ..validation import Number, Text, validate
 
@@ -37,13 +38,24 @@ def face_coordinates(faces: Faces, cells: int) -> NDArray[np.float64]:
         remedy = "The faces are fixed, so write them in s, pi and numbers."
         return np.broadcast_to(compute(faces, {"s": s}, remedy), s.shape) + 0.0  # never -0.0
     if isinstance(faces, Data):
-        with opened(faces, first_time=True) as source:
-            shape = source.values.shape
-            if len(shape) != 1 or not shape[0]:
-                cause = f"the data has shape {shape}"
-                raise InputError(cause, "Give one list, with a coordinate for each face.")
-            return source.read([np.arange(shape[0])], np.float64)
+        return _read(faces)
     return np.array(faces, np.float64)
+
+
+def _read(faces: Data) -> NDArray[np.float64]:
+    for key in ("regrid", "at", "fill", "cycle"):
+        if getattr(faces, key) is not None:
+            raise InputError("faces are taken as they are", "Remove this.", path=(key,))
+    with opened(faces, first_time=True) as source:
+        shape, picks = source.values.shape, selected(faces, source)
+        if len(shape) - len(picks) != 1 or 0 in shape:
+            cause = f"the data has shape {shape}"
+            raise InputError(cause, "Give one list, with a coordinate for each face.")
+        indices = [
+            np.array([picks[n]]) if n in picks else np.arange(length)
+            for n, length in enumerate(shape)
+        ]
+        return source.read(indices, np.float64).ravel()
 
 
 def require_rising(faces: NDArray[np.float64]) -> None:

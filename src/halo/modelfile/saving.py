@@ -15,10 +15,12 @@ import yaml
 from ..boundary.condition import Condition
 from ..boundary.parsing import as_written
 from ..declare.model import ModelDeclaration
+from ..declare.points import NAME
 from ..errors import InputError
-from ..files.data import Data, model_folder
+from ..files.data import Data, model_folder, options_of
 from ..files.decoding import CODING
 from ..files.opening import decoder_of, without_stale_range
+from ..files.tables import Table
 from ..grid.axes import Axis, every_face, is_stretched
 from ..model import Model
 from ..validation import validate
@@ -38,15 +40,25 @@ _ORDER = [
     "updates",
 ]
 
-Locate = Callable[[Data, tuple[str, ...]], str]
+Locate = Callable[[Data | Table, tuple[str, ...]], str]
 """The `file` to write for some data, given its keys in the model."""
+
+
+class _Quoted(str):
+    """Text that must stay text, even if it looks like a number."""
 
 
 def model_text(model: Model) -> str:
     """The text of a model file for this model. It is the original, unless that was overridden."""
     if model._source.text and not model._source.overridden:
         return model._source.text
-    return _dump(model, lambda data, _: data.file or f"(an array of shape {np.shape(data.array)})")
+    return _dump(model, _as_declared)
+
+
+def _as_declared(data: Data | Table, _: tuple[str, ...]) -> str:
+    if isinstance(data, Table):
+        return data.file
+    return data.file or f"(an array of shape {np.shape(data.array)})"
 
 
 def save(model: Model, path: str | os.PathLike[str], *, overwrite: bool = False) -> None:
@@ -56,9 +68,10 @@ def save(model: Model, path: str | os.PathLike[str], *, overwrite: bool = False)
     path = Path(path).expanduser()
     arrays: dict[str, Any] = {}
 
-    def locate(data: Data, keys: tuple[str, ...]) -> str:
+    def locate(data: Data | Table, keys: tuple[str, ...]) -> str:
         if data.file is not None:
             return data.file if os.path.isabs(data.file) else _relative(data._path, path.parent)
+        assert isinstance(data, Data)
         stem = f"{path.stem}_{keys[1]}"
         suffix = ".nc" if hasattr(data.array, "coords") else ".npy"
         while (stem + suffix).casefold() in map(str.casefold, arrays):  # a disk may ignore case
@@ -131,14 +144,19 @@ def _dump(model: Model, locate: Locate) -> str:
             case Condition():
                 return plain(as_written(value), keys)
             case Data():
-                variable = value.variable if value.file else None
-                data: dict[str, Any] = {
-                    "file": locate(value, keys),
-                    "variable": variable,
-                    "dims": value.dims,
-                }
-                data["scalar"] = value.scalar or None
-                return {key: plain(each, ()) for key, each in data.items() if each is not None}
+                options = options_of(value)
+                if value.select:  # "1" is a label, and 1 a coordinate
+                    options["select"] = {
+                        key: _Quoted(each) if isinstance(each, str) else each
+                        for key, each in value.select.items()
+                    }
+                if value.file is None:
+                    options.pop("variable", None)
+                return {"file": locate(value, keys), **plain(options, ())}
+            case Table():
+                return locate(value, keys)
+            case str() if keys[:1] == ("points",) and keys[2:] == (NAME,):
+                return _Quoted(value)
             case Axis() if is_stretched(value):
                 return plain(_stated(value), keys)
             case Mapping():
@@ -191,11 +209,13 @@ class _Dumper(yaml.SafeDumper):
             style = '"'
         elif "\n" in text:
             style = ">"
+        elif type(unquoted) in (int, float) and isinstance(text, _Quoted):
+            style = "'"
         elif type(unquoted) in (int, float) and repr(unquoted) == text:
             tag = self.resolve(yaml.ScalarNode, text, (True, False))  # so that it gets no quotes
         elif unquoted != text or text.startswith(CURLY_QUOTES):
             style = "'"
-        return self.represent_scalar(tag, text, style)
+        return self.represent_scalar(tag, str(text), style)
 
     def write_double_quoted(self, text: str, split: bool = True) -> None:
         self.allow_unicode = False  # look-alike characters survive only as escapes
@@ -207,4 +227,5 @@ class _Dumper(yaml.SafeDumper):
 
 
 _Dumper.add_representer(list, _Dumper.represent_list)
+_Dumper.add_multi_representer(_Quoted, _Dumper.represent_str)
 _Dumper.add_representer(str, _Dumper.represent_str)

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import numpy as np
 
+from ..data.curvilinear import names_that_place_cells
 from ..data.matching import Matcher
 from ..declare.model import ModelDeclaration
-from ..errors import InputError, under
+from ..errors import InputError, KeyPath, under
 from ..grid.axes import point_count
 from ..grid.geometry import expressions_in
 from ..grid.grid import GeometryInput, Grid, with_geometry
@@ -18,10 +19,20 @@ def measured_grid(model: ModelDeclaration) -> Grid:
     """The model's grid, with a geometry that has been checked at every point."""
     grid, inputs = model.grid, dict[str, GeometryInput]()
     matcher, within = Matcher(grid, {}, model._time), model._geometry_within
+    readers: dict[str, KeyPath] = {}
     for path, text in expressions_in(grid.geometry).items():
         with under(*within, "geometry", *path):
-            names = [name for name in names_in(text) if name in model.inputs and name not in inputs]
-        for name in names:
+            readers |= {
+                name: path
+                for name in names_in(text)
+                if name in model.inputs and name not in readers
+            }
+    # Other inputs may be regridded to where the longitude and the latitude say.
+    first = names_that_place_cells(grid)
+    for names in (first, readers.keys() - first):
+        for name, path in readers.items():
+            if name not in names:
+                continue
             matched = matcher.match(model.inputs[name], ("inputs", name))
             if matched.dimensions.times:
                 raise InputError(
@@ -32,7 +43,8 @@ def measured_grid(model: ModelDeclaration) -> Grid:
             place = matched.dimensions.place
             along = [np.arange(count) for count in map(point_count, grid.axes, map(bool, place))]
             inputs[name] = GeometryInput(matched.read(along, slice(0), np.float64), place)
-    grid = with_geometry(grid, grid.geometry, inputs)
+        in_order = {name: inputs[name] for name in readers if name in inputs}
+        matcher.grid = grid = with_geometry(grid, grid.geometry, in_order)
     with under(*within):
         require_valid_scales(grid)
     return grid

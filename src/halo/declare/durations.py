@@ -60,7 +60,8 @@ def in_units(
         lack = f"its {own} have no fixed length" if own else "it states no units of time"
         raise InputError(
             f"{duration} cannot be put in the model's units, since {lack}",
-            "Say what t counts, as in `time: {units: s}`, or write only a number.",
+            "Convert it to the units of the rest of the model, and write only the number. "
+            "Or say what t counts, as in `time: {units: s}`.",
         )
     return count * seconds / own_seconds
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import contextlib
 from collections.abc import Callable, Mapping, Sequence
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import numpy as np
 import pydantic
@@ -16,7 +16,7 @@ from ..files.tables import Table, read_table
 from ..grid.axes import Axis, smallest_spacing
 from ..grid.fold import fold_axes
 from ..grid.grid import Grid
-from ..validation import Count, Label, Name, Number, PathText, Text, validate
+from ..validation import Count, Label, Name, Number, PathText, Text, in_schema, validate
 from .point_tables import name_column, table_coordinates
 
 # An axis may have one of these names too. Its coordinates are told from the rest by their type.
@@ -84,7 +84,27 @@ def _points(given: Any) -> dict[str, Any]:
     return points
 
 
-_InSchema = dict[Name, Text | list[Text] | dict[Name, Text]]
+_TEXT = {"type": ["string", "number"]}
+_InSchema = Annotated[
+    dict[
+        Name,
+        float
+        | list[float]
+        | Annotated[dict[Literal["from", "to", "count"], float], in_schema(required=list(_RANGE))],
+    ],
+    in_schema(
+        properties={
+            FILE: {
+                "description": "A CSV or NetCDF table with a column for each axis, and perhaps `name`."
+            },
+            NAME: {"description": "A name for each point.", "items": _TEXT},
+            VELOCITY: {
+                "description": "Each axis's velocity, if the points move.",
+                "additionalProperties": _TEXT,
+            },
+        }
+    ),
+]
 Points = Annotated[dict[str, Any], PlainValidator(_points, json_schema_input_type=_InSchema)]
 
 

@@ -40,7 +40,7 @@ class Halo:
         jax.block_until_ready(self._gradient(h, 200.0, steps))
 
     def steps_per_exchange(self) -> int:
-        return self.simulation._stepper.schedule.round.steps
+        return self.simulation._engine.stepper.schedule.round.steps
 
     def exchange(self, steps: int) -> None:
         """Only the messages of this many steps, with their packing."""
@@ -54,8 +54,8 @@ class Halo:
     def _exchanges(self, arrays: Any, steps: jax.Array) -> Any:
         from halo.exchange.executor import execute
 
-        blocks, pace = self.simulation._blocks, self.steps_per_exchange()
-        (exchange,) = self.simulation._stepper.schedule.round.exchanges
+        blocks, pace = self.simulation._engine.blocks, self.steps_per_exchange()
+        (exchange,) = self.simulation._engine.stepper.schedule.round.exchanges
 
         def on_block(arrays: Any, steps: jax.Array) -> Any:
             def once(_: Any, arrays: Any) -> Any:

@@ -11,7 +11,8 @@ from .boundary.robin import Robin
 from .boundary.slip import FreeSlip, NoSlip
 from .declare.field import Definition, Field
 from .declare.items import Repeat
-from .declare.settings import Checkpoint, Output, Run
+from .declare.output import Checkpoint, Output
+from .declare.settings import Run
 from .declare.time import Time
 from .errors import HaloError, InputError, RunError
 from .files.data import Data

@@ -42,3 +42,10 @@ class Model(ModelDeclaration):
 def program_of(model: Model) -> Program:
     """What the model computes. Everything after this point works on the program."""
     return model._lowered
+
+
+def with_program(model: Model, program: Program, **declared: Any) -> Model:
+    """A copy of the model with another program of its own, and perhaps other declared values."""
+    variant = object.__new__(Model)
+    vars(variant).update(vars(model), _lowered=program, **declared)
+    return variant

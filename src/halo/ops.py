@@ -16,7 +16,7 @@ from .syntax.expression import Expression, text_of
 from .validation import check_name
 
 t, dt, pi = Expression("t"), Expression("dt"), Expression("pi")
-stage_dt = Expression("stage_dt")
+stage_dt, step = Expression("stage_dt"), Expression("step")
 
 
 def symbols(names: str) -> Any:
@@ -132,9 +132,14 @@ def wenoz(a: Any, velocity: Any, axis: Any) -> Expression:
     return _call("wenoz", a, velocity, axis)
 
 
-def noise(seed: Any) -> Expression:
-    """Standard normal numbers: one fixed field for each seed, the same on any split."""
-    return _call("noise", seed)
+def noise(seed: Any, *keys: Any) -> Expression:
+    """Standard normal numbers: one fixed field for each choice of keys, the same on any split."""
+    return _call("noise", seed, *keys)
+
+
+def external(name: str, *arguments: Any) -> Expression:
+    """A call of a function that the model lists under `external`."""
+    return _call(name, *arguments)
 
 
 def inject(points: Any, amplitude: Any = 1) -> Expression:

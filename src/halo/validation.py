@@ -226,7 +226,7 @@ _ONLY_CONSTANTS = (
 _DATE = r"\d{4}-\d\d?-\d\d?"
 _NO_EXPRESSION = rf"(?i:|[-+]?(inf|infinity|nan)|{_DATE})"
 _CONVERT_UNITS = "Convert it to the units of the rest of the model, and write only the number."
-_COUNT_STEPS = "It counts steps: divide the duration, in the model's units of time, by time.dt."
+_COUNT_STEPS = "It counts steps: divide the duration by time.dt, or give it as `interval` or `end`."
 _NUMBER_HINTS = {
     r"[-+]?[\d.]+(,[\d.]+)+([eE][-+]?\d+)?": "Write decimals with a point, and thousands unmarked.",
     r"[-+]?[\d.]+[dD][-+]?\d+": "Write the exponent with e, as in 1e-3.",

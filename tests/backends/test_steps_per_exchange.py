@@ -133,6 +133,6 @@ def test_the_plan_has_a_deep_exchange_only_if_the_run_makes_it(series, expected)
 
 def test_a_huge_number_of_steps_per_exchange_is_cut_down():
     huge = simulation("jet", 10**9, transport="serial", backend="native")
-    assert summarise(huge._stepper.schedule)["steps_per_exchange"] == 256
+    assert summarise(huge._engine.stepper.schedule)["steps_per_exchange"] == 256
     plain = simulation("jet", 1, transport="serial", backend="native")
     np.testing.assert_equal(final_fields(huge), final_fields(plain))

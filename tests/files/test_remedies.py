@@ -42,7 +42,7 @@ REMEDIES = [
     ("[0, 8]", "[8]", "Write [low, high]", "[0, 8]"),
     ("[0, 8]", "[0, 1e-200]", "nearer to 1", "[0, 1]"),
     ("[0, 8]", "[1e17, 1.0000000000000002e17]", "nearer origin", "[0, 16]"),
-    ("dt: 60", "dt: 1 min", "Convert it to the units of the rest", "dt: 60"),
+    ("dt: 60", "dt: 1 min", "time: {units: s}", "dt: 1 min, units: s"),
     ("every: 1", "every: 1d", "counts steps: divide the duration", "every: 1440"),
     ("every: 1", "every: 0.5", "counts steps: divide the duration", "every: 720"),
     ("steps: 2", "steps: 6 h", "counts steps: divide the duration", "steps: 360"),

@@ -195,6 +195,17 @@ def test_a_solve_sees_through_a_call():
         halo.Model(GRID, fields, define=define, constraints=[{"p": "solve(square(p) == 1)"}])
 
 
+def test_a_resumed_run_refuses_a_change_that_a_constant_field_would_miss(tmp_path):
+    text = FILE.replace("initial: 1", "initial: twice(1)").replace(
+        "define:", "define:\n  twice(a): 2*a"
+    )
+    (path := tmp_path / "m.yaml").write_text(text)
+    halo.Simulation(halo.load(path)).run("out.zarr", progress=False)
+    changed = halo.load(path, {"define.twice(a)": "3*a", "time.steps": 4})
+    with pytest.raises(halo.InputError, match=r"fields\.u\.initial stays as the checkpoint has it"):
+        halo.Simulation(changed).run("out.zarr", resume=True, progress=False)
+
+
 def test_it_is_saved_shown_and_differentiated(tmp_path):
     first = model({"decay(a, rate)": "-rate * a"}, "decay(c, k)")
     halo.save(first, tmp_path / "m.yaml")

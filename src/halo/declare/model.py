@@ -18,9 +18,10 @@ from .display import Rows, as_html, as_text, listed, with_units
 from .field import Defined, DefinedKey, Field
 from .items import Item, Items, Repeat, assignments_in
 from .names import built_in_names
+from .output import STATISTICS, Checkpoint, Output, Outputs, by_place
 from .points import Points
 from .ranges import require_in_range
-from .settings import Checkpoint, Output, Run
+from .settings import Run
 from .source import SourceFile
 from .time import Time, step_count
 
@@ -42,6 +43,7 @@ _MEANINGS = {
     "inputs": "an input",
     "points": "a set of points",
     "define": "a definition",
+    "external": "an external function",
 }
 
 
@@ -76,8 +78,10 @@ class ModelDeclaration(Declaration):
     """What holds in every state: items that are applied at the start and after each stage."""
     updates: Items = ()
     """The fields' new values, after the tendencies. An item sees the results of earlier ones."""
-    output: Output = dataclasses.field(default_factory=Output)
-    """What a run writes."""
+    external: tuple[Name, ...] = ()
+    """The names of pointwise functions that Python supplies to a simulation."""
+    output: Outputs = dataclasses.field(default_factory=Output)
+    """What a run writes: one output, or a list of them, of which the first holds the checkpoint."""
     checkpoint: Checkpoint = dataclasses.field(default_factory=Checkpoint)
     """When a run saves its state."""
     run: Run = dataclasses.field(default_factory=Run)
@@ -104,8 +108,9 @@ class ModelDeclaration(Declaration):
                 object.__setattr__(self, section, self._names.fill(getattr(self, section)))
         self._share_geometry()
         self._refuse_clashing_names()
-        self._refuse_clashes_in_output()
-        self._refuse_long_names()
+        for path, output in by_place(self.output).items():
+            self._refuse_clashes_in_output(output, path)
+            self._refuse_long_names(output, path)
         require_in_range(self.dtype, self.grid, self._time, self.parameters)
         object.__setattr__(self, "_source", SourceFile())
 
@@ -151,32 +156,37 @@ class ModelDeclaration(Declaration):
                     raise InputError(cause, "Rename it.", path=(section, key))
                 taken[name] = meaning
 
-    def _refuse_clashes_in_output(self) -> None:
-        recorded = dict.fromkeys(self.fields if self.output.fields is None else self.output.fields)
-        paths = [
+    def _refuse_clashes_in_output(self, output: Output, place: KeyPath) -> None:
+        recorded = dict.fromkeys(self.fields if output.fields is None else output.fields)
+        paths: list[KeyPath] = [
             *(("grid", name) for name in self.grid),
             *(("fields" if name in self.fields else "define", name) for name in recorded),
             *(("points", name) for name in self.points),
-            *(("output", "series", name) for name in self.output.series),
+            *((*place, "series", name) for name in output.series),
         ]
         taken = {"time", "series_time", TOPOLOGY, *(f"{axis}_f" for axis in self.grid)}
         taken |= {f"{points}_{axis}" for points in self.points for axis in self.grid}
+        taken |= {f"{name}_{key}" for key in STATISTICS for name in getattr(output, key)}
         for path in paths:
             if path[-1] in taken:
                 cause = f"the output has another variable or dimension called {path[-1]}"
                 raise InputError(cause, "Rename this one.", path=path)
-            taken.add(path[-1])
+            taken.add(str(path[-1]))
 
-    def _refuse_long_names(self) -> None:
+    def _refuse_long_names(self, output: Output, place: KeyPath) -> None:
         """Refuse the names that are too long for the files and variables named after them."""
         stored: list[tuple[str, KeyPath]] = [
             *((name, ("grid", name)) for name in self.grid),
-            *((name, ("output", "fields")) for name in self.output.fields or ()),
+            *(
+                (name, (*place, key))
+                for key in ("fields", *STATISTICS)
+                for name in getattr(output, key) or ()
+            ),
             *((name, ("fields", name)) for name in self.fields),
             *((f"{name}_{axis}", ("points", name)) for name in self.points for axis in self.grid),
-            *((name, ("output", "series", name)) for name in self.output.series),
+            *((name, (*place, "series", name)) for name in output.series),
         ]
-        if self.output.path is None:
+        if output.path is None:
             stored.append((self.name, ("name",)))
         for name, path in stored:
             if len(name.encode()) > _LONGEST_STORED_NAME:
@@ -219,12 +229,23 @@ def model_rows(model: ModelDeclaration) -> Rows:
         "inputs": listed(model.inputs),
         "points": listed(model.points),
         "define": listed(model.define),
+        "external": listed(model.external),
         "equations": [" ".join(equation.split()) for equation in equations],
-        "time": [f"{step_count(time)} steps of {with_units(time.dt, time.units)}{scheme}"],
+        "time": [f"{_steps_in_words(time)}{scheme}"],
     }
     if model.time is None:
         rows["time"] = ["steady"]
     return [(heading, lines) for heading, lines in rows.items() if lines]
+
+
+def _steps_in_words(time: Time) -> str:
+    length = time.dt if isinstance(time.dt, str) else with_units(time.dt, time.units)
+    words = f"steps of {length}"
+    if (steps := step_count(time)) is not None:
+        words = f"{steps} {words}"
+    elif time.end is not None:
+        words += f", to {with_units(time.end, time.units)}"
+    return f"{words}, until {time.until}" if time.until else words
 
 
 def _item_lines(items: Sequence[Item]) -> Iterator[str]:

@@ -1,8 +1,7 @@
-"""The `output`, `checkpoint` and `run` sections of a model."""
+"""The `run` section of a model."""
 
 from __future__ import annotations
 
-import dataclasses
 import math
 from typing import Annotated, Any, Literal
 
@@ -14,37 +13,12 @@ from ..parallel.decomposition import BlockRequest, check_request
 from ..validation import (
     Count,
     Declaration,
-    Name,
-    PathText,
-    Text,
     declaration,
     in_schema,
     validate,
 )
 
 _MOST_BLOCKS = 10_000_000
-
-
-@declaration
-class Output(Declaration):
-    """What a run writes, where, and how often."""
-
-    path: PathText | None = None
-    """A Zarr store, or a NetCDF file if it ends in .nc. The default is NAME.zarr."""
-    every: Count | None = None
-    """The steps between records. By default, only the first and the last are written."""
-    fields: tuple[Name, ...] | None = None
-    """The fields and definitions to record. The default is all the fields."""
-    series: dict[Name, Text] = dataclasses.field(default_factory=dict)
-    """Named expressions to record at every step."""
-
-
-@declaration
-class Checkpoint(Declaration):
-    """How often a run saves its state, so that it can be resumed."""
-
-    every: Count | None = None
-    """The steps between checkpoints."""
 
 
 def _auto_or_count(steps: Any) -> Any:

@@ -14,16 +14,19 @@ import numpy as np
 
 from ..declare.outline import Outline, describe_difference, outline
 from ..errors import InputError
+from ..grid.grid import axes_at
 from ..model import Model, program_of
 from ..parallel.blocks import Blocks
 from ..parallel.resources import memory_limits
 from ..parallel.transport import Transport
+from ..stepping.statistics import accumulators
 
 
-def preflight(model: Model, blocks: Blocks, choices: Outline) -> None:
+def preflight(model: Model, blocks: Blocks, choices: Outline, input_bytes: int) -> None:
     """Refuse a run whose ranks would send messages that do not fit, or that lacks memory.
 
     `choices` names what the schedule was built from, besides the model and the split.
+    `input_bytes` is what the inputs take on each process.
     """
     transport = blocks.transport
     require_agreement(transport, outline(model) | _split(blocks), "loaded different models")
@@ -35,7 +38,7 @@ def preflight(model: Model, blocks: Blocks, choices: Outline) -> None:
     )
     require_same_messages(blocks, choices)
     with model._source.blame():
-        _require_memory(model, blocks)
+        require_memory(model, blocks, input_bytes)
 
 
 def require_same_messages(blocks: Blocks, choices: Outline) -> None:
@@ -99,28 +102,33 @@ def require_agreement(
 
 
 def state_bytes(model: Model, blocks: Blocks) -> int:
-    """The size of the fields, the scheme's arrays and the recorded definitions, on all blocks."""
-    storage, placements = blocks.storage, program_of(model).placements.values()
-    values = sum(math.prod(storage.shape_along(each.axes)) for each in placements)
-    return values * storage.decomposition.size * np.dtype(model.dtype).itemsize
+    """The size of the fields, the scheme's arrays and all that is recorded, on all blocks."""
+    storage, program = blocks.storage, program_of(model)
+    arrays = [(each.place, np.dtype(model.dtype)) for each in program.placements.values()]
+    arrays += [(each.place, each.dtype) for each in accumulators(program)]
+    sizes = (math.prod(storage.shape_along(axes_at(at))) * dtype.itemsize for at, dtype in arrays)
+    return sum(sizes) * storage.decomposition.size
 
 
-def _require_memory(model: Model, blocks: Blocks) -> None:
+def require_memory(model: Model, blocks: Blocks, input_bytes: int, advice: str = "") -> None:
+    """Refuse a state that does not fit, with inputs of so many bytes on each process."""
     # An accelerator's allocator gives its own error.
     limits = memory_limits() if jax.default_backend() == "cpu" else {}
     # Every process must reach the same verdict, so each judges the limits of all.
     processes = blocks.transport.allgather([(platform.node(), *each) for each in limits.items()])
-    bytes_each = state_bytes(model, blocks) / len(processes)
-    sharers = Counter(limit for own in processes for limit in own)
+    own = state_bytes(model, blocks) / len(processes)
+    bytes_each, is_inputs = own + input_bytes, input_bytes > own
+    sharers = Counter(limit for each in processes for limit in each)
     for (host, cgroup, available), count in sharers.items():
         if (needed := bytes_each * count) > available:
             cells = " x ".join(str(axis.cells) for axis in model.grid.axes)
+            what = f"{cells} cells and their inputs" if is_inputs else f"{cells} cells"
             owner, more = host or "this host", "more hosts"
             if cgroup is not None:
                 owner, more = f"the job's cgroup on {owner}", "give the job more memory"
             raise InputError(
-                f"{cells} cells need at least {needed / 2**30:,.1f} GiB of memory, "
+                f"{what} need at least {needed / 2**30:,.1f} GiB of memory, "
                 f"and {owner} has {available / 2**30:,.1f} GiB",
-                f"Use fewer cells, or {more}.",
-                path=("grid",),
+                advice or f"Use fewer cells, or {more}.",
+                path=("inputs",) if is_inputs and model.inputs else ("grid",),
             )

@@ -24,11 +24,11 @@ from ..output.conventions import times_at
 from ..output.destination import output_path, require_bounded_output
 from ..output.writer import OutputWriter
 from ..stepping.reports import require_convergence
-from .data_checksums import data_checksums
+from ..stepping.state import State
 from .finite import Fault
 from .preflight import require_agreement, state_bytes
 from .progress import Progress
-from .runner import Loader, Runner
+from .runner import Runner, Saved
 from .setup import Setup
 from .signals import StopRequest, stop_as_asked
 
@@ -104,7 +104,7 @@ class _Run:
         self._last = step_count(self._model._time)
         self._data: dict[str, Checked] = {}
         self._steps_per_call, self._replay_seconds = 1, 0.0
-        self._snapshot: tuple[int, Loader] | None = None
+        self._snapshot: State | None = None
         held = state_bytes(self._model, self._blocks) / writer.processes
         self._is_small = held <= _MOST_SNAPSHOT_BYTES
 
@@ -124,10 +124,10 @@ class _Run:
         self._progress.begin(runner.step, self._setup.description, resumed=bool(writer.manifest))
         while True:
             if runner.step == writer.due[0]:
-                writer.write_record(runner.recorded())
+                writer.write_record(runner.recorded(0))
             is_over = not writer.due.size or verdict.signal
             if is_over or (every and runner.step and runner.step % every == 0):
-                writer.save(runner.step, runner.shares(), self._data, runner.reports())
+                writer.save(runner.step, runner.shares(), self._data, runner.numbers())
                 self._snapshot, self._replay_seconds = None, 0.0
             if is_over:
                 break
@@ -147,14 +147,14 @@ class _Run:
     def _start(self) -> list[str]:
         """Make the state to step from. Returns how the model differs from the checkpoint's."""
         self._runner.start()
-        self._data = data_checksums(self._setup, self._runner.state)
+        self._data = self._setup.feed.checksums(self._runner.state)
         if not (manifest := self._writer.manifest):
             return []
         now = self._data
         if any(
-            now[key]["length"] > manifest.data[key]["length"] for key in now.keys() & manifest.data
+            now[key]["length"] != manifest.data[key]["length"] for key in now.keys() & manifest.data
         ):
-            now = data_checksums(self._setup, self._runner.state, manifest.data)
+            now = self._setup.feed.checksums(self._runner.state, manifest.data)
         same = {key: now[key] == each for key, each in manifest.data.items() if key in now}
         changes = review_changes(self._model, manifest.model, same, self._writer.path)
         self._go_back()
@@ -163,7 +163,7 @@ class _Run:
     def _compile(self) -> tuple[_Verdict, dict[str, NDArray[Any]]]:
         """Take no steps. That compiles the step, and gives the series' first samples."""
         _return_freed_memory()
-        series = self._runner.advance(0)
+        series = self._runner.advance(0).series
         _return_freed_memory()
         if (verdict := self._judge(0.0)).fault:
             raise RunError(
@@ -175,19 +175,20 @@ class _Run:
     def _go_back(self) -> None:
         """Return to the last snapshot or checkpoint, or else to the start."""
         if self._snapshot:
-            self._runner.restore(*self._snapshot, reports={})
+            self._runner.restore_copy(self._snapshot)
         elif manifest := self._writer.manifest:
-            load = functools.partial(self._writer.checkpoints.load, manifest)
-            self._runner.restore(manifest.step, load, manifest.reports)
+            read = functools.partial(self._writer.checkpoints.read, manifest)
+            self._runner.restore(Saved(manifest.step, read, manifest.reports))
         else:
             self._runner.start()
 
     def _advance(self, steps: int) -> _Verdict:
         runner, first = self._runner, self._runner.step
         if self._is_small and self._replay_seconds > _SNAPSHOT_SECONDS:
-            self._snapshot, self._replay_seconds = (first, runner.snapshot()), 0.0
+            self._snapshot, self._replay_seconds = runner.copy_of_state(), 0.0
         began = time.perf_counter()
-        series = runner.advance(steps)
+        series = runner.advance(steps).series
+        steps = runner.step - first
         verdict = self._judge(time.perf_counter() - began)
         self._writer.write_series(first + 1, {name: each[1:] for name, each in series.items()})
         if verdict.fault:
@@ -213,7 +214,8 @@ class _Run:
                 runner.advance(min(good - runner.step, runner.most_steps))
             stride = max(1, (bad - good) // 32)
             while good + stride < bad:
-                runner.advance(stride)
+                while runner.step < good + stride:
+                    runner.advance(good + stride - runner.step)
                 if earlier := self._judge(0.0).fault:
                     fault, bad = earlier, runner.step
                 else:

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import weakref
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -13,35 +13,72 @@ import numpy as np
 from jax import Array
 from numpy.typing import NDArray
 
-from ..grid.grid import Place
+from ..declare.output import Interval
+from ..declare.time import MOST_STEPS, run_length, step_count
+from ..interpreter.clock import Clock
+from ..jax_support.words import as_words
+from ..language.quantities import ELAPSED
 from ..model import program_of
 from ..output.checkpoint import shares_of
-from ..output.shares import Share
+from ..output.shares import Share, region_from
 from ..program.program import Program
 from ..schedule.schedule import Schedule
+from ..stepping.block import Statistics
 from ..stepping.reports import blank_reports
-from ..stepping.state import State, at_step
-from ..stepping.stepper import Stepper
+from ..stepping.state import Arrays, State, elapsed
+from ..stepping.step_length import is_multiple, on_landmarks
+from ..stepping.stepper import Halt, Stepper
 from .finite import Fault, own_faults
+from .periods import Moment, Periods
+from .saved import Reader, saved_blocks, saved_whole
 from .setup import Setup
-
-Loader = Callable[[str, Place], Array]
-"""Gives a saved array, by its name and place."""
+from .streams import Windows
 
 _MOST_SAMPLES = 2**14
 _MOST_SERIES_VALUES = 2**21
-_compiled: weakref.WeakKeyDictionary[Setup, list[Any]] = weakref.WeakKeyDictionary()
+_compiled: weakref.WeakKeyDictionary[Stepper, list[Any]] = weakref.WeakKeyDictionary()
+
+
+class Samples(NamedTuple):
+    """Those of the state before a call, and of that after each of its steps."""
+
+    times: NDArray[np.float64]
+    """Empty if the model has no series."""
+    series: dict[str, NDArray[Any]]
+
+
+class Saved(NamedTuple):
+    """A state as a checkpoint holds it."""
+
+    step: int
+    read: Reader
+    numbers: Mapping[str, float]
 
 
 def _jitted(stepper: Stepper, capacity: int | None) -> list[Any]:
-    def step(state: State, steps: Array) -> tuple[State, dict[str, Array]]:
-        if capacity is None:
-            return stepper.advance(state, steps), {}
-        return stepper.record(state, steps, capacity)
+    program, weak = stepper.schedule.program, weakref.proxy(stepper)
 
-    functions = (step, stepper.diagnose, stepper.refresh)
+    def step(
+        own: tuple[State, Statistics | None], windows: Windows, steps: Array, horizon: Array
+    ) -> tuple[State, Arrays, Halt]:
+        state, statistics = windows.added_to(own[0]), own[1]
+        if program.watches_each_step:
+            state, held, halt = weak.until_halt(state, steps, horizon, capacity, statistics)
+        else:
+            state, held, halt = weak.advance(state, steps), {}, Halt({}, None, None)
+        return windows.taken_from(state), held, halt
+
+    def diagnose(state: State, windows: Windows) -> tuple[State, Arrays]:
+        state, definitions = weak.diagnose(windows.added_to(state))
+        return windows.taken_from(state), definitions
+
+    def refresh(state: State, windows: Windows) -> State:
+        return windows.taken_from(weak.refresh(windows.added_to(state)))
+
     options = _compiler_options(stepper.schedule)
-    return [jax.jit(each, donate_argnums=0, compiler_options=options) for each in functions]
+    return [
+        jax.jit(f, donate_argnums=0, compiler_options=options) for f in (step, diagnose, refresh)
+    ]
 
 
 def _compiler_options(schedule: Schedule) -> dict[str, str]:
@@ -63,66 +100,186 @@ def _most_samples(program: Program) -> int:
 
 class Runner:
     state: State
+    now: Moment
+    periods: Periods
 
     def __init__(self, setup: Setup) -> None:
-        self._setup, self.step = setup, 0
-        self._model, self._blocks = setup.model, setup.blocks
-        program, stepper = program_of(self._model), setup.stepper
+        self._setup, self._model, self._blocks = setup, setup.model, setup.blocks
+        self._program, stepper = program_of(self._model), setup.stepper
+        program = self._program
         saved = (*program.fields, *program.history)
         self._saved = {name: program.placements[name].place for name in saved}
-        self._has_definitions = any(name not in program.fields for name in program.recorded)
         self.most_steps = _most_samples(program) if program.series else 2**30
-        if setup not in _compiled:
-            _compiled[setup] = _jitted(stepper, self.most_steps if program.series else None)
-        self._step, self._diagnose, self._refresh = _compiled[setup]
+        if stepper not in _compiled:
+            _compiled[stepper] = _jitted(stepper, self.most_steps if program.series else None)
+        self._step, self._diagnose, self._refresh = _compiled[stepper]
+        self.first_step, self._is_until_true = 0, False
+
+    @property
+    def step(self) -> int:
+        return self.now.step
+
+    @property
+    def time(self) -> float:
+        return self._model._time.start + self.now.elapsed
+
+    @property
+    def steps_left(self) -> int:
+        """At most."""
+        last = step_count(self._model._time)
+        return (MOST_STEPS if last is None else last) - self.step
+
+    @property
+    def is_at_end(self) -> bool:
+        """Whether the run has reached its last step or time, or `time.until` has ended it."""
+        has_arrived = self._program.step_length and self.now.elapsed >= run_length(
+            self._model._time
+        )
+        has_ended = self._is_until_true and self.step > self.first_step
+        return bool(self.steps_left <= 0 or has_arrived or has_ended)
+
+    def is_at(self, interval: Interval) -> bool:
+        """Whether the present step is on one of its multiples."""
+        if interval.duration:
+            return is_multiple(self.now.elapsed, interval.duration)
+        return bool(interval.steps and self.step % interval.steps == 0)
+
+    def steps_to(self, interval: Interval) -> int:
+        """How many steps a call may be asked for. On a duration's multiple it halts by itself."""
+        return interval.steps - self.step % interval.steps if interval.steps else MOST_STEPS
 
     def start(self) -> None:
-        """Make the initial state."""
+        """Make the state that the run starts from."""
         self.__dict__.pop("state", None)  # make room first
-        self.state, self.step = self._setup.initial_state(), 0
+        self._take(self._setup.initial_state())
+        self.first_step, self._is_until_true = self.step, False
+        self.periods = Periods(self._program, self._blocks, self.now)
 
-    def restore(self, step: int, load: Loader, reports: Mapping[str, float]) -> None:
-        """Put saved arrays in the place of the state's own. Call `start` first."""
-        for name, place in self._saved.items():
-            arrays = self.state.fields if name in self.state.fields else self.state.history
-            del arrays[name]
-            arrays[name] = load(name, place)
-        restored = {
-            name: jnp.asarray(reports.get(name, blank), blank.dtype)
-            for name, blank in blank_reports(program_of(self._model)).items()
+    def _take(self, state: State) -> None:
+        since_start = elapsed(state)
+        if self._program.step_length:
+            since_start = float(on_landmarks(self._program, since_start))
+        self.state, self.now = state, Moment(int(state.step), since_start)
+
+    def advance(self, steps: int) -> Samples:
+        """Take up to so many steps, and at least one unless that is none.
+
+        It halts early on a landmark, at `time.until`, and where a window of inputs ends.
+        """
+        first, feed, end = self.step, self._setup.feed, None
+        while True:
+            halt = self._call(steps, end)
+            if self.step > first or not steps:
+                break
+            assert halt.coming
+            end = feed.end_of(halt.coming, self.state)
+        series = {
+            name: np.asarray(each)[: self.step - first + 1] for name, each in halt.series.items()
         }
-        self.state, self.step = replace(at_step(self.state, step), reports=restored), step
-        self.state = self._refresh(self.state)  # constant fields get their ghosts only here
+        if ELAPSED.name in series:
+            since_start = on_landmarks(self._program, np.float64(series.pop(ELAPSED.name)).sum(1))
+        else:
+            count = self.step - first + 1 if series else 0
+            since_start = (first + np.arange(count, dtype=np.float64)) * (self.state.timing[1] or 0)
+        return Samples(self._model._time.start + since_start, series)
 
-    def advance(self, steps: int) -> dict[str, NDArray[Any]]:
-        """Take steps. Returns each series' sample before the first, and one after each."""
-        self.state, series = jax.block_until_ready(self._step(self.state, steps))
-        self.step += steps
-        return {name: np.asarray(values)[: steps + 1] for name, values in series.items()}
+    def _call(self, steps: int, end: float | None) -> Halt:
+        feed = self._setup.feed
+        supply = feed.supply(self.state, end)
+        own = self.state, self.periods.for_stepping(takes_steps=steps > 0)
+        horizon, count = as_words(supply.horizon, self._model.dtype), int(min(steps, supply.steps))
+        with feed.streams.reading_ahead(
+            self.state.inputs if steps else feed.readers, supply.step_length
+        ):
+            results = jax.block_until_ready(self._step(own, supply.windows, count, horizon))
+        state, self.periods.held, halt = results
+        self._take(state)
+        self._is_until_true = halt.has_ended is not None and bool(halt.has_ended)
+        return halt
 
-    def recorded(self) -> dict[str, Array]:
-        """The fields, and the definitions that the output records."""
-        if not self._has_definitions:
-            return self.state.fields
-        self.state, definitions = self._diagnose(self.state)
-        return self.state.fields | definitions
+    def _windows(self) -> Windows:
+        return self._setup.feed.streams.cover(
+            self.state.inputs, self.now.elapsed, self.now.elapsed
+        )[0]
 
-    def shares(self) -> Iterable[Share]:
+    def recorded(self, output: int) -> Arrays:
+        """The arrays for an output's record of this step, which ends the period of its means."""
+        arrays = self.state.fields
+        if not set(self._program.outputs[output].fields) <= arrays.keys():
+            self.state, definitions = self._diagnose(self.state, self._windows())
+            arrays = self.state.fields | definitions
+        self.periods.note_record(output, self.now)
+        return arrays | self.periods.recorded(output, self.now)
+
+    def period_start(self, output: int) -> float:
+        """The time from which the means in an output's record of the present step are taken."""
+        return self._model._time.start + self.periods.starts[output].elapsed
+
+    def copy_of_state(self) -> State:
+        """One that stays whole when the run goes on."""
+        return jax.tree.map(jnp.copy, self.state)
+
+    # Checkpoints.
+
+    def shares(self) -> Iterator[Share]:
         """This process's part of a checkpoint."""
-        return shares_of(self._blocks, self.state.fields | self.state.history, self._saved)
+        yield from shares_of(self._blocks, self.state.fields | self.state.history, self._saved)
+        yield from self.periods.shares()
+        if self._blocks.transport.process == 0:
+            for name, array in self._moving_points().items():
+                yield name, 0, region_from(array.shape), np.asarray(array)
 
-    def reports(self) -> dict[str, float]:
-        """The rest of a checkpoint, which is the same on every process."""
-        return {name: float(value) for name, value in self.state.reports.items()}
-
-    def snapshot(self) -> Loader:
-        """A copy of the state, on the host."""
-        transport, arrays = self._blocks.transport, self.state.fields | self.state.history
-        copies = {
-            name: {rank: block.copy() for rank, block in transport.fetch(arrays[name]).items()}
-            for name in self._saved
+    def _moving_points(self) -> Arrays:
+        return {
+            name: each for name, each in self.state.points.items() if name in self._program.moved
         }
-        return lambda name, _: transport.place(lambda rank: copies[name][rank].copy())
+
+    def numbers(self) -> dict[str, float]:
+        """The rest of a checkpoint, which is the same on every process."""
+        numbers = {name: float(value) for name, value in self.state.reports.items()}
+        for key in ("elapsed", "lengths"):
+            if (values := getattr(self.state.clock, key)) is not None:
+                numbers |= {
+                    f"clock {key} {n}": float(each) for n, each in enumerate(np.asarray(values))
+                }
+        return numbers | self.periods.numbers()
+
+    def restore_copy(self, state: State) -> None:
+        """Go back to a `copy_of_state`, to find the step of a fault. Means are not restored."""
+        self._take(jax.tree.map(jnp.copy, state))
+
+    def restore(self, saved: Saved) -> None:
+        """Put saved arrays in the place of the state's own. Call `start` first."""
+        state, blocks = self.state, self._blocks
+        for name, place in self._saved.items():
+            arrays = state.fields if name in state.fields else state.history
+            del arrays[name]
+            arrays[name] = saved_blocks(blocks, saved.read, name, place, self._model.dtype)
+        points = {
+            name: _like(each, saved_whole(blocks, saved.read, name, each))
+            for name, each in self._moving_points().items()
+        }
+        reports = {
+            name: jnp.asarray(saved.numbers.get(name, blank), blank.dtype)
+            for name, blank in blank_reports(self._program).items()
+        }
+        clock = _saved_clock(state.clock, saved)
+        self._take(replace(state, clock=clock, reports=reports, points=state.points | points))
+        self.periods.restore(saved.read, saved.numbers)
+        # Constant fields get their ghosts only here.
+        self.state, self._is_until_true = self._refresh(self.state, self._windows()), False
 
     def own_faults(self) -> list[Fault]:
         return own_faults(self._model, self._blocks, self.state.fields)
+
+
+def _like(array: Array, values: Any) -> Array:
+    return jax.device_put(np.asarray(values, array.dtype), array.sharding)
+
+
+def _saved_clock(clock: Clock, saved: Saved) -> Clock:
+    restored = {"step": _like(clock.step, saved.step)}
+    for key in ("elapsed", "lengths"):
+        if (old := getattr(clock, key)) is not None:
+            restored[key] = _like(old, [saved.numbers[f"clock {key} {n}"] for n in range(len(old))])
+    return Clock(**restored)

@@ -9,6 +9,7 @@ from ..model import Model
 from ..parallel.blocks import Blocks
 from ..stepping.state import State
 from ..stepping.stepper import Stepper
+from .feed import Feed
 
 
 @dataclass(frozen=True, eq=False)
@@ -16,6 +17,7 @@ class Setup:
     model: Model
     blocks: Blocks
     stepper: Stepper
+    feed: Feed
     initial_state: Callable[[], State]
     description: str
     """The back end, the transport and the split, as the progress lines show them."""

@@ -36,17 +36,21 @@ def sample(operation: Sample, graphs: Graphs, values: Values) -> Array:
             operand = operand.operands[0]
         groups[operand] |= chosen
     for operand, chosen in groups.items():
-        node, taps = _as_taps(operand, len(indices), int(chosen.sum()))
         at = [(along + by)[chosen] for along, by in zip(local, shifts, strict=True)]
-        tapped = dict(values)
-        for quantity, names in taps.items():
-            rows = _tapped(graphs.value(quantity, values), quantity, at, np.array(list(names)))
-            tapped |= dict(zip(names.values(), rows, strict=True))
-        parts.append(jnp.where(owned[chosen], graphs.tabulate(node, tapped), 0))
+        parts.append(jnp.where(owned[chosen], at_indices(operand, at, graphs, values), 0))
         order.append(np.flatnonzero(chosen))
     corners = jnp.concatenate(parts)[np.argsort(np.concatenate(order))].reshape(weights.shape)
     corners = blocks.transport.allreduce(corners, "sum")  # all but one of its terms are zero
     return functools.reduce(operator.add, rounded(corners * weights.astype(corners.dtype)))
+
+
+def at_indices(root: Node, at: Sequence[Any], graphs: Graphs, values: Values) -> Array:
+    """A graph at some of the points that a block stores, from just the values that it reads."""
+    (node, taps), tapped = _as_taps(root, len(at), len(at[0])), dict(values)
+    for quantity, names in taps.items():
+        rows = _tapped(graphs.value(quantity, values), quantity, at, np.array(list(names)))
+        tapped |= dict(zip(names.values(), rows, strict=True))
+    return graphs.tabulate(node, tapped)
 
 
 def _in_block(blocks: Blocks, indices: Indices) -> tuple[list[Any], Any]:
@@ -86,14 +90,18 @@ def _tapped(array: Array, quantity: Quantity, at: Sequence[Any], offsets: Indice
 
 def spread(blocks: Blocks, deltas: Deltas, amplitude: Array) -> Array:
     """The deltas times their amplitudes, over the block's whole storage."""
-    storage, (indices, weights, axes) = blocks.storage, deltas
+    indices, weights, axes = deltas
     touched, slots = np.unique(indices.reshape(len(indices), -1), axis=1, return_inverse=True)
     # A density can be beyond float32's range, so the amplitude takes half of its exponent.
     scale = 2.0 ** (math.frexp(weights.max())[1] // 2)
     terms = rounded(rounded(amplitude * scale) * (weights / scale).astype(amplitude.dtype))
     totals = jnp.zeros(touched.shape[1], terms.dtype).at[slots.ravel()].add(terms.ravel())
+    return added_at(blocks, touched, totals, axes)
 
-    copies = []
+
+def added_at(blocks: Blocks, touched: Any, totals: Array, axes: frozenset[int]) -> Array:
+    """An array along these axes, with each of the totals added at its global indices."""
+    storage, copies = blocks.storage, []
     for axis, line in enumerate(storage.grid.axes):
         if axis not in axes:
             copies.append([touched[axis]])
@@ -107,5 +115,5 @@ def spread(blocks: Blocks, deltas: Deltas, amplitude: Array) -> Array:
         copies.append([jnp.where(lap < 0, length, lap) for lap in laps])
     places = [jnp.concatenate(along) for along in zip(*itertools.product(*copies), strict=True)]
     totals = jnp.tile(totals, len(places[0]) // len(totals))
-    zeros = jnp.zeros(storage.shape_along(axes), terms.dtype)
+    zeros = jnp.zeros(storage.shape_along(axes), totals.dtype)
     return zeros.at[tuple(places)].add(totals, mode="drop")

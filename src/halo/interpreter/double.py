@@ -13,32 +13,34 @@ from ..backends.functions import guarded_functions
 from ..grid.axes import is_stretched, wrapped
 from ..grid.profiles import Coordinate, GridProfile
 from ..jax_support.double import in_double
+from ..jax_support.words import from_words
 from ..kernel.evaluation import Span, evaluate
 from ..kernel.graph import Apply, Constant, Node, Read, reads
 from ..kernel.ties import apply_with_ties
 from ..language.points import PointCoordinate
-from ..language.quantities import TIME_STEP, Parameter
+from ..language.quantities import TIME_STEP, Parameter, Precise
 from ..parallel.blocks import Blocks
 from ..parallel.storage import Storage
 
 
 def evaluate_in_double(
-    node: Node,
+    nodes: Sequence[Node],
     blocks: Blocks,
     values: Mapping[str, Any],
-    finish: Callable[[Array], Sequence[Array]],
+    finish: Callable[..., Sequence[Array]],
     has_derivative: bool = True,
 ) -> list[Array]:
-    """What `finish` makes of a graph's value. That must not be of a wider type than JAX allows."""
+    """What `finish` makes of the graphs' values. That must be of no wider type than JAX allows."""
     storage, traced = blocks.storage, dict[str, Array]()
-    for name, quantity in reads([node]).items():
+    dt, function = values.get(TIME_STEP.name), guarded_functions()
+    exact = {TIME_STEP.name: dt} if isinstance(dt, float) else {}
+    for name, quantity in reads(nodes).items():
         if isinstance(quantity, GridProfile):
             traced[name] = blocks.first_index(quantity.axis)
-        elif not isinstance(quantity, PointCoordinate) and name != TIME_STEP.name:
+        elif not isinstance(quantity, PointCoordinate) and name not in exact:
             traced[name] = values[name]
         if isinstance(quantity, Parameter) and quantity.rounding.name in values:
             traced[quantity.rounding.name] = values[quantity.rounding.name]
-    dt, function = values.get(TIME_STEP.name), guarded_functions()
 
     def compute(*arguments: Array) -> Sequence[Array]:
         # XLA would work out constants by other routines, and so round otherwise on some splits.
@@ -54,8 +56,10 @@ def evaluate_in_double(
                 return jnp.expand_dims(along, others)
             if isinstance(quantity, PointCoordinate):
                 return jnp.asarray(quantity.values, jnp.float64)
-            if node.name == TIME_STEP.name:
-                return jnp.float64(dt)
+            if node.name in exact:
+                return jnp.float64(exact[node.name])
+            if isinstance(quantity, Precise):
+                return from_words(given[node.name])
             value = given[node.name].astype(jnp.float64)
             if isinstance(quantity, Parameter) and quantity.rounding.name in given:
                 rounded_value, remainder = given[quantity.rounding.name]
@@ -65,9 +69,10 @@ def evaluate_in_double(
 
         def operate(node: Apply, operands: list[Array]) -> Array:
             result = apply_with_ties(node, function(node), operands, jnp.where, lax.stop_gradient)
-            return _unfused(result) if node.applies("multiply") else result.astype(jnp.float64)
+            return unfused(result) if node.applies("multiply") else result.astype(jnp.float64)
 
-        return finish(evaluate([(node, Span((0,) * len(storage.grid)))], fetch, operate)[0])
+        here = Span((0,) * len(storage.grid))
+        return finish(*evaluate([(node, here) for node in nodes], fetch, operate))
 
     arguments = list(traced.values())
     return in_double(compute, *(arguments if has_derivative else lax.stop_gradient(arguments)))
@@ -88,11 +93,11 @@ def _coordinates(coordinate: Coordinate, indices: Array) -> Array:
     line = coordinate.line
     cells = wrapped(line, indices).astype(jnp.float64) + (0.0 if coordinate.on_faces else 0.5)
     return jnp.where(
-        cells == line.cells, line.extent[1], line.extent[0] + _unfused(cells * line.spacing)
+        cells == line.cells, line.extent[1], line.extent[0] + unfused(cells * line.spacing)
     )
 
 
-def _unfused(product: Array) -> Array:
+def unfused(product: Array) -> Array:
     """Keep a product out of a fused multiply-add, which XLA uses only in some programs.
 
     The usual test for NaN would not do: LLVM can tell that a multiple of an index is never NaN.

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field
 from typing import Any
 
 import jax.numpy as jnp
@@ -19,7 +19,7 @@ from ..kernel.graph import Constant, Node, Quantity, Read, read, reads, substitu
 from ..kernel.squeezing import kept_axes, squeezed
 from ..kernel.sweep import Kernel, Sweep
 from ..language.points import PointCoordinate
-from ..language.quantities import GridArray
+from ..language.quantities import GridArray, Precise
 from ..parallel.blocks import Blocks
 from ..parallel.storage import Storage
 from .double import evaluate_in_double
@@ -47,11 +47,15 @@ class Graphs:
     blocks: Blocks
     backend: Backend
     dtype: np.dtype[Any]
+    external: Mapping[str, Callable[..., Any]] = field(default_factory=dict)
+    """The functions that Python supplies."""
 
     def value(self, quantity: Quantity, values: Values) -> Array:
         """A quantity's value: from `values`, or else from what the quantity itself knows."""
         if quantity.name in values:
             value = jnp.asarray(values[quantity.name], self.dtype)
+            if isinstance(quantity, Precise):
+                return value[0]
             is_one_number = isinstance(quantity, GridArray) and not quantity.axes
             return value.reshape(()) if is_one_number else value
         # Each is rounded once from float64, so that a point has the same bits in any block.
@@ -78,7 +82,7 @@ class Graphs:
 
     def in_double(self, node: Node, values: Values) -> Array:
         """As `tabulate`, computed in float64 and then rounded."""
-        return evaluate_in_double(node, self.blocks, values, lambda v: [v.astype(self.dtype)])[0]
+        return evaluate_in_double([node], self.blocks, values, lambda v: [v.astype(self.dtype)])[0]
 
     def sweep(
         self, sweep: Sweep, axes: frozenset[int], values: Values, boxes: Array, repeats: ArrayLike

@@ -14,6 +14,7 @@ from ..exchange.executor import execute
 from ..grid.metrics import Metric
 from ..grid.profiles import Profile
 from ..kernel.graph import reads
+from ..language.quantities import Precise
 from ..parallel.repadding import narrowed, widened
 from ..program.stage import Nested, Repeated, flattened
 from ..schedule.routine import Exchange, Instruction, Rounds, Routine, RunSweep, Widened, written_by
@@ -95,6 +96,7 @@ class Interpreter:
             each.name: widened(graphs.value(each, values), each.axes, usual, work.storage)
             for each in work.given
         }
+        arrays |= picked(values, (each.name for each in work.given if isinstance(each, Precise)))
         arrays = wide._follow(work.items, arrays)
         return {
             each.name: narrowed(arrays[each.name], each.axes, work.storage, usual)

@@ -2,19 +2,22 @@
 
 from __future__ import annotations
 
-import functools
 from typing import Any
 
 import jax.numpy as jnp
 from jax import Array
 
+from ..language.movable import MovablePoints
 from ..language.points import PointSet
 from ..parallel.reductions import reduce_shared
 from ..program.operations import (
     Assemble,
+    Call,
     DrawUniform,
     FindRecord,
     Inject,
+    InjectAnywhere,
+    Move,
     Operation,
     ReadRecord,
     Reduce,
@@ -26,7 +29,7 @@ from ..program.operations import (
     TabulateInDouble,
     TakeEdge,
 )
-from . import along_axis, at_points, noise, records, solves
+from . import along_axis, at_points, external, movable, noise, records, solves
 from .double import evaluate_in_double
 from .graphs import Graphs, Values
 
@@ -54,21 +57,25 @@ def _results(operation: Operation, graphs: Graphs, values: Values) -> list[Any]:
             return [along_axis.scan(operation, graphs, graphs.value(source, values))]
         case TakeEdge(source=source):
             return [along_axis.take_edge(operation, blocks, graphs.value(source, values))]
+        case Sample(points=MovablePoints() as points):
+            return [movable.sample(operation, points, graphs, values)]
+        case InjectAnywhere():
+            return [movable.inject(operation, graphs, values)]
+        case Move():
+            return movable.move(operation, graphs, values)
+        case Call():
+            return [external.call(operation, graphs, values)]
         case Sample():
             return [at_points.sample(operation, graphs, values)]
         case Inject(operand=amplitude):
             return [at_points.spread(blocks, operation.deltas, graphs.tabulate(amplitude, values))]
         case TabulateInDouble(operand=operand):
             return [graphs.in_double(operand, values)]
-        case DrawUniform(operand=operand):
-            (seed,) = evaluate_in_double(
-                operand, blocks, values, noise.whole_seed, has_derivative=False
-            )
-            return [noise.uniform(blocks, seed, operation, graphs.dtype)]
-        case FindRecord(source=source):
-            times = source.times[: len(values[source.name])]
-            find = functools.partial(records.find, times, graphs.dtype)
-            return evaluate_in_double(operation.time, blocks, values, find)
+        case DrawUniform(operands=keys):
+            words = evaluate_in_double(keys, blocks, values, noise.as_words, has_derivative=False)
+            return [noise.uniform(blocks, words, operation, graphs.dtype)]
+        case FindRecord():
+            return records.find(operation, graphs, values)
         case Assemble():
             return [solves.assemble(operation, graphs, values)]
         case Solve():

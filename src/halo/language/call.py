@@ -110,13 +110,9 @@ class Call:
                 "Use one set of points, or reduce one of them with sum or mean.",
             )
         node = operand.at_own_location(self.grid)
-        if not operand.place and not any(isinstance(each, Shift) for each in outermost([node])):
+        if not operand.place and not _has_stencil(node):
             at_points = self.context.points[points]
-            own = {
-                coordinate(self.grid, axis, centres(self.grid)): at_points.coordinate(axis)
-                for axis in at_points.axes
-            }
-            (node,) = replaced([node], own)
+            node = with_own_coordinates(node, at_points)
             if lacking := node.axes - at_points.axes:
                 names = describe_axes(self.grid, lacking)
                 raise term.error(
@@ -129,3 +125,16 @@ class Call:
                 f"Write sample({term.text}, {points}).",
             )
         return node
+
+
+def with_own_coordinates(formula: Node, points: PointSet) -> Node:
+    """A formula at the centres, with the points' coordinates in place of the grid's."""
+    if _has_stencil(formula):
+        return formula
+    grid = points.grid
+    own = {coordinate(grid, axis, centres(grid)): points.coordinate(axis) for axis in points.axes}
+    return replaced([formula], own)[0]
+
+
+def _has_stencil(node: Node) -> bool:
+    return any(isinstance(each, Shift) for each in outermost([node]))

@@ -5,10 +5,12 @@ from __future__ import annotations
 import functools
 from collections.abc import Callable
 
+from ..errors import InputError
 from ..kernel.graph import Node, apply, combined
 from ..syntax.pointwise import FUNCTION_PRIMITIVES, OPERATOR_PRIMITIVES, Usages
 from . import operators, reductions, solving, whole_grid
 from .call import Call
+from .external import external
 from .operand import (
     Operand,
     common_place,
@@ -16,16 +18,20 @@ from .operand import (
 )
 
 
-def _pointwise(primitive: str, call: Call) -> Operand:
+def _primitive(primitive: str, call: Call) -> Operand:
     names = call.usage.split(", ")
-    terms = list(call.bind(*names).values())
-    operands = [call.check(term) for term in terms]
 
     def combine(nodes: list[Node]) -> Node:
         if "..." in names:
             return combined(primitive, nodes)
         return apply(primitive, *nodes)
 
+    return _pointwise(combine, call)
+
+
+def _pointwise(combine: Callable[[list[Node]], Node], call: Call) -> Operand:
+    terms = list(call.bind(*call.usage.split(", ")).values())
+    operands = [call.check(term) for term in terms]
     if points := next((operand.points for operand in operands if operand.points), None):
         nodes = [call.at_points(*each, points) for each in zip(terms, operands, strict=True)]
         return fixed(None, combine(nodes), points)
@@ -39,9 +45,17 @@ Function = tuple[str, Callable[[Call], Operand]]
 """How its arguments are written, and what checks and lowers a call."""
 
 
+def external_function(name: str) -> Function:
+    """One that Python supplies. It hides a built-in of its name, as a model's own function does."""
+    if name in RESERVED:
+        cause = f"{name} is a function of the language already"
+        raise InputError(cause, "Rename this one.", path=("external",))
+    return "a, ...", functools.partial(_pointwise, functools.partial(external, name))
+
+
 def _pointwise_functions(usages: Usages) -> dict[str, Function]:
     return {
-        symbol: (usage, functools.partial(_pointwise, primitive))
+        symbol: (usage, functools.partial(_primitive, primitive))
         for symbol, (primitive, usage) in usages.items()
     }
 
@@ -58,7 +72,7 @@ FUNCTIONS: dict[str, Function] = {
     "upwind": ("a, velocity, axis, order=1", operators.upwind),
     "weno": ("a, velocity, axis", operators.weno),
     "wenoz": ("a, velocity, axis", operators.wenoz),
-    "noise": ("seed", whole_grid.noise),
+    "noise": ("seed, ...", whole_grid.noise),
     "inject": ("points, amplitude=1", whole_grid.inject),
     "sample": ("a, points", whole_grid.sample),
     **dict.fromkeys(reductions.REDUCTIONS, ("a, axis, ...", reductions.reduction)),

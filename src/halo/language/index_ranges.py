@@ -9,11 +9,8 @@ from ..grid.grid import Grid, location_of, shape_at
 from ..grid.topology import outwards
 from ..kernel.graph import Node, Shift, in_order
 from .opaque import Along, Edge, Reduced, Sampled
-from .points import PointSet
+from .points import IndexRanges, PointSet
 from .walled import Walled, ghost_weights
-
-IndexRanges = tuple[tuple[int, int], ...]
-"""The first and the last global index along each axis."""
 
 
 def needed_ranges(grid: Grid, root: Node, ranges: IndexRanges) -> dict[Node, IndexRanges]:
@@ -38,9 +35,7 @@ def _around(boxes: set[IndexRanges]) -> IndexRanges:
 
 def _of_operands(grid: Grid, node: Node, ranges: IndexRanges) -> Iterator[tuple[Node, IndexRanges]]:
     if isinstance(node, Sampled):
-        corners, by_offset = node.points.readings(node.location)
-        for operand, chosen in zip(node.operands, by_offset.values(), strict=True):
-            yield operand, tuple((int(i.min()), int(i.max())) for i in corners.indices[:, chosen])
+        yield from zip(node.operands, node.points.ranges(node.location, node.offsets), strict=True)
         return
     if isinstance(node, Shift):
         ranges = tuple((a + by, b + by) for (a, b), by in zip(ranges, node.offset, strict=True))

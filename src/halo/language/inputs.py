@@ -39,6 +39,7 @@ class InputArray(Quantity):
 
     times: tuple[float, ...] = field(repr=False)
     place: Place
+    period: float | None
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -78,7 +79,13 @@ def input_operand(grid: Grid, name: str, dimensions: InputDimensions, points: in
     """An input as a value of the language. `points` counts those of its set, if it has one."""
     axes = stored_axes(grid, dimensions.axes)
     source = InputArray(
-        name, axes, points, may_be_missing=True, times=dimensions.times, place=dimensions.place
+        name,
+        axes,
+        points,
+        may_be_missing=True,
+        times=dimensions.times,
+        place=dimensions.place,
+        period=dimensions.period,
     )
     node: Node
     if dimensions.times:

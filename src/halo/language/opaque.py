@@ -14,7 +14,7 @@ from dataclasses import dataclass
 from ..grid.axes import smallest_spacing
 from ..grid.grid import Grid, Location, Place
 from ..grid.metrics import Wall, edge_index
-from ..kernel.graph import Node, Read, constant, in_order, interned
+from ..kernel.graph import Node, Offset, Read, constant, in_order, interned
 from ..kernel.simplify import is_moderate
 from ..parallel.transport import Reduction
 from .points import Deltas, PointSet
@@ -79,10 +79,11 @@ def reduced_along(node: Node, location: Location, axis: int, reduction: Reductio
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Sampled(Opaque):
-    """A value at each point of a set. It has an operand for each offset of `PointSet.readings`."""
+    """A value at each point of a set. It has an operand for each of its offsets."""
 
     points: PointSet
     location: Location
+    offsets: tuple[Offset, ...]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -124,7 +125,7 @@ class Injected(Opaque):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Uniform(Opaque):
-    """One of two independent fields of random numbers between 0 and 1. Its operand is the seed."""
+    """One of two independent fields of random numbers from 0 to 1. Its operands are the keys."""
 
     stream: int
     location: Location | None

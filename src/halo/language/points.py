@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import itertools
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -17,9 +18,12 @@ from ..grid.metrics import Wall, edge_index
 from ..grid.profiles import Profile
 from ..grid.topology import SIDE_NAMES, outwards, wall_sides
 from ..kernel.graph import Node, Offset, Quantity, read
+from .quantities import Precise
 
 Indices = NDArray[np.int64]
 Weights = NDArray[np.float64]
+IndexRanges = tuple[tuple[int, int], ...]
+"""The first and the last global index along each axis."""
 
 _ROUND_OFF = 1e-9  # cells
 
@@ -52,6 +56,14 @@ class PointCoordinate(Quantity):
     """One coordinate of each point of a set."""
 
     values: tuple[float, ...] = field(repr=False)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Position(Precise):
+    """One coordinate of each point of a set that the state holds, since it moves or is traced."""
+
+    examples: tuple[float, ...] = field(repr=False)
+    """A few of the declared values."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -90,8 +102,9 @@ class PointSet:
     def along(self, axes: frozenset[int]) -> PointSet:
         """The same points with only these of their axes. Asked again, it gives the same object."""
         if axes not in self._projections:
-            kept = {self.grid.names[axis]: self.coordinates[axis].tolist() for axis in axes}
-            self._projections[axes] = PointSet(self.name, self.grid, kept)
+            fewer = self._projections[axes] = copy.copy(self)
+            fewer.coordinates = {axis: self.coordinates[axis] for axis in sorted(axes)}
+            fewer.axes = axes
         return self._projections[axes]
 
     def describe(self, chosen: Indices) -> str:
@@ -191,6 +204,18 @@ class PointSet:
         distinct = np.unique(offsets.reshape(-1, len(location)), axis=0).tolist()
         by_offset = {tuple(offset): (offsets == offset).all(-1) for offset in distinct}
         return Readings(Corners(inside, weights), by_offset)
+
+    def offsets(self, node: Node, location: Location) -> tuple[Offset, ...]:
+        """The offsets from points of the grid at which `sample` reads a node."""
+        return tuple(self.readings(location).by_offset)
+
+    def ranges(self, location: Location, offsets: Sequence[Offset]) -> list[IndexRanges]:
+        """For each of those offsets, the indices from which it is taken."""
+        corners, by_offset = self.readings(location)
+        return [
+            tuple((int(i.min()), int(i.max())) for i in corners.indices[:, by_offset[offset]])
+            for offset in offsets
+        ]
 
 
 def _corners(along: Sequence[tuple[Indices, Weights]]) -> Corners:

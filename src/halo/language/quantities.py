@@ -21,9 +21,28 @@ STAGE_WEIGHT = Quantity("the weight of the last stage", typical=1)
 """`stage_dt` over `dt`, until lowering puts in the number for a stage."""
 
 
+@dataclass(frozen=True)
+class Precise(Quantity):
+    """A value of the state that float32 is too coarse for.
+
+    It is held as words along a first dimension, which add up to it. The first is it, rounded.
+    """
+
+
+ELAPSED = Precise("the time at which the step began")
+"""Since the start. Like the earlier lengths, it is read only if the step follows the state."""
+EARLIER_STEPS = (Quantity("the last step's length"), Quantity("the length of the one before"))
+CLOCK = (STEP, ELAPSED, *EARLIER_STEPS)
+
+
 def time_step(dt: float | None) -> Read:
-    """The length of a step, with the value that the model declares for it."""
+    """The length of a step, with the value that the model declares for it, if it is fixed."""
     return read(Quantity(TIME_STEP.name, typical=dt))
+
+
+def is_adaptive(dt: Read) -> bool:
+    """Whether the length that `time_step` has given follows the state."""
+    return dt.quantity.typical is None
 
 
 @dataclass(frozen=True)

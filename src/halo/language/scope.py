@@ -30,7 +30,14 @@ from .call import Call, Context
 from .coasts import Coast, Coasts
 from .definitions import definition_order, expression_of, terms_of, wall_texts
 from .extra_axes import too_many_axes
-from .functions import FUNCTIONS, OPERATORS, WITH_AXES_AS_KEYWORDS, WITH_OWN_AXES, Function
+from .functions import (
+    FUNCTIONS,
+    OPERATORS,
+    WITH_AXES_AS_KEYWORDS,
+    WITH_OWN_AXES,
+    Function,
+    external_function,
+)
 from .inputs import InputDimensions, input_operand
 from .operand import LocationError, Operand, fixed, moving_average
 from .operators import components, first_derivative_remedy, has_unnamed_order
@@ -60,14 +67,15 @@ class Scope:
         coasts: Mapping[str, Coast] | None = None,
         solved: Collection[str] = (),
         start: float = 0.0,
-        dt: float | None = None,
+        dt: Node | None = None,
+        external: Collection[str] = (),
     ) -> None:
         self.grid, self._definitions = grid, definitions
         self.inputs, self.points = inputs or {}, points or {}
         self.coasts, self.solved = Coasts(grid, coasts or {}), solved
         anywhere = {
             "t": read(TIME) + start,
-            "dt": time_step(dt),
+            "dt": dt or time_step(None),
             "pi": constant(math.pi),
             **{name: read(Parameter(name, typical=value)) for name, value in parameters.items()},
         }
@@ -83,7 +91,7 @@ class Scope:
             count = self.points[dimensions.points].count if dimensions.points else 0
             self._operands[name] = input_operand(grid, name, dimensions, count)
         if dt is not None and "stage_dt" not in self.points:
-            self._operands.setdefault("stage_dt", fixed(None, time_step(dt) * read(STAGE_WEIGHT)))
+            self._operands.setdefault("stage_dt", fixed(None, dt * read(STAGE_WEIGHT)))
         if dt is not None and "step" not in (*self.points, *definitions):
             self._operands.setdefault("step", fixed(None, read(STEP)))
         self._names = [name for name in (*self._operands, *definitions) if name.isidentifier()]
@@ -95,6 +103,7 @@ class Scope:
         self._functions: dict[str, Function] = {
             **FUNCTIONS,
             **{each.name: (each.usage, self._call_own) for each in own.values()},
+            **{name: external_function(name) for name in external},
         }
         """What a call may name. Each kind of function hides those before it."""
         for key in definition_order(definitions, self.own.by_name):
@@ -165,7 +174,7 @@ class Scope:
     def refuse_calls(self, term: Term, functions: Collection[str]) -> None:
         """Refuse `old`, `iterations` or `residual`, where they have no meaning."""
         for call in self.within(term):
-            if call.is_name or call.name not in functions or not self._is_built_in(call.name):
+            if call.is_name or call.name not in functions or not self.is_built_in(call.name):
                 continue
             if call.name == "old":
                 raise call.error(
@@ -214,9 +223,7 @@ class Scope:
         """A call, whose arguments the `context` checks."""
         usage, lower_call = self._function(term)
         result = lower_call(call := Call(context, term, usage))
-        if self.own.called_by(term) or (
-            term.name in WITH_OWN_AXES and self._is_built_in(term.name)
-        ):
+        if self.own.called_by(term) or (term.name in WITH_OWN_AXES and self.is_built_in(term.name)):
             return result
         return result.along(frozenset().union(*(each.axes or () for each in call.operands)))
 
@@ -229,7 +236,7 @@ class Scope:
             raise term.error(f"unknown function '{term.name}'", remedy)
         return function
 
-    def _is_built_in(self, function: str) -> bool:
+    def is_built_in(self, function: str) -> bool:
         return self._functions.get(function) is FUNCTIONS.get(function)
 
     def _call_own(self, call: Call) -> Operand:
@@ -260,7 +267,7 @@ class Scope:
                 self._require_known(term, function.arguments)
             elif term.arguments is not None:
                 usage, lower_call = self._function(term)
-                if term.name in WITH_AXES_AS_KEYWORDS and self._is_built_in(term.name):
+                if term.name in WITH_AXES_AS_KEYWORDS and self.is_built_in(term.name):
                     components(term, [*self.grid, *function.arguments])
                 elif callee := self.own.called_by(term):
                     Call(self, term, usage).bind(*callee.arguments)

@@ -36,6 +36,8 @@ class WallScope(Context, Protocol):
     inputs: Mapping[str, InputDimensions]
     own: OwnFunctions
 
+    def is_built_in(self, function: str) -> bool: ...
+
     def call(self, term: Term, context: Context) -> Operand: ...
 
     def parts(self, term: Term) -> list[Term]: ...
@@ -119,6 +121,8 @@ class _Wall:
         if function := self._scope.own.called_by(term):
             # One with conditions of its own is a whole array, as a definition is.
             return self._whole(term) if function.boundary else self._scope.call(term, self)
+        if term.arguments and not self._scope.is_built_in(term.name):
+            return self._scope.call(term, self)
         if term.name in ALONG_AXES and not term.is_name and self._along not in self._axes_of(term):
             # Lengths may vary across the wall, as on a sphere, so take those on the wall.
             operand = self._scope.call(term, _AlongTheWall(self))

@@ -11,9 +11,10 @@ from ..grid.fold import fold_axes, fold_sign
 from ..grid.grid import Grid, Location, describe_axes
 from ..grid.measures import Measure, cell_volume, coordinate_volume, size, spacing
 from ..grid.metrics import as_graph
-from ..kernel.graph import Constant, Node, apply, constant, in_order, interned, shift
+from ..kernel.graph import Constant, Node, Read, apply, constant, in_order, interned, shift
 from ..syntax.parser import Term
-from .call import Call
+from .call import Call, with_own_coordinates
+from .movable import MovablePoints
 from .opaque import Injected, Reduced, Sampled, Uniform, WetWeight, leaves, replaced
 from .operand import Operand, centres, fixed
 from .points import PointSet
@@ -23,26 +24,29 @@ _EXTREME = 1e30
 
 
 def noise(call: Call) -> Operand:
-    term = call.bind("seed")["seed"]
-    operand = call.on_grid(term)
-    seed = operand.at_own_location(call.grid)
-    is_bad_number = isinstance(seed, Constant) and not (
-        seed.value.is_integer() and 0 <= seed.value < 2**32
-    )
-    if seed.axes or is_bad_number:
-        raise term.error(
-            f"noise cannot take {term.text} as a seed",
-            "A seed is a whole number from 0 to 2**32 - 1, or a parameter that holds one.",
-        )
+    keys = tuple(_key(call, term) for term in call.bind("seed", "...").values())
     axes = frozenset(range(len(call.grid)))
 
     def build(at: Location) -> Node:
         location = at if fold_axes(call.grid) else None
-        radius, turn = (interned(Uniform((seed,), axes, stream, location)) for stream in (0, 1))
+        radius, turn = (interned(Uniform(keys, axes, stream, location)) for stream in (0, 1))
         # Box and Muller's transform, in the kernel so that it has the same bits on any split.
         return apply("sqrt", apply("log", radius) * -2) * apply("cos", turn * math.tau)
 
     return Operand(None, build)
+
+
+def _key(call: Call, term: Term) -> Node:
+    key = call.on_grid(term).at_own_location(call.grid)
+    is_bad_number = isinstance(key, Constant) and not (
+        key.value.is_integer() and 0 <= key.value < 2**32
+    )
+    if key.axes or is_bad_number:
+        raise term.error(
+            f"noise cannot take {term.text} as a seed",
+            "A seed is a whole number from 0 to 2**32 - 1, or a parameter that holds one.",
+        )
+    return key
 
 
 def with_noise_along(axes: frozenset[int], root: Node, term: Term, what: str) -> Node:
@@ -135,6 +139,8 @@ def sample(call: Call) -> Operand:
             f"{axes_remedy(call.grid, term.text, lacking)} "
             f"Or give {points.name} a coordinate along {names}.",
         )
+    if exact := _at_movable_points(operand, points):
+        return fixed(None, exact, points.name)
     points = points.along(points.axes & operand.spanned_axes(call.grid))
     if wet := call.coasts.wet(node, location):
         of_water = _sampled(Sampled, apply("where", wet, node, 0), points, location)
@@ -142,11 +148,26 @@ def sample(call: Call) -> Operand:
     return fixed(None, _sampled(Sampled, node, points, location), points.name)
 
 
+def _at_movable_points(operand: Operand, points: PointSet) -> Node | None:
+    """A coordinate, or any formula at points that move. Interpolation would fail at a seam."""
+    if not isinstance(points, MovablePoints) or operand.place:
+        return None
+    node = operand.at_own_location(points.grid)
+    if not (points.move or isinstance(node, Read)):
+        return None
+    at_points = with_own_coordinates(node, points)
+    return None if at_points.axes else at_points
+
+
 def _sampled(kind: type[Sampled], node: Node, points: PointSet, location: Location) -> Node:
-    shifted = tuple(shift(node, by) for by in points.readings(location).by_offset)
-    return interned(kind(shifted, frozenset(), points, location))
+    offsets = points.offsets(node, location)
+    shifted = tuple(shift(node, by) for by in offsets)
+    return interned(kind(shifted, frozenset(), points, location, offsets))
 
 
 def wet_weight(wet: Node, points: PointSet, location: Location) -> Node:
-    """For each point of a set, the sum of its weights on wet points."""
-    return _sampled(WetWeight, apply("sign", wet), points, location)
+    """For each point of a set, the sum of its weights on wet points, by which to divide."""
+    weight = _sampled(WetWeight, apply("sign", wet), points, location)
+    if isinstance(points, MovablePoints):  # one that has come ashore then reads and feeds nothing
+        return apply("where", weight, weight, 1)
+    return weight

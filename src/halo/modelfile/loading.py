@@ -9,17 +9,18 @@ from pathlib import Path
 from typing import Any
 
 from ..declare.source import SourceFile
-from ..errors import InputError, KeyPath, printable, suggest
+from ..errors import InputError, printable, suggest
 from ..files.data import model_folder
 from ..model import Model
 from ..validation import validate
 from .yaml_reader import MAX_BYTES, decode, read_yaml
 
-_RIVALS: dict[KeyPath, tuple[str, str]] = {
-    ("time", "steps"): ("time", "end"),
-    ("time", "end"): ("time", "steps"),
+_RIVALS = {
+    **{("time", "steps"): "end", ("time", "end"): "steps"},
+    **{(section, "every"): "interval" for section in ("output", "checkpoint")},
+    **{(section, "interval"): "every" for section in ("output", "checkpoint")},
 }
-"""Overriding one of these keys clears the other."""
+"""In each of these sections, overriding one key clears the other."""
 _LISTS = ("constraints", "updates")
 
 
@@ -62,8 +63,9 @@ def _override(data: dict[str, Any], changes: Mapping[tuple[str, ...], Any]) -> N
         if keys[0] == "parameters" and len(keys) == 2 and keys[1] not in section:
             raise InputError("there is no such parameter", suggest(keys[1], section), path=keys)
         section[keys[-1]] = value
-        if keys in _RIVALS and _RIVALS[keys] not in changes:
-            section.pop(_RIVALS[keys][-1], None)
+        rival = None if "series" in keys else _RIVALS.get((keys[0], keys[-1]))
+        if rival and (*keys[:-1], rival) not in changes:
+            section.pop(rival, None)
 
 
 def _content(file: str) -> bytes:
@@ -80,7 +82,9 @@ def _section(data: Any, keys: tuple[str, ...]) -> dict[str, Any]:
     for depth, key in enumerate(keys[:-1], start=1):
         whole, at = ".".join(keys[:depth]), _index(data, keys, depth - 1)
         inner = data[at] if isinstance(data, list) else data.get(key)
-        is_items = key in _LISTS and len(keys) > depth + 1 and isinstance(inner, list | tuple)
+        is_items = (
+            key in (*_LISTS, "output") and len(keys) > depth + 1 and isinstance(inner, list | tuple)
+        )
         if not isinstance(inner, dict | None) and not is_items:
             raise InputError(f"{whole} has no keys", f"Override {whole} as a whole.", path=keys)
         # A copy, since it may be the caller's, from an earlier override.

@@ -11,6 +11,7 @@ from ..declare.model import equations_in
 from ..declare.outline import Outline, describe_key, differing_keys, outline
 from ..errors import InputError
 from ..model import Model, program_of
+from ..syntax.signature import defined_name
 from .identity import UNDO
 
 _NOT_REPORTED = ("name", "run", "checkpoint", "time.steps", "time.end", "output.path")
@@ -74,7 +75,8 @@ class _Uses:
         self.every_step += [f"define.{name}" for name in program_of(model).recorded]
         self._declared_at: dict[str, str] = {}
         for section in _NAMED_SECTIONS:
-            self._declared_at |= {name: f"{section}.{name}" for name in getattr(model, section)}
+            keys = getattr(model, section)
+            self._declared_at |= {defined_name(key): f"{section}.{key}" for key in keys}
         self._fields = set(model.fields)
         self._read_by: dict[str, set[str]] = {}
 

@@ -14,19 +14,18 @@ from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 from jax import Array
 from numpy.typing import NDArray
 
 from ..declare.outline import Outline
 from ..errors import InputError, RunError
-from ..grid.grid import Place, axes_at
+from ..grid.grid import Place
 from ..parallel.blocks import Blocks
 from ..parallel.collective import on_first, together
 from .checksums import Checked, add_up, checksum
 from .files import read_json, write_json
 from .run_folder import CHECKPOINT, STATE_PREFIX, RunFolder
-from .shares import Piece, Share, read_piece, read_region, region_of, write_pieces
+from .shares import Piece, Region, Share, read_piece, read_region, region_of, write_pieces
 
 CHECKPOINT_FORMAT_VERSION = 1
 
@@ -111,22 +110,11 @@ class Checkpoints:
         on_first(self._blocks.transport, write, self._doing)
         return manifest
 
-    def load(self, manifest: Manifest, name: str, place: Place) -> Array:
-        """A saved array as blocks, whose ghosts and slack repeat real values."""
-        folder = self._folder_of(manifest)
+    def read(self, manifest: Manifest, name: str, region: Region, out: NDArray[Any]) -> None:
+        """Fill `out` with a region of a saved array."""
         pieces = [piece for piece in manifest.pieces if piece["array"] == name]
-        storage, loaded = self._blocks.storage, []
-
-        def block_of(rank: int) -> NDArray[Any]:
-            block = np.empty(storage.shape_along(axes_at(place)), manifest.identity["dtype"])
-            stored, whole = storage.owned(rank, place)
-            with self._reading():
-                read_region(folder, pieces, whole, block[(..., *stored)])
-            return _with_edges_repeated(block, stored)
-
-        transport = self._blocks.transport
-        together(transport, lambda: loaded.append(transport.place(block_of)), f"read {folder}")
-        return loaded[0]
+        with self._reading():
+            read_region(self._folder_of(manifest), pieces, region, out)
 
     def checksums_as_record(self, manifest: Manifest, names: Collection[str]) -> dict[str, int]:
         """For those of these arrays that are saved, the checksum of a record of the saved state."""
@@ -154,11 +142,3 @@ class Checkpoints:
             f"the checkpoint in {self._folder.path} is damaged ({error})",
             "Restore it from a copy, or start again with --overwrite (overwrite=True).",
         )
-
-
-def _with_edges_repeated(block: NDArray[Any], stored: tuple[slice | int, ...]) -> NDArray[Any]:
-    for axis, span in enumerate(stored):
-        if isinstance(span, slice):
-            layers = np.moveaxis(block, axis, 0)
-            layers[: span.start], layers[span.stop :] = layers[span.start], layers[span.stop - 1]
-    return block

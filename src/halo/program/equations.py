@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
 from ..boundary.placement import Placement
 from ..declare.field import coast_condition
 from ..declare.model import ModelDeclaration, equations_in
+from ..declare.output import by_place
+from ..declare.time import fixed_step
 from ..errors import InputError, KeyPath, suggest, under
 from ..grid.axes import point_count
 from ..grid.fold import fold_axes
@@ -22,10 +24,20 @@ from ..language.coasts import Coast
 from ..language.folding import fold_sources
 from ..language.index_ranges import needed_ranges
 from ..language.inputs import InputDimensions
+from ..language.movable import MovablePoints
 from ..language.opaque import Accumulated
 from ..language.operand import centres
 from ..language.points import PointSet
-from ..language.quantities import STAGE_WEIGHT, TIME, WallTime, grid_array, reports_of, time_step
+from ..language.quantities import (
+    STAGE_WEIGHT,
+    STEP,
+    TIME,
+    TIME_STEP,
+    WallTime,
+    grid_array,
+    reports_of,
+    time_step,
+)
 from ..language.scope import Scope
 from ..language.solving import is_solve
 from ..language.wall_values import ValuesByWall, every_value, lower_walls
@@ -58,6 +70,17 @@ def _solved_fields(model: ModelDeclaration) -> list[str]:
     return [name for name in model.fields if name in solved]
 
 
+def watched_expressions(model: ModelDeclaration) -> dict[KeyPath, str]:
+    """Those that are evaluated between steps, by their places: the series, `dt` and `until`."""
+    found: dict[KeyPath, str] = {}
+    for path, output in by_place(model.output).items():
+        found |= {(*path, "series", name): text for name, text in output.series.items()}
+    for key in ("dt", "until"):
+        if isinstance(text := getattr(model._time, key), str):
+            found["time", key] = text
+    return found
+
+
 class Equation(NamedTuple):
     """A tendency, an update or an initial value, before any mask or condition is applied to it."""
 
@@ -78,7 +101,7 @@ class Equations:
     ) -> None:
         self.model, self.grid, self.fields = model, model.grid, fields
         self.arrays = {name: grid_array(name, each.place) for name, each in fields.items()}
-        self.dt = time_step(model._time.dt)
+        self.dt = time_step(fixed_step(model._time))
         self.now = time_at(self.dt)
         self.mask_arrays = mask_arrays(model.fields, fields)
         self.coasts = {
@@ -98,7 +121,8 @@ class Equations:
             points=points,
             solved=self.solved,
             start=model._time.start,
-            dt=model._time.dt,
+            dt=self.dt,
+            external=model.external,
         )
         self.scope = self._make_scope(coasts=self.coasts)
         self.as_written: list[Equation] = []
@@ -123,12 +147,11 @@ class Equations:
 
     @functools.cached_property
     def with_recorded_residual(self) -> set[str]:
-        """The solved fields whose residual a series reads."""
+        """The solved fields whose residual a series or the section `time` reads."""
         graphs = []
-        for name, text in self.model.output.series.items():
-            with under("output", "series", name):
-                operand = self.scope.operand(text)
-                graphs.append(operand.at_own_location(self.grid))
+        for path, text in watched_expressions(self.model).items():
+            with under(*path):
+                graphs.append(self.scope.operand(text).at_own_location(self.grid))
         return {name for name in self.solved if reports_of(name).residual.name in reads(graphs)}
 
     def lower(self, text: str, field: str, *path: str | int) -> Node:
@@ -260,16 +283,27 @@ class Equations:
                 # A mask must see the land that a coast would hide, as in avg(depth > 0, x) == 1.
                 node = self._make_scope().lower(text, target.place, name)
         node = without_old(self._finished(node, target, path))
-        for other, quantity in reads([node]).items():
-            is_time = other == TIME.name or isinstance(quantity, WallTime)
-            if is_time or other in self.changing:
-                what = "depends on the time" if is_time else f"reads {other}"
-                raise InputError(
-                    f"a mask stays the same throughout the run, and this {what}",
-                    "Use coordinates and constant fields, or put where(...) in the equation.",
-                    path=path,
-                )
+        if reason := self.why_changing([node]):
+            raise InputError(
+                f"a mask stays the same throughout the run, and this {reason}",
+                "Use coordinates and constant fields, or put where(...) in the equation.",
+                path=path,
+            )
         return node
+
+    def why_changing(self, graphs: Sequence[Node]) -> str:
+        """How these graphs come to differ from one step to the next. Empty if they do not."""
+        clock = (TIME, STEP, TIME_STEP)  # the last is equal only to a step that is not fixed
+        for name, quantity in reads(graphs).items():
+            if quantity in clock or isinstance(quantity, WallTime):
+                return "depends on the time"
+            if name in self.changing:
+                return f"reads {name}"
+        moving = [p for p in self.scope.points.values() if isinstance(p, MovablePoints) and p.move]
+        for points in moving:
+            if points.is_used_by(graphs):
+                return f"depends on where the points {points.name} are"
+        return ""
 
     def _open_faces(self, name: str) -> Node:
         """Where the values that a masked field's conditions put on its wall faces count."""

@@ -8,7 +8,10 @@ from functools import partial
 
 from ..declare.items import Item, Repeat
 from ..errors import KeyPath, under
-from ..kernel.graph import Node, constant, read, reads, substitute
+from ..kernel.graph import Node, constant, in_order, read, reads, substitute
+from ..language.external import External
+from ..language.inputs import inputs_of
+from ..language.opaque import Injected, Sampled
 from ..language.quantities import STAGE_WEIGHT, GridArray, wall_time
 from ..language.solving import is_solve, read_solve
 from ..syntax.parser import parse
@@ -27,8 +30,12 @@ class LoweredItem:
 
     @property
     def read(self) -> set[str]:
+        """The names of the quantities, inputs, sets of points and external functions."""
         graphs = [*self.assigned.values(), *(g for each in self.solves for g in each.graphs)]
-        return {*reads(graphs), *self.solved}
+        nodes = in_order(graphs)
+        points = (each.points.name for each in nodes if isinstance(each, Sampled | Injected))
+        functions = (each.function for each in nodes if isinstance(each, External))
+        return {*reads(graphs), *inputs_of(graphs), *points, *functions, *self.solved}
 
     @property
     def solved(self) -> set[str]:

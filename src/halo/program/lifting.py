@@ -24,7 +24,9 @@ from ..kernel.graph import (
     shift,
     substitute,
 )
+from ..language.external import External
 from ..language.inputs import Record, RecordWeight
+from ..language.movable import MovablePoints
 from ..language.opaque import (
     Accumulated,
     Along,
@@ -43,10 +45,12 @@ from ..solvers.system import System
 from .naming import temporary_name
 from .operations import (
     Assemble,
+    Call,
     Compute,
     DrawUniform,
     FindRecord,
     Inject,
+    InjectAnywhere,
     Operation,
     ReadRecord,
     Reduce,
@@ -160,6 +164,8 @@ class Lifter:
 
     def _lift(self, node: Node) -> Node | None:
         """`node` has plain operands already."""
+        if isinstance(node, External):
+            return read(self._add(self._call(node)))
         if not isinstance(node, Opaque):
             return None
         if isinstance(node, RecordWeight):
@@ -187,19 +193,29 @@ class Lifter:
                 return TabulateInDouble(result, operand)
             case Sampled(points=points):
                 result = Temporary(name, points=points.count)
-                return Sample(
-                    result, node.operands, points, node.location, isinstance(node, WetWeight)
-                )
+                is_weight = isinstance(node, WetWeight)
+                return Sample(result, node.operands, points, node.location, node.offsets, is_weight)
+            case Injected(operands=[amplitude], points=MovablePoints() as points):
+                return InjectAnywhere(Temporary(name, node.axes), amplitude, points, node)
             case Injected(operands=[amplitude]):
                 return Inject(Temporary(name, node.axes), amplitude, node.deltas)
-            case Uniform(operands=[seed]):
-                return DrawUniform(Temporary(name, node.axes), seed, node.stream, node.location)
+            case Uniform(operands=keys):
+                return DrawUniform(Temporary(name, node.axes), keys, node.stream, node.location)
             case Record(source=source):
                 index = self._find_record(node).index if source.times else None
                 count = source.points if node.point is None else 0
                 result = Temporary(name, node.axes, count, may_be_missing=True)
                 return ReadRecord(result, source, index, node.is_later, node.point, node.wall)
         raise TypeError(f"no operation computes a {type(node).__name__}")
+
+    def _call(self, node: External) -> Call:
+        every_face = (True,) * len(self._grid)
+        stored = (
+            self._stored(each, each.axes, every_face) if each.axes else self.off_grid(each)
+            for each in node.operands
+        )
+        result = Temporary(temporary_name(node), node.axes, _points(node), may_be_missing=True)
+        return Call(result, tuple(map(read, stored)), node.function)
 
     def _find_record(self, node: Record | RecordWeight) -> FindRecord:
         (time,), source = node.operands, node.source

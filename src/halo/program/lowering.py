@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+import math
+from collections.abc import Collection, Mapping
 from dataclasses import replace
 
 from ..boundary.condition import Rule
@@ -12,34 +13,54 @@ from ..boundary.slip import FreeSlip
 from ..data.matching import Matched, Matcher, require_records
 from ..declare.field import Field, coast_condition, place
 from ..declare.model import ModelDeclaration
-from ..declare.points import place_points
-from ..errors import InputError, suggest, under
+from ..declare.output import interval_of
+from ..declare.points import place_points, velocity_of
+from ..errors import under
 from ..files.data import Data
 from ..grid.geometry import is_pole
-from ..grid.grid import Grid, Place, describe_axes, place_on
+from ..grid.grid import Grid
 from ..grid.topology import HIGH, LOW, is_wall
-from ..kernel.graph import Node, Read, apply, reads
+from ..kernel.graph import reads
+from ..language.movable import MovablePoints
 from ..language.points import PointSet
-from ..language.quantities import GridArray, Role, grid_array
-from ..language.solving import REPORTS
+from ..language.quantities import TIME_STEP
 from ..syntax.parser import parse
 from .equations import Equations
 from .initial import InitialValues, initial_input
 from .items import lower_items
-from .masks import mask_array
+from .motion import lower_velocities
+from .outputs import lower_definitions, lower_outputs, lower_series, masks_of_definitions
 from .program import Program
 from .schemes import scheme_named
-from .stage import Query, flattened
+from .stage import Nested, Query, Stage, flattened
 from .staging import assigning_stage, lower_query
 from .step import item_stages, step_stages
-from .tendencies import Assignments, stored_slope
+from .tendencies import stored_slope
 
 
 def lower(model: ModelDeclaration) -> Program:
     """The model's program. The headers of its data files are read, but not their values."""
-    fields, points = _place_fields(model), _place_points(model)
+    fields = _place_fields(model)
+    points = _place_points(model, fields, ())
     matcher = Matcher(model.grid, {name: each.count for name, each in points.items()}, model._time)
-    inputs = _match_data(model, matcher, fields)
+    return _lower(model, fields, points, matcher, _match_data(model, matcher, fields))
+
+
+def with_movable_points(program: Program, names: Collection[str]) -> Program:
+    """The same model's program, in which the state holds the positions of these sets."""
+    model, fields = program.model, program.fields
+    return _lower(
+        model, fields, _place_points(model, fields, names), program.matcher, program.inputs
+    )
+
+
+def _lower(
+    model: ModelDeclaration,
+    fields: Mapping[str, Placement],
+    points: Mapping[str, PointSet],
+    matcher: Matcher,
+    inputs: Mapping[str, Matched],
+) -> Program:
     equations = Equations(model, fields, points, {n: each.dimensions for n, each in inputs.items()})
     initial = InitialValues(equations, model.fields)
 
@@ -47,10 +68,22 @@ def lower(model: ModelDeclaration) -> Program:
     tendencies = equations.masked_each(equations.lower_each(model.tendencies, "tendencies"))
     constraints = lower_items(equations, model.constraints, ("constraints",))
     updates = lower_items(equations, model.updates, ("updates",))
-    step = step_stages(equations, scheme, tendencies, updates, constraints) if model.time else ()
+    velocities = lower_velocities(equations)
+    step: Nested[Stage] = ()
+    if model.time:
+        step = step_stages(equations, scheme, tendencies, velocities, updates, constraints)
 
-    diagnostics = _lower_diagnostics(model, equations)
-    masks, derived_masks = _masks_of_definitions(equations, diagnostics)
+    outputs = lower_outputs(equations)
+    recorded = dict.fromkeys(name for each in outputs for name in each.sources.values())
+    diagnostics = lower_definitions(equations, recorded)
+    masks, derived_masks = masks_of_definitions(equations, diagnostics)
+
+    def computing(names: Collection[str]) -> Stage:
+        chosen = {array: node for array, node in diagnostics.items() if array.name in names}
+        return assigning_stage(equations, equations.now, chosen)
+
+    with under("checkpoint"):
+        checkpoints = interval_of(model.checkpoint, model._time)
     masks = equations.mask_arrays | masks
     arrays = [
         *equations.arrays.values(),
@@ -63,6 +96,10 @@ def lower(model: ModelDeclaration) -> Program:
         equations,
         matcher,
         inputs,
+        points={
+            name: {model.grid.names[axis]: values for axis, values in each.coordinates.items()}
+            for name, each in points.items()
+        },
         arrays={array.name: array for array in arrays},
         history=tuple(stored_slope(f, slope).name for slope in scheme.history for f in tendencies),
         initial=initial,
@@ -70,8 +107,15 @@ def lower(model: ModelDeclaration) -> Program:
         derived_masks=assigning_stage(equations, equations.now, derived_masks),
         initial_constraints=item_stages(equations, constraints, equations.now),
         nested_step=step,
-        diagnostics=assigning_stage(equations, equations.now, diagnostics),
-        sampling=_lower_series(model, equations),
+        constraints=constraints,
+        point_history=tuple(each.stored(slope) for slope in scheme.history for each in velocities),
+        step_length=_lower_control(equations, "dt"),
+        until=_lower_control(equations, "until"),
+        outputs=outputs,
+        checkpoints=checkpoints,
+        diagnostics=computing([name for each in outputs for name in each.fields]),
+        accumulated=computing([s.source for each in outputs for s in each.statistics.values()]),
+        sampling=lower_series(equations, outputs),
         wall_faces=assigning_stage(
             equations, equations.now, equations.wall_faces(), on_pinned_faces=True
         ),
@@ -105,11 +149,17 @@ def _with_implied_conditions(grid: Grid, field: Field, placement: Placement) -> 
     return replace(placement, rules=tuple((rule(a, LOW), rule(a, HIGH)) for a in range(len(grid))))
 
 
-def _place_points(model: ModelDeclaration) -> dict[str, PointSet]:
-    points = {}
-    for name, coordinates in model.points.items():
+def _place_points(
+    model: ModelDeclaration, fields: Mapping[str, Placement], traced: Collection[str]
+) -> dict[str, PointSet]:
+    points: dict[str, PointSet] = {}
+    for name, declared in model.points.items():
         with under("points", name):
-            points[name] = PointSet(name, model.grid, place_points(model.grid, coordinates))
+            coordinates = place_points(model.grid, declared)
+        if (move := bool(velocity_of(declared))) or name in traced:
+            points[name] = MovablePoints(name, model.grid, coordinates, fields, move)
+        else:
+            points[name] = PointSet(name, model.grid, coordinates)
     return points
 
 
@@ -124,69 +174,30 @@ def _match_data(
     return matched
 
 
-def _lower_diagnostics(model: ModelDeclaration, equations: Equations) -> Assignments:
-    """The definitions that `output.fields` lists."""
-    diagnostics, path = {}, ("output", "fields")
-    for name in model.output.fields or ():
-        if name in model.fields:
-            continue
-        if name not in model.define:
-            remedy = suggest(name, [*model.fields, *model.define])
-            raise InputError(f"there is no field or definition '{name}'", remedy, path=path)
-        if points := equations.scope.operand(name).points:
-            cause = f"{name} has its values at {points}, and not on the grid"
-            raise InputError(cause, f"Move it under output.series, as `{name}: {name}`.", path=path)
-        with under("define", name):
-            equations.scope.refuse_calls(parse(name), ("old", *REPORTS))
-        node, target = equations.lower_anywhere(name, f"the output {name}")
-        own = place_on(target.place, ()) if _is_one_number(equations, node) else target.place
-        diagnostics[grid_array(name, own, Role.DIAGNOSTIC)] = node
-    return diagnostics
-
-
-def _is_one_number(equations: Equations, node: Node) -> bool:
-    """Whether a value has no axes left of fields that have fewer than the grid."""
-    fields = [equations.fields[name] for name in reads([node]) if name in equations.fields]
-    return not node.axes and any(field.absent for field in fields)
-
-
-def _masks_of_definitions(
-    equations: Equations, diagnostics: Assignments
-) -> tuple[dict[str, GridArray], Assignments]:
-    """The mask of each recorded definition that has a coast, and how to compute the new ones."""
-    masks, assigned = dict[str, GridArray](), dict[tuple[Node, Place], GridArray]()
-    for array, node in diagnostics.items():
-        wet = equations.scope.coasts.wet(node, array.location)
-        stored = wet.quantity if isinstance(wet, Read) else None
-        if isinstance(stored, GridArray) and stored.place == array.place:
-            masks[array.name] = stored
-        elif wet and wet.axes <= array.axes:
-            own = mask_array(array.name, array.place)
-            masks[array.name] = assigned.setdefault((wet, array.place), own)
-    return masks, {array: apply("sign", wet) for (wet, _), array in assigned.items()}
-
-
-def _lower_series(model: ModelDeclaration, equations: Equations) -> Query:
-    for name, text in model.output.series.items():
-        with under("output", "series", name):
-            operand = equations.scope.operand(text)
-            equations.scope.refuse_calls(parse(text), ["old"])
-            if operand.is_on_grid(model.grid):
-                axes = operand.spanned_axes(model.grid)
-                extent = f"varies along {describe_axes(model.grid, axes)}"
-                raise parse(text).error(
-                    "a series is one number, or one for each point, and this "
-                    + ("fills the grid" if len(axes) == len(model.grid) else extent),
-                    "Reduce it with sum, mean, integral, amin or amax, or sample it.",
-                )
-    return lower_query(equations, model.output.series, "output.series.")
+def _lower_control(equations: Equations, key: str) -> Query | None:
+    """The query for `time.dt` or `time.until`, if that is an expression."""
+    if not isinstance(text := getattr(equations.model._time, key), str):
+        return None
+    with under("time", key):
+        operand, term = equations.scope.operand(text), parse(text)
+        equations.scope.refuse_calls(term, ["old"])
+        if operand.points or operand.is_on_grid(equations.grid):
+            remedy = "Take the least value, with amin(...)."
+            if key == "until":
+                remedy = "Write amax(...) for anywhere, or amin(...) for everywhere."
+            raise term.error("this must be one number, and it has a value at each point", remedy)
+        if key == "dt" and TIME_STEP.name in reads([operand.at_own_location(equations.grid)]):
+            raise term.error(
+                "this reads dt, which is not known until it has been evaluated",
+                "To use the last step's length, keep it in a field with `axes: []`, under updates.",
+            )
+    return lower_query(equations, {key: text}, "time.")
 
 
 def _require_records(program: Program) -> None:
     """Refuse an input whose records end before the run is done with it."""
     for name, matched in program.inputs.items():
-        if (times := matched.dimensions.times) and name in program.needed_until:
+        times, until = matched.dimensions.times, program.needed_until.get(name, math.inf)
+        if times and math.isfinite(until) and not matched.dimensions.period:
             with under(*matched.path):
-                require_records(
-                    program.model._time, times[0], times[-1], program.needed_until[name]
-                )
+                require_records(program.model._time, times[0], times[-1], until)

@@ -9,9 +9,11 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from ..grid.grid import Location, Place
-from ..kernel.graph import Node, Quantity, read, reads
-from ..kernel.reach import Reach, read_reaches
+from ..kernel.graph import Node, Offset, Quantity, read, reads
+from ..kernel.reach import Reach, Widths, read_reaches
 from ..language.inputs import InputArray
+from ..language.movable import MovablePoints
+from ..language.opaque import Injected
 from ..language.points import Deltas, PointSet
 from ..language.quantities import GridArray, reports_of
 from ..parallel.transport import Reduction
@@ -138,23 +140,40 @@ class Inject(_OneResult):
 
 
 @dataclass(frozen=True, eq=False)
-class DrawUniform(_OneResult):
-    """Makes an array of random numbers between 0 and 1. The operand is the seed."""
+class InjectAnywhere(_OneResult):
+    """As `Inject`, at the positions that the state holds. `source` says what kind of deltas."""
 
-    stream: int
-    location: Location | None
+    points: MovablePoints
+    source: Injected
+
+    @property
+    def graphs(self) -> list[Node]:
+        return [self.operand, *self.points.positions]
 
 
 @dataclass(frozen=True, eq=False)
-class Sample(Operation):
-    """Interpolates to a set of points. It has an operand for each offset of their readings."""
+class Move(Operation):
+    """Assigns positions of points, and what a scheme keeps of them, all at once and in float64."""
 
+    outputs: Mapping[Quantity, Node]
+    confined: Mapping[Quantity, int]
+    """The outputs that stop at the walls of an axis, each with that axis."""
+    wraps: bool
+    """Whether they also wrap round a periodic axis, which the estimates of a scheme must not."""
+
+    @property
+    def graphs(self) -> list[Node]:
+        return list(self.outputs.values())
+
+    @property
+    def writes(self) -> list[Quantity]:
+        return list(self.outputs)
+
+
+@dataclass(frozen=True, eq=False)
+class _OfOperands(Operation):
     result: Quantity
     operands: tuple[Node, ...]
-    points: PointSet
-    location: Location
-    is_wet_weight: bool
-    """Whether the result is each point's weight on wet points, which must not be zero."""
 
     @property
     def graphs(self) -> list[Node]:
@@ -163,6 +182,40 @@ class Sample(Operation):
     @property
     def writes(self) -> list[Quantity]:
         return [self.result]
+
+
+@dataclass(frozen=True, eq=False)
+class DrawUniform(_OfOperands):
+    """Makes an array of random numbers between 0 and 1. The operands are the keys."""
+
+    stream: int
+    location: Location | None
+
+
+@dataclass(frozen=True, eq=False)
+class Call(_OfOperands):
+    """Applies a function that Python supplies, at each point. Each operand is a read."""
+
+    function: str
+    margin: Widths | None = None
+    """The layers around the block that are needed too. The schedule settles them."""
+
+
+@dataclass(frozen=True, eq=False)
+class Sample(_OfOperands):
+    """Interpolates to a set of points. It has an operand for each of its offsets."""
+
+    points: PointSet
+    location: Location
+    offsets: tuple[Offset, ...]
+    is_wet_weight: bool
+    """Whether the result is each point's weight on wet points, which must not be zero."""
+
+    @property
+    def graphs(self) -> list[Node]:
+        if isinstance(self.points, MovablePoints):
+            return [*self.operands, *self.points.positions]
+        return list(self.operands)
 
 
 @dataclass(frozen=True, eq=False)

@@ -21,13 +21,13 @@ from ..declare.model import ModelDeclaration
 from ..grid.grid import Grid
 from ..grid.profiles import GridProfile
 from ..kernel.evaluation import Span, evaluate
-from ..kernel.graph import Apply, Constant, Node, Read, Shift, in_order, interned
+from ..kernel.graph import Apply, Constant, Node, Read, Shift, in_order, interned, read
 from ..kernel.primitives import SLOW
 from ..kernel.simplify import is_moderate, power_of_two_near
 from ..language.inputs import Record, RecordWeight
 from ..language.opaque import Opaque, Uniform
-from ..language.points import PointCoordinate
-from ..language.quantities import STEP, TIME_STEP, Parameter
+from ..language.points import PointCoordinate, Position
+from ..language.quantities import ELAPSED, STEP, TIME_STEP, Parameter, Precise
 
 _NEVER_AMPLIFY_ROUNDING = ("multiply", "divide", "negative", "abs", "where")
 _SMOOTH = ("add", "subtract", "negative", "multiply", "divide")
@@ -68,15 +68,19 @@ def _known_beforehand(root: Node, time: Node) -> list[Node]:
     known: dict[Node, None] = {}
     for node in in_order([root]):
         if isinstance(node, Read):
-            is_given = isinstance(node.quantity, GridProfile | PointCoordinate | Parameter)
-            is_known = is_given or node.name == TIME_STEP.name
+            is_given = isinstance(
+                node.quantity, GridProfile | PointCoordinate | Parameter | Precise
+            )
+            is_known = is_given or node.name in (STEP.name, TIME_STEP.name)
         else:
             is_stencil_on_profile = isinstance(node, Shift) and len(node.axes) == 1
-            is_computed = isinstance(node, Constant | Apply) or is_stencil_on_profile
+            is_computed = type(node) in (Constant, Apply) or is_stencil_on_profile
             is_known = is_computed and all(operand in known for operand in node.operands)
-        if is_known or node is time:
+        if is_known:
             known[node] = None
-    return list(known)
+    # The parts of the time are rounded no worse than the time itself.
+    parts = set(in_order([time])) - {time}
+    return [node for node in known if node not in parts]
 
 
 def _needing_double(known: list[Node], model: ModelDeclaration) -> dict[Node, Any]:
@@ -101,11 +105,20 @@ def _is_at_risk(node: Apply, operands: list[Any], values: Any) -> bool:
         return True
     if node.applies(*_NEVER_AMPLIFY_ROUNDING):
         return False
+    if _is_start_up(node):
+        return False
     if len(node.axes) <= 1 or node.primitive.cost >= SLOW:
         return True
     if node.primitive.is_comparison:
         values = operands[0] - operands[1]
     return max(map(_largest, operands)) > _MOST_CANCELLATION * _largest(values)
+
+
+def _is_start_up(node: Apply) -> bool:
+    """Whether it asks for one of the first steps, as a scheme does. Float32 can tell those."""
+    if not node.applies("equal") or node.operands[0] is not read(STEP):
+        return False
+    return isinstance(number := node.operands[1], Constant) and number.value < 2**24
 
 
 def _trial_values(node: Node, span: Span, grid: Grid) -> Any:
@@ -123,8 +136,12 @@ def _trial_values(node: Node, span: Span, grid: Grid) -> Any:
         )
     elif isinstance(quantity, PointCoordinate):
         values, later = np.resize(quantity.values, len(_TRIAL_FRACTIONS)), ndim
-    elif quantity == STEP:
+    elif isinstance(quantity, Position):
+        values, later = np.resize(quantity.examples, len(_TRIAL_FRACTIONS)), ndim
+    elif quantity in (STEP, ELAPSED):
         values, later = _TRIAL_STEPS, ndim + 1
+    elif quantity == TIME_STEP:  # it follows the state
+        values, later = np.ones_like(_TRIAL_STEPS), ndim + 1
     else:
         return np.float64(quantity.typical)
     return values.reshape(-1, *[1] * later)

@@ -12,21 +12,26 @@ from numpy.typing import NDArray
 from ..boundary.placement import Placement
 from ..data.matching import Matched, Matcher
 from ..declare.model import ModelDeclaration
-from ..declare.time import step_count
+from ..declare.output import Interval
+from ..declare.time import fixed_step, run_length, step_count
 from ..errors import InputError
 from ..grid.grid import Grid
 from ..grid.metrics import Metric
-from ..kernel.graph import Constant, constant, reads, substitute
+from ..kernel.graph import Constant, Quantity, constant, reads, substitute
 from ..kernel.reach import Widths, widest
 from ..language.inputs import inputs_of
-from ..language.quantities import STEP, TIME, TIME_STEP, GridArray, Role, reports_of
+from ..language.movable import MovablePoints
+from ..language.quantities import STEP, TIME_STEP, GridArray, Role, reports_of
 from ..language.wall_values import every_value
 from ..solvers.system import System
 from .equations import Equations
 from .initial import InitialValues
-from .operations import ReduceAlong, Scan, Solve
+from .items import LoweredItem, affected_by
+from .operations import Move, ReduceAlong, Scan, Solve
+from .outputs import Recording
 from .stage import Nested, Query, Stage, flattened, halo_widths, stencil_widths
 from .staging import assigning_stage, lower_query, placement_of
+from .step import item_stages
 from .tendencies import Assignments
 
 
@@ -39,6 +44,8 @@ class Program:
     matcher: Matcher
     inputs: Mapping[str, Matched]
     """The declared inputs and the fields' initial data, each matched to the grid and the clock."""
+    points: Mapping[str, Mapping[str, NDArray[np.float64]]]
+    """For each set of points, its coordinates at the start along each axis that it has."""
     arrays: Mapping[str, GridArray]
     """The fields, the scheme's arrays, the masks and the recorded definitions."""
     history: tuple[str, ...]
@@ -51,8 +58,18 @@ class Program:
     initial_constraints: Nested[Stage]
     """Applies the constraints to the initial values."""
     nested_step: Nested[Stage]
+    constraints: Nested[LoweredItem]
+    point_history: tuple[Quantity, ...]
+    """The velocities of points that one step hands to the next."""
+    step_length: Query | None
+    """Computes `time.dt`, if it follows the state."""
+    until: Query | None
+    outputs: tuple[Recording, ...]
+    checkpoints: Interval
     diagnostics: Stage
     """Computes the recorded definitions."""
+    accumulated: Stage
+    """Computes the definitions of which an output records a mean or an extreme."""
     sampling: Query
     """Computes the series."""
     wall_faces: Stage
@@ -61,6 +78,12 @@ class Program:
     def initial_stages(self, given: Collection[str] = ()) -> list[Stage]:
         """The stages that compute the initial fields, other than those that are `given`."""
         return self._with_derived_masks(self.initial.assignments(given))
+
+    def constraints_on(self, changed: Collection[str]) -> Nested[Stage]:
+        """Applies the constraints again, once these fields, inputs and so on have changed."""
+        return item_stages(
+            self.equations, affected_by(changed, self.constraints), self.equations.now
+        )
 
     def mask_stages(self) -> list[Stage]:
         """The stages that compute the masks anew, for a state that has its fields."""
@@ -139,13 +162,12 @@ class Program:
     @cached_property
     def steady_fields(self) -> list[str]:
         equations = self.equations
-        changing = {TIME.name, *equations.changing}
         return [
             name
             for name, walls in equations.walls.items()
-            if name not in changing
+            if name not in equations.changing
             and name not in equations.readings
-            and changing.isdisjoint(reads(every_value(walls)))
+            and not equations.why_changing(list(every_value(walls)))
         ]
 
     def read_by_walls(self, fields: Collection[str]) -> set[str]:
@@ -169,12 +191,23 @@ class Program:
     @cached_property
     def running_stages(self) -> list[Stage]:
         """Every stage that can run once the initial values have been computed."""
-        others = [self.diagnostics, self.sampling.stage, self.wall_faces]
-        return [*flattened(self.initial_constraints), *self.step, *others]
+        return [*flattened(self.initial_constraints), *self.step, *self._between_steps]
+
+    @property
+    def _between_steps(self) -> list[Stage]:
+        queries = filter(None, [self.sampling, self.step_length, self.until])
+        return [self.diagnostics, self.accumulated, *(q.stage for q in queries), self.wall_faces]
 
     @cached_property
     def _every_stage(self) -> list[Stage]:
         return [*self.running_stages, *self.initial_stages(), *self.initial_stages(self.fields)]
+
+    @cached_property
+    def start_reads_dt(self) -> bool:
+        """Whether the initial state depends on the length of a step."""
+        stages = [*self.initial_stages(), *flattened(self.initial_constraints), self.wall_faces]
+        graphs = [graph for stage in stages for graph in stage.graphs]
+        return TIME_STEP.name in {*reads(graphs), *self.read_by_walls(self.fields)}
 
     @cached_property
     def reach(self) -> Widths:
@@ -214,23 +247,41 @@ class Program:
 
     @cached_property
     def recorded(self) -> dict[str, Placement]:
-        """The fields and definitions that a record holds."""
-        chosen = self.model.output.fields
-        return {name: self.placements[name] for name in (self.fields if chosen is None else chosen)}
+        """The fields and definitions that any output holds, or holds a mean or an extreme of."""
+        names = (name for each in self.outputs for name in each.sources.values())
+        return {name: self.placements[name] for name in names}
 
     @cached_property
     def series(self) -> dict[str, str | None]:
-        """For each series, the set of points at which it has its values, if any."""
-        scope = self.equations.scope
-        return {name: scope.operand(text).points for name, text in self.model.output.series.items()}
+        """For each series of any output, the set of points at which it has its values, if any."""
+        return {name: points for each in self.outputs for name, points in each.series.items()}
+
+    @property
+    def has_statistics(self) -> bool:
+        return any(each.statistics for each in self.outputs)
+
+    @property
+    def watches_each_step(self) -> bool:
+        """Whether a run looks at the state after every step, and so takes them one by one."""
+        return bool(self.series or self.step_length or self.until or self.has_statistics)
 
     @cached_property
-    def points(self) -> dict[str, dict[str, NDArray[np.float64]]]:
-        """For each set of points, its coordinates along each axis that it has."""
-        return {
-            name: {self.grid.names[axis]: values for axis, values in each.coordinates.items()}
-            for name, each in self.equations.scope.points.items()
-        }
+    def landmarks(self) -> list[float]:
+        """The durations on whose multiples steps that follow the state must land."""
+        intervals = [self.checkpoints, *(each.interval for each in self.outputs)]
+        return sorted({each.duration for each in intervals if each.duration})
+
+    @cached_property
+    def movable(self) -> dict[str, MovablePoints]:
+        """The sets of points whose positions the state holds."""
+        every = self.equations.scope.points.items()
+        return {name: each for name, each in every if isinstance(each, MovablePoints)}
+
+    @cached_property
+    def moved(self) -> list[str]:
+        """The names of all that a step assigns at points."""
+        moves = (each for stage in self.step for each in stage.operations if isinstance(each, Move))
+        return list(dict.fromkeys(each.name for move in moves for each in move.writes))
 
     # When it reads its inputs.
 
@@ -238,22 +289,33 @@ class Program:
     def wall_inputs(self) -> set[str]:
         return inputs_of(v for walls in self.equations.walls.values() for v in every_value(walls))
 
-    def last_reads(self, steps: int) -> dict[str, float]:
+    @cached_property
+    def read_while_running(self) -> set[str]:
+        """The inputs that are read after the start."""
+        stages = [*self.step, *self._between_steps]
+        return inputs_of(graph for stage in stages for graph in stage.graphs) | self.wall_inputs
+
+    def last_reads(self, steps: int, dt: float) -> dict[str, float]:
         """For each input that so many steps read, the last time since the start that they need."""
-        dt, last = self.model._time.dt, dict[str, float]()
+        last: dict[str, float] = {}
         for stage in self.step:
             clock = {STEP.name: constant(steps - 1), TIME_STEP.name: constant(dt)}
             time = substitute(stage.time, clock)
             assert isinstance(time, Constant)
             for name in sorted(inputs_of(stage.graphs)):
                 last[name] = max(last.get(name, 0), time.value)
-        at_the_end = inputs_of([*self.diagnostics.graphs, *self.sampling.stage.graphs])
+        after = (each for each in self._between_steps if each is not self.wall_faces)
+        at_the_end = inputs_of(graph for stage in after for graph in stage.graphs)
         return last | dict.fromkeys(sorted(at_the_end | self.wall_inputs), steps * dt)
 
     @cached_property
     def needed_until(self) -> dict[str, float]:
-        """As `last_reads`, for the model's whole run and its initial values."""
+        """As `last_reads`, for the model's whole run and its initial values. It may be infinite."""
         constraints = [g for stage in flattened(self.initial_constraints) for g in stage.graphs]
         first = inputs_of([*self.initial.graphs.values(), *constraints])
         at_the_start = dict.fromkeys(sorted(first), 0.0)
-        return at_the_start | self.last_reads(step_count(self.model._time))
+        time = self.model._time
+        steps, dt = step_count(time), fixed_step(time)
+        if steps is None or dt is None:
+            return at_the_start | dict.fromkeys(sorted(self.read_while_running), run_length(time))
+        return at_the_start | self.last_reads(steps, dt)

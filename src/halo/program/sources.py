@@ -9,6 +9,7 @@ from ..grid.fold import fold_axes
 from ..kernel.graph import Node, Read, apply, constant, interned
 from ..language.coasts import Coasts
 from ..language.inputs import Record
+from ..language.movable import MovablePoints
 from ..language.opaque import Injected, Reduced, Sampled, leaves, replaced
 from ..language.points import PointCoordinate
 from ..language.quantities import GridArray
@@ -44,6 +45,8 @@ def with_fold_sign(root: Node, field: Placement) -> Node:
 def as_profiles(node: Node) -> Node | None:
     """A few deltas as a sum of products of profiles, which needs no array. None for other nodes."""
     if not isinstance(node, Injected) or node.points.count > _FEW_POINTS:
+        return None
+    if isinstance(node.points, MovablePoints):
         return None
     if fold_axes(node.points.grid):  # a delta and its image are no product of profiles
         return None

@@ -10,7 +10,7 @@ from ..grid.grid import Place
 from ..kernel.graph import Node, Quantity, reads
 from ..kernel.reach import Reach, Widths, reaches, widest
 from ..language.quantities import GridArray
-from .operations import AlongAxis, Compute, Operation
+from .operations import AlongAxis, Call, Compute, Operation
 
 T = TypeVar("T")
 U = TypeVar("U")
@@ -108,7 +108,7 @@ def make_stage(time: Node, operations: tuple[Operation, ...], ndim: int) -> Stag
 
 
 def _has_margin(operation: Operation) -> bool:
-    is_local = isinstance(operation, Compute | AlongAxis)
+    is_local = isinstance(operation, Compute | AlongAxis | Call)
     return is_local and not isinstance(operation.writes[0], GridArray)
 
 

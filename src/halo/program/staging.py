@@ -11,6 +11,7 @@ from ..kernel.graph import Node, Quantity, read
 from ..language.quantities import GridArray
 from .equations import Equations, computed_range
 from .lifting import Lifter
+from .motion import Motion
 from .operations import Compute, Operation, Solve
 from .solves import LinearEquations
 from .stage import Answer, Query, Stage, make_stage
@@ -28,6 +29,7 @@ def assigning_stage(
     assigned: Assignments,
     on_pinned_faces: bool = False,
     solves: Sequence[LinearEquations] = (),
+    motion: Motion | None = None,
 ) -> Stage:
     """The stage that assigns these arrays. Pinned wall faces are left to their conditions."""
     grid, lifter = equations.grid, Lifter(equations.model, time)
@@ -44,7 +46,8 @@ def assigning_stage(
             for axis, line in enumerate(grid.axes)
         )
         computes.append(Compute(outputs, high_faces))
-    return make_stage(time, (*lifter.operations, *computes, *last), len(grid))
+    moves = [motion.operation(lifter)] if motion else []
+    return make_stage(time, (*lifter.operations, *moves, *computes, *last), len(grid))
 
 
 def _solve(

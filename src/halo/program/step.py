@@ -9,6 +9,7 @@ from ..kernel.graph import Node, read
 from ..language.quantities import TIME, GridArray
 from .equations import Equations
 from .items import LoweredItem, affected_by
+from .motion import Motion, Velocity
 from .schemes import Scheme
 from .stage import Nested, Repeated, Stage, flattened, map_nested
 from .staging import assigning_stage
@@ -19,19 +20,25 @@ def step_stages(
     equations: Equations,
     scheme: Scheme,
     tendencies: Assignments,
+    velocities: list[Velocity],
     updates: Nested[LoweredItem],
     constraints: Nested[LoweredItem],
 ) -> Nested[Stage]:
     end = time_at(equations.dt, 1)
     stages: Nested[Stage] = ()
-    if tendencies:
-        for n, (time, assigned) in enumerate(scheme_assignments(scheme, tendencies, equations.dt)):
-            stages += (assigning_stage(equations, time, equations.masked_each(assigned)),)
-            reached, estimates = end, dict[str, GridArray]()
-            if n + 1 < len(scheme.stages):
-                reached = time_at(equations.dt, scheme.stages[n + 1].at)
-                estimates = {field.name: estimate_of(field) for field in tendencies}
+    estimates = {field.name: estimate_of(field) for field in tendencies}
+    provisional = {name: read(array) for name, array in estimates.items()}
+    for n, (time, assigned) in enumerate(scheme_assignments(scheme, tendencies, equations.dt)):
+        motion = Motion(velocities, scheme, n, provisional, equations.dt) if velocities else None
+        if tendencies or motion:
+            masked = equations.masked_each(assigned)
+            stages += (assigning_stage(equations, time, masked, motion=motion),)
+        if tendencies and n + 1 < len(scheme.stages):
+            reached = time_at(equations.dt, scheme.stages[n + 1].at)
             stages += item_stages(equations, constraints, reached, scheme.weight(n), estimates)
+        elif tendencies:
+            stages += item_stages(equations, constraints, end, scheme.weight(n))
+    if tendencies:
         changed = {name for item in flattened(updates) for name in item.written}
         constraints = affected_by(changed, constraints)
 

@@ -25,7 +25,7 @@ from ..kernel.graph import Node, read
 from ..kernel.reach import widest
 from ..language.operand import centres
 from ..parallel.storage import Storage
-from ..program.operations import Compute, Operation, Scan, Temporary
+from ..program.operations import Call, Compute, Operation, Scan, Temporary
 from ..program.program import Program
 from ..program.stage import Repeated, Stage
 from ..program.staging import lower_wall
@@ -136,6 +136,8 @@ class RoutineBuilder:
         widths, is_new = stage.margins[result.name].widths, result.name not in self._computed
         if varies is not Varies.WITH_STATE:  # it is then computed once, for every stage
             widths = widest([widths, self.program.margins.get(result.name, widths)], len(widths))
+        if isinstance(operation, Call):
+            operation = replace(operation, margin=widths)
         self.add_operation(operation, [np.array(widths)] * self._steps, beyond_walls=True)
         if isinstance(operation, Scan) and is_new:
             own = tuple(each if a == operation.axis else (0, 0) for a, each in enumerate(widths))

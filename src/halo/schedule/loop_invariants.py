@@ -8,9 +8,9 @@ from collections.abc import Iterable, Sequence
 from ..kernel.graph import Apply, Node, Read, Shift, in_order, read, reads
 from ..kernel.primitives import SLOW
 from ..language.opaque import replaced
-from ..language.quantities import STEP, GridArray
+from ..language.quantities import CLOCK, GridArray
 from ..program.lifting import tabulation
-from ..program.operations import Operation, Tabulate
+from ..program.operations import Move, Operation, Tabulate
 
 
 class Varies(enum.IntEnum):
@@ -25,19 +25,23 @@ class Dependence:
     """Follows a list of operations, and knows what each result so far changes with."""
 
     def __init__(self, changing: Iterable[str]) -> None:
-        """`changing` names the arrays on the grid that are not the same at every step."""
-        self._known = {STEP.name: Varies.WITH_TIME} | dict.fromkeys(changing, Varies.WITH_STATE)
+        """`changing` names all but the clock that is not the same at every step."""
+        self._known = dict.fromkeys((each.name for each in CLOCK), Varies.WITH_TIME)
+        self._known |= dict.fromkeys(changing, Varies.WITH_STATE)
 
     def stop_clock(self) -> None:
         """For a loop that takes no time, as the turns of a repeat do."""
-        del self._known[STEP.name]
+        for each in CLOCK:
+            del self._known[each.name]
 
     def of(self, name: str) -> Varies:
         return self._known.get(name, Varies.NEVER)
 
     def follow(self, operation: Operation) -> Varies:
         """Note the next operation, and return what its results change with."""
-        if any(isinstance(each, GridArray) for each in operation.writes):
+        if isinstance(operation, Move) or any(
+            isinstance(each, GridArray) for each in operation.writes
+        ):
             return Varies.WITH_STATE
         varies = max(map(self.of, reads(operation.graphs)), default=Varies.NEVER)
         self._known |= dict.fromkeys((each.name for each in operation.writes), varies)

@@ -14,7 +14,7 @@ from ..exchange.transfers import Message
 from ..kernel.graph import Quantity
 from ..kernel.sweep import Sweep
 from ..parallel.storage import Storage
-from ..program.operations import Operation, Solve
+from ..program.operations import Move, Operation, Solve
 from ..program.stage import Nested, Repeated, flattened
 
 
@@ -96,7 +96,7 @@ class Routine:
 
 
 def written_by(instructions: Nested[Instruction]) -> set[str]:
-    """The names of all that the sweeps, the exchanges and the solves among these write."""
+    """The names of all that the sweeps, exchanges, solves and moves among these write."""
     names = set[str]()
     for each in instructions:
         if isinstance(each, Widened):
@@ -107,6 +107,6 @@ def written_by(instructions: Nested[Instruction]) -> set[str]:
             names.update(each.sweep.written)
         elif isinstance(each, Exchange):
             names.update(each.plan.written)
-        elif isinstance(each, Solve):
+        elif isinstance(each, Solve | Move):
             names.update(quantity.name for quantity in each.writes)
     return names

@@ -11,10 +11,11 @@ import numpy as np
 from ..backends.backend import Backend
 from ..kernel.reach import Reach, widest
 from ..kernel.sweep import Kernel
+from ..language.quantities import TIME_STEP
 from ..parallel.decomposition import Decomposition, decompose
 from ..parallel.storage import Storage
 from ..program.program import Program
-from ..program.stage import Query, Stage, halo_widths, stencil_widths
+from ..program.stage import Nested, Query, Stage, halo_widths, stencil_widths
 from .builder import RoutineBuilder
 from .depth import Depth
 from .halos import steady_stage, touched_by
@@ -37,6 +38,11 @@ class Schedule:
     """Gives the constant fields halos as deep as a round needs."""
     sample: Routine
     """Computes the series."""
+    step_length: Routine | None
+    """Computes `time.dt`, if it follows the state."""
+    until: Routine | None
+    observe: Routine
+    """Settles, and computes the definitions of which means or extremes are recorded."""
     settle: Routine
     """Brings the wall faces up to date, so that a state is ready to be read."""
     refresh: Routine
@@ -53,7 +59,9 @@ def make_schedule(program: Program, split: Decomposition, backend: Backend) -> S
     storage = storage_for(split, program.stencil_reach, backend, depth)
     steady, changing = program.steady, touched_by(program, program.step)
 
-    step = RoutineBuilder(program, storage, changing)
+    off_grid = [*program.moved, *([TIME_STEP.name] if program.step_length else [])]
+
+    step = RoutineBuilder(program, storage, [*changing, *off_grid])
     add_nested(step, program.nested_step, steady)
     single = deep = step.finish()
 
@@ -64,10 +72,21 @@ def make_schedule(program: Program, split: Decomposition, backend: Backend) -> S
         deep = blocked.finish()
         deepen.add_stages([_deepening_stage(program, depth, changing)])
 
-    sampling = program.sampling.stage
-    sampled = {*changing, *touched_by(program, [sampling]), *program.reports}
-    sample = RoutineBuilder(program, storage, sampled)
-    sample.add_stages([sampling], steady)
+    def between_steps(*stages: Stage) -> RoutineBuilder:
+        touched = [*changing, *touched_by(program, stages), *program.reports, *off_grid]
+        return RoutineBuilder(program, storage, touched)
+
+    def answering(query: Query) -> Routine:
+        builder = between_steps(query.stage)
+        builder.add_stages([query.stage], steady)
+        return builder.finish()
+
+    observe = between_steps(program.accumulated, program.wall_faces)
+    if program.has_statistics:
+        _add_settling(observe, program)
+    if program.accumulated.operations:
+        observe.add_stages([program.accumulated], steady)
+        observe.add_stages([program.wall_faces], steady)
 
     settle = RoutineBuilder(program, storage)
     _add_settling(settle, program)
@@ -93,7 +112,10 @@ def make_schedule(program: Program, split: Decomposition, backend: Backend) -> S
         step=single,
         round=deep,
         deepen=deepen.finish(),
-        sample=sample.finish(),
+        sample=answering(program.sampling),
+        step_length=answering(program.step_length) if program.step_length else None,
+        until=answering(program.until) if program.until else None,
+        observe=observe.finish(),
         settle=settle.finish(),
         refresh=refresh.finish(),
         diagnose=diagnose.finish(),
@@ -103,6 +125,16 @@ def make_schedule(program: Program, split: Decomposition, backend: Backend) -> S
 
 def schedule_start(schedule: Schedule, given: Collection[str]) -> Routine:
     """The routine that makes the initial state, when the user has `given` some of its fields."""
+    return _starting(schedule, given, schedule.program.initial_constraints)
+
+
+def schedule_replacement(schedule: Schedule, changed: Collection[str]) -> Routine:
+    """The routine that makes a state whole again, once these fields and so on are replaced."""
+    program = schedule.program
+    return _starting(schedule, program.fields, program.constraints_on(changed))
+
+
+def _starting(schedule: Schedule, given: Collection[str], constraints: Nested[Stage]) -> Routine:
     program = schedule.program
     start = RoutineBuilder(program, schedule.storage)
     for stage in program.initial_stages(given):
@@ -110,8 +142,8 @@ def schedule_start(schedule: Schedule, given: Collection[str]) -> Routine:
     start.add_wall_faces(program.fields)
     start.add_slack()
     start.add_stages([steady_stage(program)])
-    if program.initial_constraints:
-        add_nested(start, program.initial_constraints, program.steady)
+    if constraints:
+        add_nested(start, constraints, program.steady)
         start.add_wall_faces(name for name in program.fields if name not in program.steady)
     start.add_stages([program.wall_faces], program.steady)
     return start.finish()

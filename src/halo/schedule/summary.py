@@ -28,8 +28,7 @@ from .schedule import Schedule
 
 def summarise(schedule: Schedule) -> dict[str, Any]:
     program, grid, split = schedule.program, schedule.program.grid, schedule.storage.decomposition
-    # A run with series stops after every step to sample them.
-    in_a_run = schedule.step if program.series else schedule.round
+    in_a_run = schedule.step if program.watches_each_step else schedule.round
     once = halos_for(program, steady_stage(program))
     halos: dict[str, list[Halo]] = {name: [] for name in program.fields}
     for of_stage in (*schedule.step.halos, once):

@@ -12,7 +12,7 @@ from ..grid.fold import fold_axes
 from ..kernel.graph import Shift, in_order, reads
 from ..language.quantities import GridArray
 from ..parallel.decomposition import Decomposition
-from ..program.operations import AlongAxis, Operation
+from ..program.operations import AlongAxis, Call, Operation
 from ..program.program import Program
 from ..program.stage import Repeated
 from .depth import Depth, depth_of, too_narrow
@@ -56,6 +56,12 @@ def _need_of_exchanges(program: Program) -> str:
     """Why each step needs an exchange of its own. Empty if it does not."""
     if fold_axes(program.grid):
         return "a fold takes an exchange in every step"
+    if program.step_length:
+        return "time.dt follows the state, which takes an exchange in every step"
+    if program.moved:
+        return "points that move take an exchange in every step"
+    if any(isinstance(each, Call) for stage in program.step for each in stage.operations):
+        return "an external function takes an exchange in every step"
     if program.solved:
         return "a solve takes exchanges in every step"
     if any(isinstance(item, Repeated) for item in program.nested_step):

@@ -16,7 +16,7 @@ from jax.typing import ArrayLike
 from numpy.typing import NDArray
 
 from ..declare.model import ModelDeclaration
-from ..declare.time import time_tolerance
+from ..declare.time import fixed_step, time_tolerance
 from ..errors import InputError, suggest
 from ..files.data import Data
 from ..grid.grid import describe_axes, shape_at
@@ -53,14 +53,14 @@ def checked_parameters(model: ModelDeclaration, given: GivenParameters) -> Param
         parameters.values[name] = jnp.asarray(number, model.dtype)
         if model.dtype == "float32":
             parameters.roundings[name] = jnp.stack(
-                [lax.stop_gradient(parameters.values[name]), _remainder(number)]
+                [lax.stop_gradient(parameters.values[name]), remainder(number)]
             )
             if not is_traced(number):
                 _warn_if_far(name, float(number), model.parameters[name])
     return parameters
 
 
-def _remainder(number: Any) -> Array:
+def remainder(number: Any) -> Array:
     """What rounding a number to float32 takes off it."""
     if isinstance(number, Array):
         lost = lax.stop_gradient(number - lax.optimization_barrier(number.astype(jnp.float32)))
@@ -133,16 +133,18 @@ def checked_steps(program: Program, state: State, steps: Any) -> int:
             "the model has no `time`, so it takes no steps",
             "Its solution is what initial_state returns.",
         )
-    if state.inputs and not is_traced(state.step):
-        _require_records(program, state, int(state.step) + int(count))
+    dt = fixed_step(program.model._time)
+    if program.model.inputs and dt and not is_traced(state.step):
+        _require_records(program, state, int(state.step) + int(count), dt)
     return int(count)
 
 
-def _require_records(program: Program, state: State, last: int) -> None:
+def _require_records(program: Program, state: State, last: int, dt: float) -> None:
     time = program.model._time
-    for name, until in program.last_reads(last).items():
-        if name in state.inputs and (times := program.inputs[name].dimensions.times):
-            end = times[len(state.inputs[name]) - 1]
+    for name, until in program.last_reads(last, dt).items():
+        dimensions = program.inputs[name].dimensions
+        if (times := dimensions.times) and not dimensions.period:
+            end = times[len(state.inputs[name]) - 1 if name in state.inputs else -1]
             if end < until - time_tolerance(time):
                 raise InputError(
                     f"step {last} needs {name} at t = {time.start + until:.12g}, "

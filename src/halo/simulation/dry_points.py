@@ -10,17 +10,19 @@ from jax import Array
 from ..errors import InputError
 from ..jax_support.tracing import is_traced
 from ..kernel.graph import reads
+from ..language.movable import MovablePoints
 from ..program.operations import Operation, Sample
 from ..program.stage import Answer, Query, Stage, make_stage
 
 
 def refuse_dry_points(stages: Iterable[Stage], evaluate: Callable[[Query], Array]) -> None:
-    """`evaluate` gives the one value of a query, on the initial state."""
+    """`evaluate` gives the one value of a query, on a state. Points that move may come ashore."""
     weights = {
         operation.result: (operation, stage)
         for stage in stages
         for operation in stage.operations
         if isinstance(operation, Sample) and operation.is_wet_weight
+        if not (isinstance(operation.points, MovablePoints) and operation.points.move)
     }
     for result, (operation, whole) in weights.items():
         points = operation.points

@@ -13,12 +13,12 @@ import numpy as np
 from jax import Array
 from numpy.typing import NDArray
 
+from ..driver.inputs import Loaded
 from ..errors import InputError
 from ..grid.grid import describe_point
 from ..model import Model, program_of
 from ..parallel.blocks import Blocks
 from ..stepping.state import State
-from .inputs import Loaded
 
 Arrays = dict[str, Array]
 FirstStep = Callable[[Arrays], tuple[State, State, Arrays]]

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import contextlib
+import dataclasses
 import functools
 import os
-from collections.abc import Callable, Mapping
-from dataclasses import replace
+from collections.abc import Callable, Collection, Mapping
 from typing import TYPE_CHECKING, Any
 
 import jax
@@ -16,29 +17,31 @@ from numpy.typing import ArrayLike, NDArray
 from ..backends.choice import choose_backend
 from ..declare.display import as_html
 from ..declare.model import model_rows
-from ..driver.preflight import preflight
 from ..driver.run import run_model
 from ..driver.setup import Setup
 from ..errors import InputError
-from ..jax_support.tracing import awaited, is_traced
-from ..language.inputs import inputs_of
-from ..model import Model, program_of
+from ..jax_support.tracing import is_traced
+from ..model import Model, program_of, with_program
 from ..output.reading import open_output
-from ..parallel.blocks import Blocks
 from ..parallel.decomposition import BlockRequest
 from ..parallel.transport import load_transport
-from ..program.stage import Query, Stage
-from ..schedule.schedule import make_schedule, schedule_query
+from ..program.lowering import with_movable_points
 from ..schedule.split import split_model, transport_for
-from ..stepping.compiled import CompiledStepper
-from ..stepping.reports import require_convergence
-from ..stepping.state import State, with_parameters
-from ..stepping.stepper import Stepper
+from ..stepping.reports import require_convergence, require_proper_steps
+from ..stepping.state import Parameters, State, with_parameters
+from ..stepping.stepper import Given
 from .arguments import GivenParameters, as_text, checked_parameters, checked_steps, scattered_field
-from .dry_points import refuse_dry_points
-from .inputs import load_inputs
-from .metrics import load_metrics
-from .missing_data import refuse_needed_gaps
+from .engine import Engine
+from .from_state import starting_from
+from .replacements import (
+    GivenPoints,
+    checked_functions,
+    checked_point_sets,
+    checked_weights,
+    declared_positions,
+    stored_input,
+    stored_positions,
+)
 from .traps import Traps
 
 if TYPE_CHECKING:
@@ -46,7 +49,11 @@ if TYPE_CHECKING:
 
 
 class Simulation:
-    """`transport`, `blocks` and `backend` replace those of the model's `run` section."""
+    """`transport`, `blocks` and `backend` replace those of the model's `run` section.
+
+    `external` has a function for each name that the model lists under that key. It is called with
+    its weights and then a number for each argument, under `jax.vmap`.
+    """
 
     def __init__(
         self,
@@ -55,6 +62,7 @@ class Simulation:
         transport: str | None = None,
         blocks: BlockRequest | None = None,
         backend: str | None = None,
+        external: Mapping[str, Callable[..., Any]] | None = None,
     ) -> None:
         if not isinstance(model, Model):
             raise InputError(f"{model!r} is not a model", "Pass halo.load(path) or a halo.Model.")
@@ -71,23 +79,17 @@ class Simulation:
         transported = kind(self.blocks)
         chosen = choose_backend(backend or model.run.backend, transported.process > 0)
         self.backend = chosen.name
+        functions = checked_functions(model, external)
+        self._new_engine = functools.partial(
+            Engine, split=decomposition, transport=transported, backend=chosen, external=functions
+        )
         self._program = program_of(model)
-        schedule = make_schedule(self._program, decomposition, chosen)
-        self._blocks = Blocks(schedule.storage, transported)
-        choices = {"the back end": self.backend, "steps_per_exchange": str(schedule.round.steps)}
-        preflight(model, self._blocks, choices)
-        self._stepper = Stepper(schedule, self._blocks)
-        self._compiled = CompiledStepper(self._stepper)
-        self._evaluation = functools.lru_cache(maxsize=256)(self._compile_evaluation)
-        loaded = load_inputs(model, self._blocks, self._program.inputs)
-        self._inputs = {name: each.array for name, each in loaded.items()}
-        self._metrics = load_metrics(self._program, self._blocks)
-        self._refuse_dry_points([*self._program.running_stages, *self._program.initial_stages()])
-        refuse_needed_gaps(model, self._blocks, loaded, self._first_step)
-        self._traps = Traps(model, self._blocks, self._start)
-        split = " x ".join(map(str, self.blocks.values()))
-        description = f"{self.backend}, {self.transport}, blocks {split}"
-        self._setup = Setup(model, self._blocks, self._stepper, self._start, description)
+        self._engine = self._new_engine(model)
+        self._engines = {frozenset(self._program.movable): self._engine}
+        self._is_checked = False
+        if not functions:  # else the checks must wait for their weights
+            self._check_data({})
+        self._traps = Traps(model, self._engine.blocks, None if functions else self._start)
 
     def __repr__(self) -> str:
         return (
@@ -105,31 +107,128 @@ class Simulation:
         overwrite: bool = False,
         resume: bool = False,
         progress: bool = True,
+        state: State | None = None,
     ) -> xarray.Dataset:
         """Run the whole model, as `halo run` does, and open what it wrote."""
+        setup = self._setup_from(state)
         return open_output(
-            run_model(self._setup, output, overwrite=overwrite, resume=resume, progress=progress)
+            run_model(setup, output, overwrite=overwrite, resume=resume, progress=progress)
         )
 
+    @property
+    def _setup(self) -> Setup:
+        return self._setup_from(None)
+
+    def _setup_from(self, state: State | None) -> Setup:
+        """For a run from this state, or from the model's initial one."""
+        engine = self._engine if state is None else self._engine_of(state)
+        split = " x ".join(map(str, self.blocks.values()))
+        description = f"{self.backend}, {self.transport}, blocks {split}"
+        setup = Setup(
+            engine.model, engine.blocks, engine.stepper, engine.feed, self._start, description
+        )
+        return setup if state is None else starting_from(state, setup)
+
     def initial_state(
-        self, fields: Mapping[str, ArrayLike] | None = None, parameters: GivenParameters = None
+        self,
+        fields: Mapping[str, ArrayLike] | None = None,
+        parameters: GivenParameters = None,
+        inputs: Mapping[str, ArrayLike] | None = None,
+        points: GivenPoints | None = None,
+        weights: Mapping[str, Any] | None = None,
     ) -> State:
-        """The state at the start. `fields` holds whole arrays that replace initial values."""
-        return self._converged(self._start(fields, parameters))
+        """The state at the start. All the arguments may be traced.
+
+        `fields` and `inputs` hold whole arrays that replace the declared values, `points` has
+        coordinates by set and by axis, and `weights` a pytree for each external function.
+        """
+        return self._converged(self._start(fields, parameters, inputs, points, weights))
 
     def _start(
-        self, fields: Mapping[str, ArrayLike] | None = None, parameters: GivenParameters = None
+        self,
+        fields: Mapping[str, ArrayLike] | None = None,
+        parameters: GivenParameters = None,
+        inputs: Mapping[str, ArrayLike] | None = None,
+        points: GivenPoints | None = None,
+        weights: Mapping[str, Any] | None = None,
     ) -> State:
-        named = {as_text(self.model, name): whole for name, whole in (fields or {}).items()}
-        given = {n: scattered_field(self._program, self._blocks, n, a) for n, a in named.items()}
-        values = checked_parameters(self.model, {**self.model.parameters, **(parameters or {})})
-        return self._compiled.start(given, values, self._inputs | self._metrics)
+        engine = self._engine_for(checked_point_sets(self.model, points))
+        given = self._given(engine, fields, parameters, inputs, points, weights)
+        if not self._is_checked and not is_traced(given.weights):
+            self._check_data(given.weights)
+        return engine.start(self._completed(engine, given))
+
+    def _check_data(self, weights: Mapping[str, Any]) -> None:
+        with jax.ensure_compile_time_eval() if weights else contextlib.nullcontext():
+            given = self._given(self._engine, weights=weights)
+            self._engine.refuse_bad_data(self._completed(self._engine, given))
+        self._is_checked = True
+
+    def _given(
+        self,
+        engine: Engine,
+        fields: Mapping[str, ArrayLike] | None = None,
+        parameters: GivenParameters = None,
+        inputs: Mapping[str, ArrayLike] | None = None,
+        points: GivenPoints | None = None,
+        weights: Mapping[str, Any] | None = None,
+    ) -> Given:
+        """The user's arguments, checked and stored as a state of this engine holds them."""
+        program, blocks = engine.program, engine.blocks
+        fields, inputs = (
+            {as_text(self.model, name): whole for name, whole in (each or {}).items()}
+            for each in (fields, inputs)
+        )
+        return Given(
+            fields={n: scattered_field(program, blocks, n, whole) for n, whole in fields.items()},
+            parameters=checked_parameters(self.model, parameters),
+            inputs={n: stored_input(program, blocks, n, whole) for n, whole in inputs.items()},
+            windows={},
+            points=stored_positions(program, points),
+            weights=checked_weights(self.model, weights),
+        )
+
+    def _completed(self, engine: Engine, given: Given) -> Given:
+        """With the declared parameters and positions, wherever none is given."""
+        declared, new = checked_parameters(self.model, self.model.parameters), given.parameters
+        return given._replace(
+            parameters=Parameters(declared.values | new.values, declared.roundings | new.roundings),
+            points=declared_positions(engine.program) | given.points,
+        )
+
+    def replace(
+        self,
+        state: State,
+        fields: Mapping[str, ArrayLike] | None = None,
+        parameters: GivenParameters = None,
+        inputs: Mapping[str, ArrayLike] | None = None,
+        points: GivenPoints | None = None,
+        weights: Mapping[str, Any] | None = None,
+    ) -> State:
+        """The state with some values replaced, as for `initial_state`. It keeps its clock.
+
+        It keeps the scheme's history too. Masks, walls and constraints apply to the new values.
+        """
+        old = self._engine_of(state)
+        engine = self._engine_for({*old.program.movable, *checked_point_sets(self.model, points)})
+        given = self._given(engine, fields, parameters, inputs, points, weights)
+        if engine is not old:
+            state = engine.adopt(state, old)
+        state = dataclasses.replace(
+            with_parameters(state, given.parameters),
+            fields=state.fields | given.fields,
+            inputs=state.inputs | given.inputs,
+            points=declared_positions(engine.program) | state.points | given.points,
+            weights=state.weights | given.weights,
+        )
+        changed = [*given.fields, *given.parameters.values, *given.inputs, *given.weights]
+        return self._converged(engine.mended(state, [*changed, *(points or ())]))
 
     def advance(self, state: State, steps: int, parameters: GivenParameters = None) -> State:
         """The state `steps` steps later. It keeps any new `parameters`."""
-        state = self._with(state, parameters)
+        engine, state = self._engine_of(state), self._with(state, parameters)
         count = steps if is_traced(steps) else checked_steps(self._program, state, steps)
-        return self._converged(self._compiled.take_steps(state, count, sampled=False)[0])
+        return self._converged(engine.take_steps(state, count, sampled=False)[0])
 
     def record(
         self, state: State, steps: int, parameters: GivenParameters = None
@@ -140,88 +239,66 @@ class Simulation:
                 "the number of steps sets the length of the series, so it cannot be traced",
                 "Make it a static argument of jit.",
             )
-        state = self._with(state, parameters)
+        engine, state = self._engine_of(state), self._with(state, parameters)
         count = checked_steps(self._program, state, steps)
-        state, series = self._compiled.take_steps(state, count, sampled=True)
+        state, series = engine.take_steps(state, count, sampled=True)
         return self._converged(state), series
 
     def evaluate(self, expression: Any, state: State, parameters: GivenParameters = None) -> Array:
         """A number, a value for each point of a set, or a whole array. The same on every rank."""
-        self._require_state(state)
-        new = checked_parameters(self.model, parameters)
+        engine, new = self._engine_of(state), checked_parameters(self.model, parameters)
         self._traps.warn_of_stale_constraints(state.parameters, new.values)
-        evaluation = self._evaluation(as_text(self.model, expression))
-        return awaited(evaluation(with_parameters(state, new)))
+        return engine.evaluate(as_text(self.model, expression), with_parameters(state, new))
 
     def gather(self, state: State) -> dict[str, NDArray[Any]]:
         """Each field as a whole NumPy array, on every process."""
-        self._require_state(state)
+        blocks = self._engine_of(state).blocks
         if is_traced(state.fields):
             raise InputError(
                 "gather gives NumPy arrays, so it cannot be under jit, grad or vmap",
                 "Use evaluate(name, state), which gives a whole array too.",
             )
         return {
-            name: self._blocks.gather(state.fields[name], placement.place)
+            name: blocks.gather(state.fields[name], placement.place)
             for name, placement in self._program.fields.items()
         }
 
     def _converged(self, state: State) -> State:
-        """The state, unless a solve is known to have failed. Under jit, its field is just NaN."""
+        """The state, unless a solve or a step is known to have failed. Under jit it is NaN."""
         if not is_traced((state.reports, state.fields)):
             require_convergence(self._program, state)
+            require_proper_steps(state)
         return state
 
-    def _require_state(self, state: object) -> None:
+    def _engine_for(self, movable: Collection[str]) -> Engine:
+        """The one whose states hold the positions of these sets. Fixed points are quicker."""
+        if (names := frozenset({*self._program.movable, *movable})) not in self._engines:
+            with self.model._source.blame():
+                program = with_movable_points(self._program, names)
+            self._engines[names] = self._new_engine(with_program(self.model, program))
+        return self._engines[names]
+
+    def _engine_of(self, state: object) -> Engine:
         if not isinstance(state, State):
             raise InputError(
                 f"a {type(state).__name__} is not a state",
                 "Pass what initial_state or advance returns. record returns (state, series).",
             )
-        if state.layout != self._stepper.layout:
+        held = {name.partition("@")[0] for name in state.points}
+        engine = self._engine_for(held & self.model.points.keys())
+        if state.layout != engine.stepper.layout:
             raise InputError(
                 "this state belongs to a simulation with other arrays, another split or back end",
                 "Move its fields over with initial_state(fields=other.gather(state)).",
             )
+        return engine
 
     def _with(self, state: State, parameters: GivenParameters) -> State:
         """The state with new parameters, which its coasts and constant fields' walls may read."""
-        self._require_state(state)
-        new, program = checked_parameters(self.model, parameters), self._program
+        engine, new = self._engine_of(state), checked_parameters(self.model, parameters)
         self._traps.warn_of_moved_masks(state.parameters, new.values)
         self._traps.warn_of_stale_constraints(state.parameters, new.values)
-        state = with_parameters(state, new)
-        if program.read_by_steady_arrays.isdisjoint(new.values):
+        state = dataclasses.replace(with_parameters(state, new), timing=engine.stepper.timing)
+        if self._program.read_by_steady_arrays.isdisjoint(new.values):
             return state
-        return self._compiled.refresh(state)
-
-    def _first_step(self, inputs: dict[str, Array]) -> tuple[State, State, dict[str, Array]]:
-        first = self._compiled.start(
-            {}, checked_parameters(self.model, self.model.parameters), inputs | self._metrics
-        )
-        return first, *self._compiled.take_steps(first, 1, sampled=bool(self.model.output.series))
-
-    def _compile_evaluation(self, text: str) -> Callable[[State], Array]:
-        query = self._program.query(text)
-        self._refuse_dry_points([query.stage])
-        return self._compile_query(query)
-
-    def _refuse_dry_points(self, stages: list[Stage]) -> None:
-        with self.model._source.blame():
-            refuse_dry_points(stages, lambda query: self._compile_query(query)(self._start()))
-
-    def _compile_query(self, query: Query) -> Callable[[State], Array]:
-        schedule = self._stepper.schedule
-        routine, storage = schedule_query(schedule, query)
-        blocks, inputs = Blocks(storage, self._blocks.transport), None
-        if storage is not schedule.storage:  # the stencil needs wider copies of the inputs too
-            read = sorted(inputs_of(query.stage.graphs) | self._program.wall_inputs)
-            loaded = load_inputs(self.model, blocks, read)
-            inputs = {name: each.array for name, each in loaded.items()}
-
-        @jax.jit
-        def compiled(state: State) -> Array:
-            (value,) = self._stepper.evaluate(state, query, routine, blocks).values()
-            return value
-
-        return lambda state: compiled(state if inputs is None else replace(state, inputs=inputs))
+        return engine.refresh(state)

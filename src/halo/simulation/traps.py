@@ -18,6 +18,7 @@ from ..grid.topology import SIDE_NAMES
 from ..jax_support.tracing import is_traced
 from ..kernel.graph import Read, in_order, reads
 from ..kernel.reach import Reach, reaches
+from ..language.movable import MovablePoints
 from ..language.opaque import Edge, Injected, Sampled, Uniform, leaves
 from ..language.operand import centres
 from ..language.operators import first_derivative_remedy, has_unnamed_order
@@ -28,7 +29,7 @@ from ..language.wall_values import every_value
 from ..language.walled import Walled
 from ..model import Model, program_of
 from ..parallel.blocks import Blocks
-from ..program.equations import computed_range
+from ..program.equations import computed_range, watched_expressions
 from ..program.program import Program
 from ..program.schemes import scheme_named
 from ..program.stage import flattened
@@ -42,7 +43,7 @@ InitialState = Callable[[], State]
 class Traps:
     """Making one warns of the model's traps. Each is told only once, by the first process."""
 
-    def __init__(self, model: Model, blocks: Blocks, initial_state: InitialState) -> None:
+    def __init__(self, model: Model, blocks: Blocks, initial_state: InitialState | None) -> None:
         self._model, self._is_first_process = model, blocks.transport.process == 0
         self._said: set[tuple[KeyPath, str]] = set()
         program = program_of(model)
@@ -121,8 +122,8 @@ def _expressions(model: Model) -> Iterator[tuple[KeyPath, str]]:
     sections: dict[KeyPath, Mapping[str, str]] = {
         ("define",): {name: expression_of(each) for name, each in model.define.items()},
         **equations_in(model),
-        ("output", "series"): model.output.series,
     }
+    yield from watched_expressions(model).items()
     for path, texts in sections.items():
         yield from (((*path, name), text) for name, text in texts.items())
 
@@ -145,7 +146,7 @@ def _noise_within_a_step(program: Program) -> Iterator[InputError]:
             yield InputError(
                 f"the seed of this noise depends on t, so the stages of {time.scheme} draw "
                 "different fields, and a step does not add the variance that the equation states",
-                "Set `scheme: euler` under time, or write the step under updates.",
+                "Write noise(step), which all the stages share, or set `scheme: euler` under time.",
                 path=path,
             )
 
@@ -222,13 +223,13 @@ def _contacts(program: Program) -> Iterator[_Contact]:
     masked = set(equations.masks) - set(equations.coasts)
     for _, field, graph in equations.as_written:
         for leaf in leaves([graph]):
-            if isinstance(leaf, Injected) and field in masked:
+            if isinstance(leaf, Injected) and field in masked and not _may_move(leaf.points):
                 fed = _spread(leaf.deltas.indices, reaches([graph], ndim)[leaf], -1)
                 yield _Contact(field, leaf.points, fed, is_source=True)
-    series = [equations.scope.operand(text) for text in program.model.output.series.values()]
+    series = [equations.scope.operand(text) for text in watched_expressions(program.model).values()]
     graphs = [each.at(centres(program.grid)) for each in series]
     for node in in_order([*graphs, *(each.graph for each in equations.as_written)]):
-        if isinstance(node, Sampled):
+        if isinstance(node, Sampled) and not _may_move(node.points):
             # The operands differ only by shifts towards ghosts, which mirror the points inside.
             corners, by_offset = node.points.readings(node.location)
             operand, offset = node.operands[0], np.array(next(iter(by_offset)))
@@ -239,6 +240,10 @@ def _contacts(program: Program) -> Iterator[_Contact]:
                     yield _Contact(leaf.name, node.points, read, is_source=False)
 
 
+def _may_move(points: PointSet) -> bool:
+    return isinstance(points, MovablePoints)
+
+
 def _spread(indices: Indices, reach: Reach, sign: int) -> Indices:
     """The corners' indices, moved by each offset of a stencil."""
     moves = sign * np.array(sorted(reach.offsets))
@@ -246,9 +251,9 @@ def _spread(indices: Indices, reach: Reach, sign: int) -> Indices:
 
 
 def _points_on_masks(
-    program: Program, blocks: Blocks, initial_state: InitialState
+    program: Program, blocks: Blocks, initial_state: InitialState | None
 ) -> Iterator[InputError]:
-    if not program.equations.masks or not program.points:
+    if not (program.equations.masks and program.points and initial_state):
         return
     if not (contacts := list(_contacts(program))):
         return

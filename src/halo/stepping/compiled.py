@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -12,10 +12,11 @@ from jax import Array
 
 from ..interpreter.clock import Clock
 from ..jax_support.tracing import awaited, is_traced
-from ..schedule.schedule import schedule_start
+from ..jax_support.words import as_words
+from ..schedule.schedule import schedule_replacement, schedule_start
 from .reverse import with_derivatives_of
-from .state import Arrays, Parameters, State
-from .stepper import Stepper
+from .state import Arrays, State
+from .stepper import Given, Halt, Stepper
 
 _LEAST_CAPACITY = 64
 
@@ -27,7 +28,12 @@ class _Changes(NamedTuple):
     history: Arrays
     clock: Clock
     reports: Arrays
+    points: Arrays
     series: Arrays
+
+    def applied_to(self, state: State) -> State:
+        state = replace(state, fields=state.fields | self.fields, history=self.history)
+        return replace(state, clock=self.clock, reports=self.reports, points=self.points)
 
 
 class CompiledStepper:
@@ -36,11 +42,17 @@ class CompiledStepper:
         self._start = functools.cache(self._compile_start)
         self._looped = jax.jit(self._loop, static_argnums=2)
         self._checkpointed = jax.jit(self._checkpoint, static_argnums=(1, 2))
+        self._halting = jax.jit(self._until_halt, static_argnums=3)
+        self._replacement = functools.cache(self._compile_replacement)
         self.refresh = jax.jit(stepper.refresh)
 
-    def start(self, given: Arrays, parameters: Parameters, inputs: Arrays) -> State:
-        """The state at step 0. `given` holds blocks that replace fields' initial values."""
-        return awaited(self._start(frozenset(given))(given, parameters, inputs))
+    def start(self, given: Given) -> State:
+        """The state at step 0."""
+        return awaited(self._start(frozenset(given.fields))(given))
+
+    def mended(self, state: State, changed: Iterable[str]) -> State:
+        """The state with its masks, walls and constraints, once these names have been replaced."""
+        return awaited(self._replacement(frozenset(changed))(state))
 
     def take_steps(self, state: State, steps: Array | int, sampled: bool) -> tuple[State, Arrays]:
         """A later state, and the series if `sampled`. That, and reverse mode, need an int."""
@@ -48,22 +60,38 @@ class CompiledStepper:
         def looped(state: State) -> _Changes:
             if not sampled:
                 return self._looped(state, steps, None)
-            # In powers of two, so that one compiled loop serves many lengths.
-            capacity = 2 ** (max(int(steps), _LEAST_CAPACITY) - 1).bit_length()
-            changes = self._looped(state, steps, capacity)
+            changes = self._looped(state, steps, _capacity_for(int(steps)))
             series = {name: samples[: steps + 1] for name, samples in changes.series.items()}
             return changes._replace(series=series)
 
         run: Callable[[State], _Changes] = looped
         if isinstance(steps, int) and is_traced(state):
             run = with_derivatives_of(lambda s: self._checkpointed(s, steps, sampled), looped)
-        fields, history, clock, reports, series = awaited(run(state))
-        fields = state.fields | fields
-        return replace(state, fields=fields, history=history, clock=clock, reports=reports), series
+        changes = awaited(run(state))
+        return changes.applied_to(state), changes.series
+
+    def until_halt(
+        self, state: State, steps: int, horizon: float, sampled: bool
+    ) -> tuple[State, Halt]:
+        """As `take_steps`, but it may take fewer: none that ends later than the `horizon`."""
+        words = as_words(horizon, self._stepper.schedule.program.model.dtype)
+        capacity = _capacity_for(steps) if sampled else None
+        changes, halt = awaited(self._halting(state, steps, words, capacity))
+        return changes.applied_to(state), halt
 
     def _compile_start(self, given: frozenset[str]) -> Callable[..., State]:
         routine = schedule_start(self._stepper.schedule, given)
         return jax.jit(functools.partial(self._stepper.start, routine))
+
+    def _compile_replacement(self, changed: frozenset[str]) -> Callable[[State], State]:
+        routine = schedule_replacement(self._stepper.schedule, changed)
+        return jax.jit(functools.partial(self._stepper.apply, routine))
+
+    def _until_halt(
+        self, state: State, steps: int, horizon: Array, capacity: int | None
+    ) -> tuple[_Changes, Halt]:
+        state, _, halt = self._stepper.until_halt(state, steps, horizon, capacity)
+        return self._changes(state, {}), halt
 
     def _loop(self, state: State, steps: Array | int, capacity: int | None) -> _Changes:
         if capacity is None:
@@ -76,4 +104,9 @@ class CompiledStepper:
     def _changes(self, state: State, series: Arrays) -> _Changes:
         steady = self._stepper.schedule.program.steady
         fields = {name: array for name, array in state.fields.items() if name not in steady}
-        return _Changes(fields, state.history, state.clock, state.reports, series)
+        return _Changes(fields, state.history, state.clock, state.reports, state.points, series)
+
+
+def _capacity_for(steps: int) -> int:
+    """A power of two, so that one compiled loop serves many lengths."""
+    return 2 ** (max(steps, _LEAST_CAPACITY) - 1).bit_length()

@@ -6,10 +6,12 @@ from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
 from ..interpreter.clock import Clock
+from ..jax_support.tracing import is_traced
 
 Arrays = dict[str, Array]
 
@@ -36,18 +38,36 @@ class State:
     """The model's inputs, and the metrics that vary along several axes."""
     roundings: Arrays
     reports: Arrays
-    """How the last solve for each field went."""
+    """How the last solve for each field went, and whether a step had no proper length."""
+    points: Arrays
+    """The positions of the points that move or were given, and what a scheme keeps of them."""
+    weights: dict[str, Any]
+    """For each external function, its first argument."""
+    windows: Arrays
+    """For each input of which only some records are held, the index of the first."""
+    timing: tuple[float, float | None] = field(metadata={"static": True})
+    """The time at step 0, and the length of a step if that is fixed."""
     layout: str = field(metadata={"static": True})
     """What the arrays are and how they are stored, so that no other simulation misreads them."""
 
     def __init__(self, step: Array | None = None, **attributes: Any) -> None:
         # Takes `step` too, so that `dataclasses.replace(state, step=...)` sets the clock.
-        vars(self).update(attributes if step is None else attributes | {"clock": Clock(step)})
+        if step is not None:
+            attributes["clock"] = attributes["clock"]._replace(step=step)
+        vars(self).update(attributes)
 
     @property
     def step(self) -> Array:
         """How many steps have been taken since the start."""
         return self.clock.step
+
+    @property
+    def time(self) -> Any:
+        """The model's time: in float64, or in JAX's own precision if the state is traced."""
+        (start, dt), step, words = self.timing, self.clock.step, self.clock.elapsed
+        if not is_traced(self.clock):
+            return start + (np.asarray(step) * dt if dt else np.asarray(words, float).sum(axis=-1))
+        return start + (step * dt if dt else jnp.sum(jnp.asarray(words), axis=-1))
 
     def __repr__(self) -> str:
         return f"State(step={self.step}, fields={list(self.fields)})"
@@ -61,7 +81,6 @@ def with_parameters(state: State, new: Parameters) -> State:
     )
 
 
-def at_step(state: State, step: int) -> State:
-    """The same arrays, with the clock set to this step. For restoring a checkpoint."""
-    number = jax.device_put(np.asarray(step, state.step.dtype), state.step.sharding)
-    return replace(state, clock=Clock(number))
+def elapsed(state: State) -> float:
+    """The time since the start, of a state that is not traced."""
+    return float(replace(state, timing=(0.0, state.timing[1])).time)

@@ -10,19 +10,42 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from ..backends.passes.trimming import trimmed, untrimmed
+from ..declare.time import fixed_step
 from ..interpreter.clock import Clock
 from ..interpreter.graphs import Graphs
-from ..interpreter.interpreter import Interpreter, picked
-from ..language.quantities import TIME_STEP, Parameter
+from ..interpreter.interpreter import picked
+from ..jax_support.words import as_words
 from ..parallel.blocks import Blocks
-from ..parallel.repadding import repadded, whole
-from ..program.stage import Answer, Query
+from ..program.stage import Query
 from ..schedule.routine import Routine
 from ..schedule.schedule import Schedule
-from .loops import Loop, RecordingLoop, ReversibleLoop, RoundLoop
+from .block import OnBlock, Statistics, updated
+from .loops import HaltingLoop, Loop, RecordingLoop, ReversibleLoop, RoundLoop
 from .reports import blank_reports
+from .restoring import restored
 from .state import Arrays, Parameters, State
+from .step_length import ComingStep
+
+
+class Given(NamedTuple):
+    """What a state is made from, in the form in which it holds that."""
+
+    fields: Arrays
+    """Those that replace initial values."""
+    parameters: Parameters
+    inputs: Arrays
+    windows: Arrays
+    points: Arrays
+    weights: dict[str, Any]
+
+
+class Halt(NamedTuple):
+    """How a halting loop has ended."""
+
+    series: Arrays
+    """If the step follows the state, the clock's words are among them, under `ELAPSED`."""
+    coming: ComingStep | None
+    has_ended: Array | None
 
 
 class _Result(NamedTuple):
@@ -30,212 +53,184 @@ class _Result(NamedTuple):
 
     state: State
     per_block: Arrays = {}  # noqa: RUF012
-    shared: Arrays = {}  # noqa: RUF012
+    shared: Any = None
 
 
 class Stepper:
     """Runs a schedule's routines on all blocks. Its methods are for `jax.jit`."""
 
-    def __init__(self, schedule: Schedule, blocks: Blocks) -> None:
+    def __init__(
+        self, schedule: Schedule, blocks: Blocks, external: Mapping[str, Callable[..., Any]]
+    ) -> None:
         self.schedule, self._program, self._blocks = schedule, schedule.program, blocks
-        model = self._program.model
-        self._graphs = Graphs(blocks, schedule.backend, np.dtype(model.dtype))
-        places = {name: each.place for name, each in self._program.fields.items()}
-        carried = (
-            self._program.history,
-            self._program.stored_masks,
-            list(model.inputs),
-            self._program.reports,
-        )
-        arrays = (places, carried, model.dtype)
+        program, model = self._program, self._program.model
+        self._dtype = np.dtype(model.dtype)
+        self._block = OnBlock(schedule, Graphs(blocks, schedule.backend, self._dtype, external))
+        places = {name: each.place for name, each in program.fields.items()}
+        points = {name: each.count for name, each in program.movable.items()}
+        carried = (program.history, program.stored_masks, list(model.inputs), points)
+        arrays = (places, carried, program.reports, bool(program.step_length), model.dtype)
+        self.timing = model._time.start, fixed_step(model._time)
         self.layout = repr((arrays, type(blocks.transport).__name__, blocks.storage))
 
-    def start(
-        self, routine: Routine, given: Arrays, parameters: Parameters, inputs: Arrays
-    ) -> State:
-        """The state at step 0, by the routine from `schedule_start` for the fields `given`."""
+    def start(self, routine: Routine, given: Given) -> State:
+        """The state at step 0, by the routine from `schedule_start` for the fields given."""
         program = self._program
 
         def zeros(names: Iterable[str]) -> Arrays:
             shapes = {n: self._blocks.storage.shape_along(program.arrays[n].axes) for n in names}
-            return {name: jnp.zeros(shape, self._graphs.dtype) for name, shape in shapes.items()}
+            return {name: jnp.zeros(shape, self._dtype) for name, shape in shapes.items()}
 
         def on_block(state: State) -> _Result:
             fields = zeros(program.fields) | state.fields
             history, masks = zeros(program.history), zeros(program.stored_masks)
-            state = replace(state, fields=fields, history=history, masks=masks)
-            return _Result(_updated(state, self._run(routine, state)))
+            blank = replace(state, fields=fields, history=history, masks=masks)
+            state = self._block.after(routine, blank)
+            return _Result(self._with_first_step(routine, blank, state))
 
+        clock = Clock(jnp.int32(0))
+        if program.step_length:
+            clock = Clock(
+                clock.step, jnp.asarray(as_words(0, self._dtype)), jnp.ones(3, self._dtype)
+            )
+        velocities = {
+            each.name: jnp.zeros(each.points, self._dtype) for each in program.point_history
+        }
         state = State(
-            fields=given,
+            fields=given.fields,
             history={},
             masks={},
-            parameters=parameters.values,
-            clock=Clock(jnp.int32(0)),
-            inputs=inputs,
-            roundings=parameters.roundings,
+            parameters=given.parameters.values,
+            clock=clock,
+            inputs=given.inputs,
+            roundings=given.parameters.roundings,
             reports=blank_reports(program),
+            points=given.points | velocities,
+            weights=given.weights,
+            windows=given.windows,
+            timing=self.timing,
             layout=self.layout,
         )
         state = self._on_blocks(on_block, state).state
         kept = [*program.model.inputs, *(metric.name for metric in program.metrics)]
-        return replace(state, inputs=picked(inputs, kept))
+        return replace(state, inputs=picked(given.inputs, kept))
+
+    def _with_first_step(self, routine: Routine, blank: State, state: State) -> State:
+        """If the step follows the state, `dt` at the start is the length of the first."""
+        if not self.schedule.step_length:
+            return state
+        values = self._block.run(self.schedule.step_length, state)
+        length = self._block.coming_step(values, state.clock).length
+        clock = state.clock._replace(lengths=jnp.full(3, jnp.where(length > 0, length, 1)))
+        if self._program.start_reads_dt:  # it has just been made with a step of 1
+            return self._block.after(routine, replace(blank, clock=clock))
+        return replace(state, clock=clock)
+
+    def apply(self, routine: Routine, state: State) -> State:
+        """The state after a routine that takes no time."""
+        return self._on_blocks(lambda own: _Result(self._block.after(routine, own)), state).state
 
     def refresh(self, state: State) -> State:
         """The state with its walls filled anew, after a restart or a change of parameters."""
+        return self.apply(self.schedule.refresh, state)
 
-        def on_block(state: State) -> _Result:
-            return _Result(_updated(state, self._run(self.schedule.refresh, state)))
+    def adopt(self, state: State, old: Blocks) -> State:
+        """A state of the same model on other blocks, stored on these. Its ghosts are not filled."""
 
-        return self._on_blocks(on_block, state).state
+        def on_block(own: State) -> _Result:
+            own = restored(self._program, own, old, self._blocks)
+            return _Result(own, per_block=own.inputs)
+
+        state, inputs, _ = self._on_blocks(on_block, state)
+        return replace(state, inputs=inputs, layout=self.layout)
 
     def advance(self, state: State, steps: Array | int) -> State:
         """The state a traced number of steps later."""
         routine = self.schedule.round
         in_pairs = routine.steps == 1 and bool(self.schedule.trimmed) and not routine.messages
-
-        def on_block(state: State, steps: Array) -> _Result:
-            return self._take_steps(state, RoundLoop(steps, routine.steps, in_pairs), False)
-
-        return self._on_blocks(on_block, state, jnp.asarray(steps, jnp.int32)).state
+        return self._looped(state, lambda n: RoundLoop(n, routine.steps, in_pairs), steps, False)[0]
 
     def record(self, state: State, steps: Array | int, capacity: int) -> tuple[State, Arrays]:
         """As `advance`, with the series of this state and of up to `capacity` that follow."""
+        return self._looped(state, lambda n: RecordingLoop(n, capacity), steps, True)
 
-        def on_block(state: State, steps: Array) -> _Result:
-            return self._take_steps(state, RecordingLoop(steps, capacity), True)
+    def checkpointed(self, state: State, steps: int, sampled: bool) -> tuple[State, Arrays]:
+        """As `record` or `advance`, in a form that reverse mode can go back through."""
+        return self._looped(state, lambda _: ReversibleLoop(steps), steps, sampled)
+
+    def _looped(
+        self, state: State, loop: Callable[[Array], Loop], steps: Array | int, sampled: bool
+    ) -> tuple[State, Arrays]:
+        def on_block(own: State, steps: Array) -> _Result:
+            own, _, series = self._block.take_steps(own, loop(steps), sampled)
+            return _Result(own, shared=series)
 
         state, _, series = self._on_blocks(on_block, state, jnp.asarray(steps, jnp.int32))
         return state, series
 
-    def checkpointed(self, state: State, steps: int, sampled: bool) -> tuple[State, Arrays]:
-        """As `record` or `advance`, in a form that reverse mode can go back through."""
+    def until_halt(
+        self,
+        state: State,
+        steps: Array | int,
+        horizon: Array,
+        capacity: int | None,
+        statistics: Statistics | None = None,
+    ) -> tuple[State, Arrays, Halt]:
+        """Takes up to so many steps in a `HaltingLoop`. Also returns the new accumulators."""
 
-        def on_block(state: State) -> _Result:
-            return self._take_steps(state, ReversibleLoop(steps), sampled)
+        def on_block(
+            own: State, held: Arrays, steps: Array, horizon: Array, records: Any
+        ) -> _Result:
+            loop = HaltingLoop(steps, capacity or 0, horizon)
+            kept = Statistics(held, records) if held else None
+            own, carry, series = self._block.take_steps(own, loop, capacity is not None, kept)
+            return _Result(own, carry.statistics, Halt(series, carry.coming, carry.has_ended))
 
-        state, _, series = self._on_blocks(on_block, state)
-        return state, series
+        held, records = statistics or ({}, ())
+        shared = jnp.asarray(steps, jnp.int32), horizon, records
+        return self._on_blocks(on_block, state, *shared, per_block=held)
 
     def diagnose(self, state: State) -> tuple[State, Arrays]:
         """The recorded definitions. The state comes back too, so that it need not be copied."""
 
         def on_block(state: State) -> _Result:
-            values = self._run(self.schedule.diagnose, state)
+            values = self._block.run(self.schedule.diagnose, state)
             definitions = picked(values, self._program.diagnostics.assigned)
-            return _Result(_updated(state, values), per_block=definitions)
+            return _Result(updated(state, values), per_block=definitions)
 
         state, definitions, _ = self._on_blocks(on_block, state)
         return state, definitions
 
     def evaluate(self, state: State, query: Query, routine: Routine, blocks: Blocks) -> Arrays:
-        """A query's values, by its routine. The state's inputs must be stored as `blocks` are."""
-        graphs = replace(self._graphs, blocks=blocks)
+        """A query's values, by its routine, which may need the wider storage of other `blocks`."""
+        wide = replace(self._block, graphs=replace(self._block.graphs, blocks=blocks))
 
-        def on_block(state: State) -> _Result:
-            old, new = self._blocks.storage, blocks.storage
-            arrays = {
-                name: repadded(array, self._program.arrays[name].axes, old, new)
-                for name, array in (state.fields | state.masks).items()
-            }
-            values = self._values(state) | arrays
-            values = Interpreter(routine, graphs, values, state.clock)({}, state.clock)
-            return _Result(
-                replace(state, fields={}, masks={}), shared=_answers(query, graphs, values)
-            )
+        def on_block(own: State) -> _Result:
+            values = wide.run(routine, restored(self._program, own, self._blocks, blocks))
+            return _Result(replace(own, fields={}, masks={}), shared=wide.answers(query, values))
 
         return self._on_blocks(on_block, replace(state, history={})).shared
 
-    def _on_blocks(self, function: Callable[..., _Result], state: State, *shared: Any) -> _Result:
-        """Call a function with each block's part of the state."""
+    def _on_blocks(
+        self,
+        function: Callable[..., _Result],
+        state: State,
+        *shared: Any,
+        per_block: Arrays | None = None,
+    ) -> _Result:
+        """Call a function with each block's state, its part of `per_block`, and what is shared."""
 
         def mapped(own: tuple[Arrays, ...], common: tuple[Any, ...]) -> tuple[Any, Any]:
-            (fields, history, masks, inputs), (rest, *others) = own, common
+            (fields, history, masks, inputs, *further), (rest, *others) = own, common
             part = replace(rest, fields=fields, history=history, masks=masks, inputs=inputs)
-            new, per_block, shared = function(part, *others)
-            return (new.fields, new.history, new.masks, per_block), (new.clock, new.reports, shared)
+            new, per_block, shared = function(part, *further, *others)
+            common = (new.clock, new.reports, new.points, shared)
+            return (new.fields, new.history, new.masks, per_block), common
 
         rest = replace(state, fields={}, history={}, masks={}, inputs={})
-        own = (state.fields, state.history, state.masks, state.inputs)
-        own, (clock, reports, common) = self._blocks.transport.map(mapped)(own, (rest, *shared))
-        fields, history, masks, per_block = own
-        state = replace(
-            state, fields=fields, history=history, masks=masks, clock=clock, reports=reports
-        )
-        return _Result(state, per_block, common)
-
-    # On one block.
-
-    def _values(self, state: State) -> dict[str, Any]:
-        """The value of each quantity that a routine starts from. The time step is exact."""
-        roundings = {Parameter(name).rounding.name: each for name, each in state.roundings.items()}
-        arrays = state.fields | state.history | state.masks | state.inputs | state.reports
-        return (
-            arrays | state.parameters | roundings | {TIME_STEP.name: self._program.model._time.dt}
-        )
-
-    def _interpreter(self, routine: Routine, state: State) -> Interpreter:
-        return Interpreter(routine, self._graphs, self._values(state), state.clock)
-
-    def _run(self, routine: Routine, state: State) -> Arrays:
-        return self._interpreter(routine, state)({}, state.clock)
-
-    def _take_steps(self, state: State, loop: Loop, sampled: bool) -> _Result:
-        """The time loop. Every kind of loop repeats the same body."""
-        schedule, program = self.schedule, self._program
-        routine = schedule.round if isinstance(loop, RoundLoop) else schedule.step
-        if routine.steps > 1:
-            state = _updated(state, self._run(schedule.deepen, state))
-        take_steps = self._interpreter(routine, state)
-        sample = self._interpreter(schedule.sample, state) if sampled else None
-
-        def with_scratch(arrays: Arrays) -> Arrays:
-            # A scheme's arrays start as copies of their fields, whose ghosts are harmless.
-            return {each.name: arrays[each.field] for each in program.scratch} | arrays
-
-        def sampled_at(arrays: Arrays, clock: Clock) -> tuple[Arrays, Arrays]:
-            if sample is None:
-                return picked(arrays, carried), {}
-            values = sample(arrays, clock)
-            return picked(values, carried), _answers(program.sampling, self._graphs, values)
-
-        def body(arrays: Arrays, done: Array, steps: Array | int) -> tuple[Arrays, Arrays]:
-            clock = state.clock.after(done)
-            values = take_steps(with_scratch(arrays), clock, steps)
-            return sampled_at(values, clock.after(steps))
-
-        if isinstance(loop, ReversibleLoop):  # it keeps many copies of all that it carries
-            carried = [*program.equations.changing, *program.history]
-        else:
-            written = routine.written | schedule.sample.written if sampled else routine.written
-            carried = [name for name in program.arrays if name in written]
-        carried += program.reports
-        cut = schedule.trimmed if routine is schedule.step else {}
-        arrays = with_scratch(state.fields | state.history | state.reports)
-        arrays |= {name: trimmed(kernel, arrays[name]) for name, kernel in cut.items()}
-        arrays, series = loop.run(body, *sampled_at(arrays, state.clock))
-        arrays |= {name: untrimmed(kernel, arrays[name]) for name, kernel in cut.items()}
-
-        state = replace(_updated(state, arrays), clock=state.clock.after(loop.steps))
-        return _Result(_updated(state, self._run(schedule.settle, state)), shared=series)
-
-
-def _updated(state: State, values: Mapping[str, Array]) -> State:
-    """The state with those of its arrays that `values` has replaced."""
-    fields, history, masks, reports = (
-        {name: values.get(name, old) for name, old in arrays.items()}
-        for arrays in (state.fields, state.history, state.masks, state.reports)
-    )
-    return replace(state, fields=fields, history=history, masks=masks, reports=reports)
-
-
-def _answers(query: Query, graphs: Graphs, values: Arrays) -> Arrays:
-    """A query's values, each the same on every block."""
-
-    def shared(answer: Answer) -> Array:
-        value = graphs.value(answer.quantity, values)
-        if answer.place is None:
-            return jnp.broadcast_to(value, answer.shape)
-        return whole(graphs.blocks, value, answer.place)
-
-    return {name: shared(answer) for name, answer in query.answers.items()}
+        own = [state.fields, state.history, state.masks, state.inputs]
+        own += [] if per_block is None else [per_block]
+        own, common = self._blocks.transport.map(mapped)(own, (rest, *shared))
+        (fields, history, masks, results), (clock, reports, points, answer) = own, common
+        state = replace(state, fields=fields, history=history, masks=masks)
+        return _Result(replace(state, clock=clock, reports=reports, points=points), results, answer)

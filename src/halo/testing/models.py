@@ -133,9 +133,11 @@ def coupled_walls(model: Model) -> list[str]:
 
 
 def _is_coupled(model: Model, text: str) -> bool:
-    """Whether a boundary value reads a field, or has a function that is not pointwise."""
-    for term in program_of(model).equations.scope.within(parse(text)):
-        if term.name in (model.fields if term.is_name else _NOT_POINTWISE):
+    """Whether a boundary value reads a field, or calls anything but a pointwise built-in."""
+    scope = program_of(model).equations.scope
+    for term in scope.within(parse(text)):
+        is_own_call = scope.own.called_by(term)
+        if is_own_call or term.name in (model.fields if term.is_name else _NOT_POINTWISE):
             return True
     return False
 

@@ -1,0 +1,67 @@
+"""Calls a function that Python supplies, at each point of a block."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array, lax
+
+from ..errors import InputError
+from ..parallel.blocks import Blocks
+from ..program.operations import Call
+from .graphs import Graphs, Values
+
+
+def weights_of(function: str) -> str:
+    """The name under which a function's weights are among the values."""
+    return f"the weights of {function}"
+
+
+def call(operation: Call, graphs: Graphs, values: Values) -> Array:
+    name, storage, axes = operation.function, graphs.blocks.storage, operation.result.axes
+    function = functools.partial(graphs.external[name], values.get(weights_of(name)))
+    operands = [graphs.tabulate(each, values) for each in operation.operands]
+    if not axes:
+        return _at_each_point(name, function, operands, graphs.dtype)
+
+    margin, around = operation.margin or ((0, 0),) * len(storage.grid), []
+    for axis, ((low, high), (before, after)) in enumerate(
+        zip(margin, storage.padding, strict=True)
+    ):
+        around.append((before - low, after - high) if axis in axes else (0, 0))
+        operands = [
+            _computed_part(graphs.blocks, array, axis, low, high) if axis in node.axes else array
+            for node, array in zip(operation.operands, operands, strict=True)
+        ]
+    return jnp.pad(_at_each_point(name, function, operands, graphs.dtype), around)
+
+
+def _computed_part(blocks: Blocks, array: Array, axis: int, low: int, high: int) -> Array:
+    """The block's capacity and a margin. Slack could make a derivative NaN, so it is replaced."""
+    storage = blocks.storage
+    start, capacity = storage.start[axis], storage.capacity[axis]
+    part = lax.slice_in_dim(array, start - low, start + capacity + high, axis=axis)
+    is_computed = np.arange(-low, capacity + high) < storage.points(axis, True)[:, None] + high
+    if is_computed.all():
+        return part
+    return jnp.where(blocks.profile(axis, is_computed), part, lax.index_in_dim(array, start, axis))
+
+
+def _at_each_point(
+    name: str, function: Callable[..., Any], operands: Sequence[Array], dtype: Any
+) -> Array:
+    """The function sees single numbers, so nothing that it does can depend on the split."""
+    operands = jnp.broadcast_arrays(*operands)
+    result = jax.vmap(function)(*(each.ravel() for each in operands))
+    if not isinstance(result, Array) or result.size != operands[0].size:
+        shapes = jax.tree.map(lambda each: each.shape[1:], result)
+        raise InputError(
+            f"the function for {name} must return one number at each point, and returns {shapes}",
+            "Return one number. For several, declare a function for each.",
+        )
+    return result.reshape(operands[0].shape).astype(dtype)

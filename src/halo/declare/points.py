@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import unicodedata
 from collections.abc import Callable, Mapping, Sequence
 from typing import Annotated, Any, Literal
 
@@ -94,9 +95,7 @@ _InSchema = Annotated[
     ],
     in_schema(
         properties={
-            FILE: {
-                "description": "A CSV or NetCDF table with a column for each axis, and perhaps `name`."
-            },
+            FILE: {"description": "A CSV or NetCDF table of coordinates, and perhaps names."},
             NAME: {"description": "A name for each point.", "items": _TEXT},
             VELOCITY: {
                 "description": "Each axis's velocity, if the points move.",
@@ -125,7 +124,7 @@ def names_of(points: Points) -> tuple[str, ...] | None:
     if _has_listed_names(points):
         return tuple(points[NAME])
     column = name_column(table) if (table := table_of(points)) else None
-    return column.cells if column else None
+    return column.cells if column and any(column.cells) else None
 
 
 def _has_listed_names(points: Points) -> bool:
@@ -194,7 +193,7 @@ def _require_own_names(names: Sequence[str], count: int, fault: _Fault) -> None:
         raise InputError(f"this lists {len(names)} names for {count} points", "Give one for each.")
     seen = set()
     for n, name in enumerate(names):
-        if name in seen or not name or not name.isprintable():
+        if name in seen or not name or "Cc" in map(unicodedata.category, name):
             cause = f"a second point is called {name}" if name in seen else f"{name!r} is no name"
             raise fault(n, cause, "Give each point a name of its own.")
         seen.add(name)

@@ -23,7 +23,8 @@ _MAY_MARK_THOUSANDS = re.compile(r"\D?[1-9]\d{0,2}[.,]\d{3}")
 _WITH_UNITS = re.compile(r"(.*?) *[(\[](.*)[)\]]")
 
 
-class Column(NamedTuple):
+@dataclass(frozen=True)
+class Column:
     name: str
     attrs: dict[str, str]
     """Such as its units."""
@@ -116,6 +117,9 @@ def _read_csv(file: str, path: str) -> Table:
                 "Write decimals with a point, and put quotes around text that holds a delimiter.",
             )
         row.cells.extend([""] * len(header.cells))
+    if re.fullmatch("(?i)(grand )?(total|sum):?", next(filter(None, rows[-1].cells))):
+        cause = f"in {file}, line {rows[-1].line} seems to hold totals, and not a point"
+        raise InputError(cause, "Delete it, or give that point another name.")
     columns = []
     for n, title in enumerate(header.cells):
         name, units = parts.groups() if (parts := _WITH_UNITS.fullmatch(title)) else (title, "")

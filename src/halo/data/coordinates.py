@@ -142,7 +142,7 @@ def _crop(axis: Axis, on_faces: bool, line: Line) -> tuple[Indices, NDArray[np.b
     nearest, offset = line.nearest(coordinates_at(axis, on_faces, every))
     widths = spacings_at(axis, on_faces, every)
     slack = np.minimum(TOLERANCE * widths + line.rounding, _WIDEST_TOLERANCE * widths)
-    return line.cells.index[nearest], abs(offset) <= slack
+    return line.cells.stored_at[nearest], abs(offset) <= slack
 
 
 def fit_axis(

@@ -79,7 +79,8 @@ class NearestFill:
     ) -> tuple[float, Indices]:
         """As `_search`. Most records have the same gaps, so the answers are kept."""
         digest = hashlib.sha256()
-        for each in (*wanted, *window, np.packbits(gaps), np.packbits(has_value)):
+        question: list[NDArray[Any]] = [*wanted, *window, np.packbits(gaps), np.packbits(has_value)]
+        for each in question:
             digest.update(f"{len(each)}:".encode() + each.tobytes())
         if (key := digest.digest()) not in self._remembered:
             if sum(len(donors) + 64 for _, donors in self._remembered.values()) > _MOST_REMEMBERED:

@@ -24,8 +24,8 @@ class Cells(NamedTuple):
     Data that goes all the way round is laid out three times, so that no seam is near the middle.
     """
 
-    index: Indices
-    """Where each is stored."""
+    stored_at: Indices
+    """The index of each in the data."""
     points: Floats
     lows: Floats
     highs: Floats

@@ -41,9 +41,8 @@ def find_records(
     coordinate = time_coordinate(source, dimension, TimeUnits.parse(time.units))
 
     if cycle is not None:
-        is_numbered = coordinate is not None and only_counts(coordinate)
-        if is_numbered and coordinate.dims[0] in PARTS_OF_A_YEAR:
-            coordinate = None
+        if coordinate is not None and coordinate.dims[0] in PARTS_OF_A_YEAR:
+            coordinate = None if only_counts(coordinate) else coordinate
         times, period = cyclic_times(timeline, cycle, coordinate, length, name)
         order, times = one_period(*_in_order(times, coordinate), period, name)
         return _at_start(time, order, times) if is_initial else Records(order, times, period)

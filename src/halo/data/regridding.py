@@ -87,7 +87,7 @@ def regrid_axis(
     else:
         columns, shares = interpolation(line, places, method, describe)
         entries = np.arange(count).repeat(2), columns.ravel(), shares.ravel()
-    nearest = line.cells.index[line.nearest(places)[0]]
+    nearest = line.cells.stored_at[line.nearest(places)[0]]
     if method == "nearest":
         return nearest, None
     return nearest, weights_of((axis,), entries, (count,), (len(line.positions),))
@@ -130,7 +130,7 @@ def interpolation(
             offset, cells.points[other] - cells.points[nearest], share, where=other != nearest
         )
         share[share < ROUND_OFF] = 0
-    return cells.index[np.stack([nearest, other], 1)], np.stack([1 - share, share], 1)
+    return cells.stored_at[np.stack([nearest, other], 1)], np.stack([1 - share, share], 1)
 
 
 def _mean_entries(
@@ -166,7 +166,7 @@ def _mean_entries(
         sizes = np.cos(np.radians(low + high) / 2) * np.sin(np.radians(sizes) / 2)
     sizes[high - low < ROUND_OFF * finest[rows]] = 0
     rows %= point_count(grid.axes[axis], on_faces)  # joins the two half cells of a periodic axis
-    return rows, cells.index[found], sizes / np.bincount(rows, sizes)[rows]
+    return rows, cells.stored_at[found], sizes / np.bincount(rows, sizes)[rows]
 
 
 def _require_known_areas(grid: Grid) -> None:

@@ -38,7 +38,8 @@ def taken(values: NDArray[Any], indices: Sequence[Indices]) -> NDArray[Any]:
         stretches.append(found)
     shape = tuple(map(len, indices))
     if all(len(each) == 1 for each in stretches):
-        view = values[(*(each[0][1] for each in stretches), ...)]
+        slices: tuple[Any, ...] = (*(each[0][1] for each in stretches), ...)
+        view = values[slices]
         if view.shape == shape:
             return view
     result = np.empty(shape, values.dtype)

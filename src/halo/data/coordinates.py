@@ -86,17 +86,17 @@ def _line_of(source: Opened, name: str, values: NDArray[Any]) -> Line:
     return Line(
         name,
         values.astype(np.float64),
-        bounds=_bounds(source, name, attrs, values),
+        bounds=_bounds(source, attrs, values),
         rounding=float(np.finfo(values.dtype).eps * abs(values).max()),
         is_longitude=is_longitude(name, attrs),
         is_latitude=is_latitude(name, attrs),
     )
 
 
-def _bounds(source: Opened, name: str, attrs: Mapping[str, Any], values: Floats) -> Floats | None:
-    """The ends of each cell, as CF, Ferret or halo's output gives them."""
+def _bounds(source: Opened, attrs: Mapping[str, Any], values: Floats) -> Floats | None:
+    """The ends of each cell, as CF or Ferret gives them."""
     variables = {**source.others, **source.coordinates}
-    for key in (attrs.get("bounds"), attrs.get("edges"), f"{name}_f"):
+    for key in (attrs.get("bounds"), attrs.get("edges")):
         if (variable := variables.get(str(key))) is None or variable.dtype.kind not in "iuf":
             continue
         if variable.shape == (len(values), 2):

@@ -103,6 +103,7 @@ PLANTED = [
             "upwind": (WIDE, lambda d, c: jnp.where(c < 0, jnp.roll(c, -2, 1), c)),
             "tiny": (WIDE, lambda d, c: c + 1e-17 * jnp.roll(c, 2, 1)),
             "edge": (WIDE, lambda d, c: c + jnp.pad(c, ((2, 0), (0, 0)), "edge")[:-2]),
+            "nan": (WIDE, lambda d, c: jnp.take(c, jnp.arange(c.shape[1]) + 2, 1)),
             "wall": (WIDE, only_at_the_wall),
             "rolled stages": (STAGES, lambda d, c: smooth(smooth(c))),
             "interior stage": (STAGES, stage_on_the_interior),
@@ -140,7 +141,8 @@ def test_the_case_is_small_and_repeats_the_failure_and_the_remedy_works():
     message = failure(check_step, channel(transport="shard_map"), step, values={"c": (3, 4)})
     again, case = repeated(message, step=step)
     assert again == message
-    assert "Along x, the step reads further than the width of 1. In all it reaches 2 " in message
+    assert "Along x, the step reads further than the width of 1." in message
+    assert "its reach is 2." in message
     assert (case.blocks, case.grid["y"].cells) == ({"x": 2}, 1)
     assert check_step(channel(width={"y": 1, "x": 2}), step, examples=2)
 
@@ -224,6 +226,7 @@ def test_a_step_that_gives_only_nan_asks_for_values():
     with pytest.raises(halo.InputError, match=r"values=\{'c': \(90, 110\)\}"):
         check_step(channel(), step)
     assert check_step(channel(), step, values={"c": (90, 110)}, examples=1)
+    assert check_step(channel(), after_exchange(lambda d, c: jnp.log(c - 5)), examples=1)
 
 
 @pytest.mark.parametrize(

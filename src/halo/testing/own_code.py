@@ -123,7 +123,7 @@ class _Check:
                 f"At another size or split, the function raises {error}",
                 "Use the domain that it is passed, and take shapes from domain.layout(name). Make "
                 "an array such as the depth one more field. If it suits only its own size or "
-                "split, pass resize=False or resplit=False.",
+                "split, pass resize=False, resplit=False or both.",
             )
 
     def _shrunk(self, case: Case, fault: Fault) -> tuple[Case, Fault]:

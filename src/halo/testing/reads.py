@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .case import Case
-from .step_trial import Ranges, StepTrial, changed, value_ranges
+from .step_trial import Ranges, StepTrial, changed
 from .user_trial import SilentDomain, UserFunction
 
 
@@ -30,9 +30,9 @@ class SilentTrial(StepTrial):
 
     def __init__(self, case: Case, step: UserFunction, values: Ranges) -> None:
         super().__init__(case, step, SilentDomain)
-        self._states = value_ranges(self.dtypes, values)
         for name, points in self.each_field():
             self.no_poison[name][~points.owned | points.pinned] = 1
+        self._samples = list(self.samples(values))
 
     def reads(self, axis: str) -> Reads:
         """Along an axis on which the blocks are alike, and longer than the step's stencil."""
@@ -59,13 +59,11 @@ class SilentTrial(StepTrial):
         np.moveaxis(mask, axis + 1, 1)[blocks, layer] = True
         masks, reached = dict.fromkeys(self.dtypes, mask), np.zeros_like(mask)
         in_exchanges = layer in (0, -1)  # an exchange leaves the middle alone
-        for draw, ranges in enumerate(self._states):
-            start = self.split(self.random_state(ranges, draw))
-            usual = self.run(start)
-            for result in self.poisoned(start, masks, ranges, in_exchanges=in_exchanges):
+        for sample in self._samples:
+            for result in self.poisoned(sample, masks, in_exchanges=in_exchanges):
                 for name, array in result.items():
                     reached |= self.anywhere_leading(
-                        changed(array, usual[name]) & self.counted(name)
+                        changed(array, sample.result[name]) & self.counted(name)
                     )
         others = tuple(1 + other for other in range(len(self.lines)) if other != axis)
         return np.asarray(reached.any(axis=others))

@@ -11,7 +11,7 @@ from .case import Case
 from .reads import Reads, SilentTrial
 from .reference import width_pairs
 from .stages import reads_beside_a_stencil
-from .step_trial import Difference, Ranges, StepTrial, value_ranges
+from .step_trial import Difference, Ranges, Sample, StepTrial
 from .trial import Stack
 from .user_trial import Fault, SilentDomain, Stacks, UserFunction, traced
 from .variants import Variants, blocks_of, cells_of, is_even, possible_totals
@@ -37,14 +37,11 @@ class StepJudge:
     def fault(self, case: Case) -> Fault | None:
         trial = StepTrial(case, self._step)
         other, compared = self._other_split(trial), False
-        for draw, ranges in enumerate(value_ranges(trial.dtypes, self._values)):
-            wholes = trial.random_state(ranges, draw)
-            start = trial.split(wholes)
-            result = trial.run(start)
-            compared |= trial.has_finite(result)
-            if fault := _forbidden_read(trial, start, result, ranges):
+        for sample in trial.samples(self._values):
+            compared |= trial.has_finite(sample.result)
+            if fault := _forbidden_read(trial, sample):
                 return fault
-            if other and (difference := trial.difference_from(other, wholes)):
+            if other and (difference := trial.difference_from(other, sample)):
                 where = f"in blocks {other.case.blocks}" if other.case.blocks else "on one block"
                 return Fault(_DEPENDS_ON_SPLIT, trial.describe(difference, where))
         if not compared:
@@ -126,7 +123,7 @@ class StepJudge:
         width = low if low == high else (low, high)
         cause = f"Along {axis}, the step reads further than the width of {width}."
         if reads.is_too_far:
-            cause += f" In all it reaches {reads.reach} points."
+            cause += f" Through all its stages, its reach is {reads.reach}."
         if reads_beside_a_stencil(traced(self._step, SilentDomain(case.domain()), case)):
             return f"a missing exchange, or {_TOO_WIDE}", (
                 f"{cause} It reads the neighbours of a value that it has computed from neighbours. "
@@ -140,8 +137,8 @@ class StepJudge:
         trial = StepTrial(case, self._step)
         if not (other := self._other_split(trial)):
             return None
-        for draw, ranges in enumerate(value_ranges(trial.dtypes, self._values)):
-            if difference := trial.difference_from(other, trial.random_state(ranges, draw)):
+        for sample in trial.samples(self._values):
+            if difference := trial.difference_from(other, sample):
                 points = np.argwhere(trial.anywhere_leading(difference.wrong))[:, 1:]
                 depths = [
                     np.minimum(along - line.low + 1, line.low + len(line.parts[0]) - along)
@@ -152,16 +149,14 @@ class StepJudge:
         return None
 
 
-def _forbidden_read(
-    trial: StepTrial, start: Stacks, result: Stacks, ranges: Ranges
-) -> Fault | None:
+def _forbidden_read(trial: StepTrial, sample: Sample) -> Fault | None:
     """Poison all that holds no promised value, and see whether the result changes."""
 
     def effect(masks: Stacks, in_exchanges: bool = False) -> Difference | None:
         if not any(mask.any() for mask in masks.values()):
             return None
-        results = trial.poisoned(start, masks, ranges, in_exchanges=in_exchanges)
-        return trial.first_change(results, result)
+        results = trial.poisoned(sample, masks, in_exchanges=in_exchanges)
+        return trial.first_change(results, sample.result)
 
     slack = {name: points.slack for name, points in trial.each_field()}
     if difference := effect(slack, in_exchanges=True):
@@ -175,7 +170,7 @@ def _forbidden_read(
             )
 
     # A step may exchange first or last. What it leaves stale, the next one must not read.
-    stale = trial.stale(result)
+    stale = trial.stale(sample.result)
     if not effect(stale):
         return None
     for name, mask in stale.items():

@@ -19,7 +19,8 @@ Ranges = Mapping[str, Range]
 Wholes = dict[str, NDArray[Any]]
 
 # A root or a quotient needs positive values, and an upwind stencil needs both signs.
-_USUAL_RANGES = ((0.5, 1.5), (-1.0, 1.0))
+_POSITIVE, _SIGNED = (0.5, 1.5), (-1.0, 1.0)
+_LARGE = (10.0, 11.0)  # as a total energy must be, beside the other fields
 _INTEGER_SCALE = 20
 # Poison is finite, since a comparison swallows NaN, and a mask of zeros does not.
 _POISON_FACTORS = (1.0, 1e4, -1e4)
@@ -36,13 +37,13 @@ class Difference(NamedTuple):
     expected: Stack
 
 
-def value_ranges(dtypes: Mapping[str, Any], stated: Ranges) -> list[Ranges]:
-    """For each random state, the range of each field."""
-    states: list[Ranges] = []
-    for low, high in _USUAL_RANGES:
-        scales = {n: _INTEGER_SCALE if kind.kind in "iu" else 1 for n, kind in dtypes.items()}
-        states.append({n: stated.get(n, (low * by, high * by)) for n, by in scales.items()})
-    return states
+class Sample(NamedTuple):
+    """A random state, whole and in blocks, and the step's result."""
+
+    ranges: Ranges
+    wholes: Wholes
+    start: Stacks
+    result: Stacks
 
 
 class StepTrial(UserTrial):
@@ -50,11 +51,26 @@ class StepTrial(UserTrial):
         """The points that a step must get right. An exchange sets the pinned ones again."""
         return self.spread(self.points[name].owned & ~self.points[name].pinned)
 
-    def random_state(self, ranges: Ranges, draw: int) -> Wholes:
-        """Whole arrays with ghosts. Beyond a wall, those are random too."""
-        generator = np.random.default_rng([self.case.seed, draw])
+    def samples(self, stated: Ranges) -> Iterator[Sample]:
+        """Positive and signed states. While results hold NaN, each field is then large in turn."""
+        yield (sample := self._sample(dict.fromkeys(self.dtypes, _POSITIVE), stated, 0))
+        yield self._sample(dict.fromkeys(self.dtypes, _SIGNED), stated, 1)
+        for name in self.dtypes:
+            if all(finite.all() for finite in self._finite(sample.result)):
+                return
+            usual = dict.fromkeys(self.dtypes, _POSITIVE) | {name: _LARGE}
+            yield (sample := self._sample(usual, stated, 2))
+
+    def _sample(self, usual: Ranges, stated: Ranges, draw: int) -> Sample:
+        ranges, generator = {}, np.random.default_rng([self.case.seed, draw])
+        for name, (low, high) in usual.items():
+            scale = _INTEGER_SCALE if self.dtypes[name].kind in "iu" else 1
+            ranges[name] = stated.get(name, (low * scale, high * scale))
+        # The ghosts beyond a wall are random too.
         shape = (*self.case.leading, *(line.padded for line in self.lines))
-        return {name: self._uniform(generator, name, ranges, shape) for name in self.dtypes}
+        wholes = {name: self._uniform(generator, name, ranges, shape) for name in self.dtypes}
+        start = self.split(wholes)
+        return Sample(ranges, wholes, start, self.run(start))
 
     def _uniform(self, generator: Any, name: str, ranges: Ranges, shape: Any) -> NDArray[Any]:
         dtype = self.dtypes[name]
@@ -95,14 +111,14 @@ class StepTrial(UserTrial):
         return masks
 
     def poisoned(
-        self, start: Stacks, masks: Stacks, ranges: Ranges, *, in_exchanges: bool = False
+        self, sample: Sample, masks: Stacks, *, in_exchanges: bool = False
     ) -> Iterator[Stacks]:
         """The results with each kind of poison at `masks`, and perhaps after every exchange too."""
-        generator = np.random.default_rng(self.case.seed)
+        generator, start = np.random.default_rng(self.case.seed), sample.start
         for factor in _POISON_FACTORS:
             stacks, poison = dict(start), dict(self.no_poison)
             for name, mask in masks.items():
-                values = self._uniform(generator, name, ranges, mask.shape)
+                values = self._uniform(generator, name, sample.ranges, mask.shape)
                 with np.errstate(over="ignore"):
                     if factor != 1 and jnp.issubdtype(values.dtype, jnp.inexact):
                         values = (factor * abs(values)).astype(values.dtype)
@@ -118,16 +134,15 @@ class StepTrial(UserTrial):
                     return Difference(name, wrong, array, usual[name])
         return None
 
-    def difference_from(self, other: StepTrial, wholes: Wholes) -> Difference | None:
+    def difference_from(self, other: StepTrial, sample: Sample) -> Difference | None:
         """Where this split's result differs from another's, by more than round-off explains."""
-        actual, theirs = self.run(self.split(wholes)), other.run(other.split(wholes))
+        actual, theirs = sample.result, other.run(other.split(sample.wholes))
         expected = self.split(other.joined(theirs))
-        is_finite = all(np.isfinite(_wide(a))[self.counted(n)].all() for n, a in expected.items())
-        for name, tolerance in other.round_off(wholes, theirs).items():
+        for name, tolerance in other.round_off(sample.wholes, theirs).items():
             got, wanted = _wide(actual[name]), _wide(expected[name])
             with np.errstate(invalid="ignore"):
                 wrong = changed(got, wanted) & (abs(got - wanted) > tolerance)
-            wrong = (wrong | (is_finite & ~np.isfinite(got))) & self.counted(name)
+            wrong = (wrong | (np.isfinite(got) != np.isfinite(wanted))) & self.counted(name)
             if wrong.any():
                 return Difference(name, wrong, actual[name], expected[name])
         return None
@@ -148,8 +163,10 @@ class StepTrial(UserTrial):
 
     def has_finite(self, result: Stacks) -> bool:
         """Whether each field has a finite value to compare, if it has any value."""
-        values = (_wide(array)[self.counted(name)] for name, array in result.items())
-        return all(np.isfinite(each).any() for each in values if each.size)
+        return all(finite.any() for finite in self._finite(result) if finite.size)
+
+    def _finite(self, result: Stacks) -> list[NDArray[np.bool_]]:
+        return [np.isfinite(_wide(array)[self.counted(name)]) for name, array in result.items()]
 
     def describe(self, difference: Difference, otherwise: str) -> str:
         name, wrong, actual, expected = difference

@@ -182,6 +182,27 @@ def test_faces_on_a_stretched_sphere_with_a_fold_and_a_mask():
     assert failure(check_step, domain, lambda d, s: step(d, s, 2)).startswith(WIDE)
 
 
+@long
+def test_a_fine_grid_hides_no_small_mistake_and_its_round_off_is_none():
+    grid = halo.Grid(y=halo.Axis(2000, (-1, 1)))
+    fine = halo.Domain(grid, {"c": halo.Field(boundary={"y": halo.Neumann(0)})}, transport="serial")
+
+    def over_area(domain, c):
+        y, half = domain.coordinates("c", c.dtype)["y"], domain.grid["y"].spacing / 2
+        return (
+            c * half / (jnp.sin(y + half) - jnp.sin(y - half))
+            + (jnp.tanh(y + half) - jnp.tanh(y)) / half
+        )
+
+    def forced(domain, c):
+        return c + 1e-10 / domain.grid["y"].spacing ** 2 * jnp.linspace(0, 1, len(c), dtype=c.dtype)
+
+    single = {"c": "float32"}
+    assert check_step(fine, after_exchange(over_area), dtypes=single, examples=3) == 3
+    message = failure(check_step, fine, after_exchange(forced), dtypes=single)
+    assert message.startswith("local coordinates: ")
+
+
 def test_a_step_for_one_size_is_told_how_to_keep_it():
     forcing = np.random.default_rng(0).random((12, 16))
 

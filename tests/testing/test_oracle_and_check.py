@@ -103,6 +103,26 @@ def test_a_model_s_conditions_carry_over_to_its_cases(model_file):
     assert (case.width, case.parameters) == ({"x": (1, 1)}, {"lambda": 2, "dt": 1e-4})
 
 
+def test_functions_in_boundary_values_are_written_out_and_a_number_stands_in_for_dt():
+    model = halo.Model(
+        halo.Grid(x=halo.Axis(4, (0, 2))),
+        parameters={"k": 3},
+        define={
+            "twice(k)": "k + k",
+            "ramp(a, axis)": "k * twice(a - 1) * twice(daxis)",
+            "inflow": "ramp(t + dt, x)",
+        },
+        fields={"c": halo.Field(boundary={"x": halo.Dirichlet("inflow - twice(twice(k))")})},
+        tendencies={"c": "diff(diff(c, x), x)"},
+        time=halo.Time(dt="0.01 / (1 + amax(c))", until="amax(c) > 1"),
+    )
+    case = case_for(model, "serial")
+    padded = testing.oracle(
+        case.grid, case.fields["c"], np.zeros(4), t=5, parameters=case.parameters
+    )
+    assert padded[0] / 2 == 3 * 2 * (5 + case.parameters["dt"] - 1) * 2 * 0.5 - 12
+
+
 def test_halo_check_passes_a_good_model(model_file):
     result = command("check", model_file, "--examples", 1)
     assert result.status == 0, result.stderr

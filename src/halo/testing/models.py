@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -23,7 +23,7 @@ from ..language.functions import FUNCTIONS
 from ..model import Model, program_of
 from ..schedule.split import transport_for
 from ..simulation.simulation import Simulation
-from ..syntax.parser import parse
+from ..syntax.parser import Term, parse
 from ..syntax.pointwise import FUNCTION_PRIMITIVES
 from .case import Case
 from .properties import Property
@@ -72,27 +72,41 @@ def case_for(model: Model, transport: str) -> Case:
     """
     values = {**model.parameters, "dt": fixed_step(model._time) or _STAND_IN}
     parameters: dict[str, float] = {}
+    functions = program_of(model).equations.scope.own
 
-    def standing_alone(text: str) -> str:
-        """Write out the text's definitions, and add the names that it reads to `parameters`."""
-        source = parse(text).source
-        terms = sorted((t for t in parse(source).walk() if t.is_name), key=lambda t: t.span)
-        for term in reversed(terms):
-            if definition := model.define.get(term.name):
-                inlined = standing_alone(
-                    definition if isinstance(definition, str) else definition.expression
-                )
-                source = f"{source[: term.span[0]]}({inlined}){source[term.span[1] :]}"
-            elif term.name in model.grid._inputs:  # the geometry keeps that name
-                source = f"{source[: term.span[0]]}{_STAND_IN}{source[term.span[1] :]}"
-            elif term.name == "dt" or term.name not in built_in_names(model.grid):
-                parameters[term.name] = values.get(term.name, _STAND_IN)
-        return source
+    def standing_alone(whole: Term, given: Mapping[str, str]) -> str:
+        """Write out definitions and functions. Within a function, `given` holds its arguments."""
+        terms = [term for term in whole.walk() if term.is_name or functions.called_by(term)]
+        text, done = "", whole.span[0]
+        for term in sorted(terms, key=lambda term: term.span):
+            if term.span[0] >= done:  # else it is an argument of the call before
+                written = name_alone(term, given) if term.is_name else call_alone(term, given)
+                text, done = text + whole.source[done : term.span[0]] + written, term.span[1]
+        return text + whole.source[done : whole.span[1]]
+
+    def name_alone(term: Term, given: Mapping[str, str]) -> str:
+        if term.name in given:
+            return f"({given[term.name]})"
+        if definition := model.define.get(term.name):
+            expression = definition if isinstance(definition, str) else definition.expression
+            return f"({standing_alone(parse(expression), {})})"
+        if term.name in model.grid._inputs:  # the geometry keeps that name
+            return repr(_STAND_IN)
+        if term.name == "dt" or term.name not in built_in_names(model.grid):
+            parameters[term.name] = values.get(term.name, _STAND_IN)
+        return term.text
+
+    def call_alone(term: Term, given: Mapping[str, str]) -> str:
+        call = functions.expansion(term)
+        arguments = {name: standing_alone(each, given) for name, each in call.given.items()}
+        for spacing, along in call.function.spacings.items():
+            arguments[spacing] = f"d{arguments[along].strip('()')}"
+        return f"({standing_alone(parse(call.function.expression), arguments)})"
 
     def condition(field: Field, axis: str, side: int) -> Any:
         rule = rule_on(field, axis, side) or _implied(model.grid, field, axis, side)
         texts = {
-            role: repr(_STAND_IN) if _is_coupled(model, text) else standing_alone(text)
+            role: repr(_STAND_IN) if _is_coupled(model, text) else standing_alone(parse(text), {})
             for role, text in expressions_of(rule).items()
         }
         return replace(rule, **texts)

@@ -84,7 +84,7 @@ class StepJudge:
         """The mistake behind a symptom. It shows in blocks that are larger than any stencil."""
         if fault.name not in (_READS_SLACK, _DEPENDS_ON_SPLIT):
             return fault
-        name, remedy = self._mistake(case, self._variants.roomy(blocks_of(case)) or case)
+        name, remedy = self._mistake(case, self._variants.roomy_like(case))
         return Fault(name, fault.evidence, remedy)
 
     def _mistake(self, case: Case, roomy: Case) -> tuple[str, str]:

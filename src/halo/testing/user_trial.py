@@ -5,16 +5,18 @@ from __future__ import annotations
 import functools
 import itertools
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jax import Array
+from jax import Array, lax
 from jax.ad_checkpoint import checkpoint_name
-from numpy.typing import NDArray
+from numpy.typing import DTypeLike, NDArray
 
 from ..domain.domain import Domain
+from ..domain.layout import Layout
 from ..errors import InputError
 from ..parallel.transport import Reduction
 from .case import Case
@@ -53,6 +55,16 @@ class PoisoningDomain(Domain):
             if (poison := self._poison.get(name)) is not None:
                 filled[name] = jnp.where(jnp.isnan(poison), array, poison.astype(array.dtype))
         return filled
+
+    # On one block, these are constants. XLA would round what is computed from them in another way.
+
+    def coordinates(self, name: str, dtype: DTypeLike = float) -> dict[str, Array]:
+        found = super().coordinates(name, dtype)
+        return {axis: lax.optimization_barrier(values) for axis, values in found.items()}
+
+    def layout(self, name: str) -> Layout:
+        layout = super().layout(name)
+        return replace(layout, offset=lax.optimization_barrier(layout.offset))
 
 
 class SilentDomain(PoisoningDomain):

@@ -92,6 +92,17 @@ class Variants:
         """The case whose blocks are alike, and much larger than a stencil."""
         return self.with_blocks_of(_WIDTHS_IN_A_ROOMY_BLOCK * self._widest, blocks)
 
+    def roomy_like(self, case: Case) -> Case:
+        """As `roomy`, and no coarser than a case, whose errors may not show on a coarse grid."""
+        blocks = blocks_of(case)
+        if not (roomy := self.roomy(blocks)):
+            return case
+        cells = {
+            axis: max(least, case.grid[axis].cells // blocks[axis] * blocks[axis])
+            for axis, least in cells_of(roomy).items()
+        }
+        return self.case(cells, blocks) or roomy
+
     def is_roomy(self, case: Case) -> bool:
         least = _WIDTHS_IN_A_ROOMY_BLOCK * self._widest
         return all(case.grid[axis].cells >= least for axis in self.unsplit_with_ghosts())

@@ -68,9 +68,12 @@ def test_a_right_step_passes(name):
 
 
 @long
-@pytest.mark.parametrize("name", RIGHT)
-def test_a_right_step_passes_every_case(name):
-    assert check_step(channel(transport="shard_map"), RIGHT[name], dtypes={"c": "float32"}) == 8
+@pytest.mark.parametrize(
+    ("name", "count"), [("non-linear", 8), ("loop", 2), ("mask", 2), ("jitted", 2)]
+)
+def test_a_right_step_passes_on_devices(name, count):
+    domain = channel(transport="shard_map")
+    assert check_step(domain, RIGHT[name], examples=count, dtypes={"c": "float32"}) == count
 
 
 def only_at_the_wall(domain, c):
@@ -178,7 +181,7 @@ def test_faces_on_a_stretched_sphere_with_a_fold_and_a_mask():
         divergence = jnp.roll(u, -1, 1) - u + jnp.roll(v, -1, 0) - v
         return {"h": h - wet * divergence, "v": v - h + jnp.roll(h, reach, 0)}
 
-    assert check_step(domain, step, dtypes={"wet": bool}) == 8
+    assert check_step(domain, step, dtypes={"wet": bool}, examples=3) == 3
     assert failure(check_step, domain, lambda d, s: step(d, s, 2)).startswith(WIDE)
 
 

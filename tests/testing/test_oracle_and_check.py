@@ -123,6 +123,20 @@ def test_functions_in_boundary_values_are_written_out_and_a_number_stands_in_for
     assert padded[0] / 2 == 3 * 2 * (5 + case.parameters["dt"] - 1) * 2 * 0.5 - 12
 
 
+@pytest.mark.long
+def test_check_model_takes_steps_that_follow_the_state_and_external_functions():
+    model = halo.Model(
+        halo.Grid(x=halo.Axis(8, (0, 2))),
+        external=["closure"],
+        fields={"c": halo.Field(initial="x", boundary={"x": halo.Dirichlet("closure(t) + dt")})},
+        tendencies={"c": "diff(diff(c, x), x) - closure(c)"},
+        time=halo.Time(dt="0.01 / (1 + amax(c))", until="amax(c) > 1"),
+        output=[halo.Output(path="a.zarr"), halo.Output(path="b.zarr")],
+    )
+    external = {"closure": lambda weights, a: a**2}
+    assert testing.check_model(model, transport="serial", examples=1, external=external) == 2
+
+
 def test_halo_check_passes_a_good_model(model_file):
     result = command("check", model_file, "--examples", 1)
     assert result.status == 0, result.stderr

@@ -41,6 +41,7 @@ _NOT_POINTWISE = FUNCTIONS.keys() - FUNCTION_PRIMITIVES.keys()
 _TOLERANCES_IN_AN_ERROR = 100  # a tolerance bounds the residual, and the error can be larger
 
 Fields = dict[str, NDArray[Any]]
+External = Mapping[str, Callable[..., Any]] | None
 
 
 def check_model(
@@ -50,15 +51,19 @@ def check_model(
     examples: int = 10,
     seed: int = 0,
     on_case: Callable[[Case], None] | None = None,
+    external: External = None,
 ) -> int:
-    """Run `check` on the model's fields, then `steps_agree` on two splits. Count the cases."""
+    """Run `check` on the model's fields, then `steps_agree` on two splits. Count the cases.
+
+    `external` is as for a `Simulation`. Its functions get no weights.
+    """
     like = case_for(model, transport_for(model, transport))
     passed = check(like, examples=examples, seed=seed, on_case=on_case)
     return passed + check(
         like,
         examples=min(examples, STEP_EXAMPLES),
         seed=seed,
-        properties=[steps_agree(model)],
+        properties=[steps_agree(model, external)],
         min_blocks=min(2, block_totals(like.transport)[-1]),
         shrinks=8,  # each compiles the model anew
         on_case=on_case,
@@ -147,11 +152,11 @@ def coupled_walls(model: Model) -> list[str]:
 
 
 def _is_coupled(model: Model, text: str) -> bool:
-    """Whether a boundary value reads a field, or calls anything but a pointwise built-in."""
+    """Whether a boundary value reads a field, or calls what the oracle cannot compute."""
     scope = program_of(model).equations.scope
     for term in scope.within(parse(text)):
-        is_own_call = scope.own.called_by(term)
-        if is_own_call or term.name in (model.fields if term.is_name else _NOT_POINTWISE):
+        beyond_oracle = model.fields if term.is_name else {*_NOT_POINTWISE, *model.external}
+        if term.name in beyond_oracle and not scope.own.called_by(term):
             return True
     return False
 
@@ -168,7 +173,7 @@ def _implied(grid: Grid, field: Field, axis: str, side: int) -> Any:
     return Keep()  # no stencil reads these ghosts
 
 
-def steps_agree(model: Model) -> Property:
+def steps_agree(model: Model, external: External = None) -> Property:
     """A property of the model on a case's grid and split.
 
     A few steps equal those on one block, and the ghosts that a step reads equal the oracle's.
@@ -178,10 +183,10 @@ def steps_agree(model: Model) -> Property:
     def agree(case: Case) -> None:
         try:
             resized = replace(model, grid=Grid(**case.grid))
-            _compare_with_one_block(resized, case)
+            _compare_with_one_block(resized, case, external)
             grid = resized.grid
         except InputError:  # its data, halos or solves may suit only its own grid
-            _compare_with_one_block(model, case)
+            _compare_with_one_block(model, case, external)
             grid = model.grid if model.grid._inputs else case.grid
 
         # One block could have the same wrong walls as many, so those are compared with NumPy.
@@ -195,11 +200,11 @@ def steps_agree(model: Model) -> Property:
     return agree
 
 
-def _compare_with_one_block(model: Model, case: Case) -> None:
+def _compare_with_one_block(model: Model, case: Case, external: External) -> None:
     assert isinstance(case.transport, str)
-    single = Simulation(model, transport="serial", blocks=1)
+    single = Simulation(model, transport="serial", blocks=1, external=external)
     try:
-        split = Simulation(model, transport=case.transport, blocks=case.blocks)
+        split = Simulation(model, transport=case.transport, blocks=case.blocks, external=external)
     except InputError as error:  # it runs on one block, so this split is to blame
         raise NarrowBlockError(error.cause, error.remedy) from None
     try:

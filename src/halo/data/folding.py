@@ -56,7 +56,7 @@ def read_folded(
     if first < len(rows):
         columns = opposite_column(grid, location[fold.x], along[fold.x])
         opposite = _with(_with(along, fold.y, sources[first:]), fold.x, columns)
-        copies = _sign(grid, matched) * matched.read(opposite, records, dtype)
+        copies = sign_across_fold(grid, matched) * matched.read(opposite, records, dtype)
         top: tuple[Any, ...] = (..., slice(first, None), *[slice(None)] * (-y - 1))
         values[top] = np.where(is_copy[top], copies, values[top])
     return values
@@ -69,7 +69,11 @@ def fold_row_of(
     fold = fold_axes(grid)
     assert fold
     last = grid["y"].cells
-    if _sign(grid, matched) > 0 or not _location(matched)[fold.y] or last not in along[fold.y]:
+    if (
+        sign_across_fold(grid, matched) > 0
+        or not _location(matched)[fold.y]
+        or last not in along[fold.y]
+    ):
         return set()
 
     def read(row: int, columns: Indices) -> NDArray[Any]:
@@ -83,7 +87,7 @@ def fold_row_of(
     return {FoldRow.EQUAL if each else FoldRow.UNEQUAL for each in np.unique(are_equal)}
 
 
-def _sign(grid: Grid, matched: Matched) -> int:
+def sign_across_fold(grid: Grid, matched: Matched) -> int:
     """An input that the geometry reads is a scalar, and so is one that lacks x or y."""
     has_both = set(fold_axes(grid) or ()) <= set(matched.dimensions.axes)
     is_scalar = matched.is_scalar or matched.path[-1] in grid._inputs or not has_both

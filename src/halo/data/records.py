@@ -85,12 +85,11 @@ def _at_start(time: Time, order: Indices, times: Times) -> Records:
     return Records(order[:2], times[:2])
 
 
-def require_records(clock: Timeline | Time, first: float, last: float, until: float) -> None:
+def require_records(timeline: Timeline, first: float, last: float, until: float) -> None:
     """Refuses records from `first` to `last` that do not cover the run up to `until`.
 
     All three count from the run's start.
     """
-    timeline = clock if isinstance(clock, Timeline) else Timeline(clock)
     if first > time_tolerance(timeline.time):
         lack = f"start at {timeline.describe(first)}"
     elif last < until - time_tolerance(timeline.time):

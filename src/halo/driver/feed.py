@@ -91,13 +91,14 @@ class Feed:
     def end_of(self, coming: ComingStep, state: State) -> float:
         """When a step ends that a loop has halted before. Raises RunError if none can take it."""
         time, until = self._model._time, float(sum_of_words(coming.end))
+        describe = self._program.matcher.timeline.describe
         if math.isnan(until):
             raise improper_step(float(coming.asked), int(state.step), float(state.time))
         for name, last in self._last_times(state).items():
             if last + time_tolerance(time) < until:
                 raise RunError(
-                    f"step {int(state.step) + 1} needs {name} at t = {time.start + until:.12g}, "
-                    f"and its records end at t = {time.start + last:.12g}\n"
+                    f"step {int(state.step) + 1} needs {name} at {describe(until)}, "
+                    f"and its records end at {describe(last)}\n"
                     "  Extend the data, or end the run within it with time.end."
                 )
         return until

@@ -24,7 +24,7 @@ def weights_of(function: str) -> str:
 
 def call(operation: Call, graphs: Graphs, values: Values) -> Array:
     name, storage, axes = operation.function, graphs.blocks.storage, operation.result.axes
-    function = functools.partial(graphs.external[name], values.get(weights_of(name)))
+    function = _with_weights(name, graphs.external[name], values.get(weights_of(name)))
     operands = [graphs.tabulate(each, values) for each in operation.operands]
     if not axes:
         return _at_each_point(name, function, operands, graphs.dtype)
@@ -39,6 +39,19 @@ def call(operation: Call, graphs: Graphs, values: Values) -> Array:
             for node, array in zip(operation.operands, operands, strict=True)
         ]
     return jnp.pad(_at_each_point(name, function, operands, graphs.dtype), around)
+
+
+def _with_weights(name: str, function: Callable[..., Any], weights: Any) -> Callable[..., Any]:
+    def without_weights(*arguments: Array) -> Any:
+        try:
+            return function(None, *arguments)
+        except (TypeError, AttributeError) as error:
+            raise InputError(
+                f"{name} has no weights, and fails with None for them: {error}",
+                f'Pass weights={{"{name}": ...}} to initial_state, and that state to run.',
+            ) from error
+
+    return without_weights if weights is None else functools.partial(function, weights)
 
 
 def _computed_part(blocks: Blocks, array: Array, axis: int, low: int, high: int) -> Array:

@@ -10,7 +10,7 @@ import itertools
 import math
 import operator
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import jax.numpy as jnp
@@ -31,12 +31,12 @@ from ..grid.topology import outwards, wall_sides
 from ..jax_support.double import in_double
 from ..jax_support.identity import rounded
 from ..jax_support.words import from_words, to_words
-from ..kernel.graph import Node, Offset, Shift, along_axes_of
+from ..kernel.graph import Node, Offset, Quantity, Shift, along_axes_of
 from ..language.movable import MovablePoints
 from ..language.opaque import Injected
 from ..language.quantities import Precise
 from ..parallel.blocks import Blocks
-from ..program.operations import InjectAnywhere, Move, Sample
+from ..program.operations import InjectAnywhere, Move, Moved, Sample
 from .at_points import added_at, at_indices
 from .double import evaluate_in_double, unfused
 from .graphs import Graphs, Values
@@ -94,25 +94,35 @@ def _stopped(line: Axis, coordinate: Array) -> Array:
 
 
 def move(operation: Move, graphs: Graphs, values: Values) -> list[Array]:
-    axes = graphs.blocks.storage.grid.axes
-
     def finish(*exact: Array) -> list[Array]:
-        results = []
-        for quantity, value in zip(operation.outputs, exact, strict=True):
-            value = jnp.broadcast_to(value, (quantity.points,))
-            if quantity in operation.confined:
-                line = axes[operation.confined[quantity]]
+        new, results = dict(zip(operation.writes, exact, strict=True)), []
+        for each in operation.outputs:
+            value = jnp.broadcast_to(_across_fold(each, new), (each.points.count,))
+            line = each.points.grid.axes[each.axis]
+            if each.quantity == each.points.position(each.axis):
                 if not line.periodic:
                     value = _stopped(line, value)
                 elif operation.wraps:
                     value = _wrapped(line, value)
-            is_precise = isinstance(quantity, Precise)
-            results.append(
-                to_words(value, graphs.dtype) if is_precise else value.astype(graphs.dtype)
-            )
+            if isinstance(each.quantity, Precise):
+                results.append(to_words(value, graphs.dtype))
+            else:
+                results.append(value.astype(graphs.dtype))
         return results
 
     return evaluate_in_double(operation.graphs, graphs.blocks, values, finish)
+
+
+def _across_fold(moved: Moved, new: Mapping[Quantity, Array]) -> Array:
+    """Where a point has crossed a fold, x and y turn round in all that is known of it."""
+    grid, value = moved.points.grid, new[moved.quantity]
+    if not (fold := fold_axes(grid)) or moved.axis not in fold:
+        return value
+    if (y := new.get(moved.points.position(fold.y))) is None:
+        return value
+    pivot = grid["x"].extent[0] if moved.axis == fold.x else grid["y"].extent[1]
+    turned = 2 * pivot - value if isinstance(moved.quantity, Precise) else -value
+    return jnp.where(y > grid["y"].extent[1], turned, value)
 
 
 class _Reading(NamedTuple):

@@ -10,6 +10,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 import jax
+import jax.numpy as jnp
 from jax import Array
 from jax.extend.core import Primitive
 from jax.interpreters import ad, batching, mlir
@@ -44,13 +45,16 @@ def _lower(context: Any, *operands: Any, function: Function) -> Any:
 def _tangents(arguments: Sequence[Array], changes: Sequence[Any], *, function: Function) -> Any:
     """The chain rule inside the function is followed in float64 too, in both directions."""
     moving, count = [n for n, each in enumerate(changes) if type(each) is not ad.Zero], len(changes)
+    results = in_double(function, *arguments)
+    smooth = [n for n, each in enumerate(results) if jnp.issubdtype(each.dtype, jnp.inexact)]
 
     def restricted(given: Sequence[Array]) -> tuple[Function, list[Array]]:
-        """The function of only the moving arguments, and their values."""
+        """The real results as a function of only the moving arguments, and those arguments."""
 
         def of_moving(*moved: Array) -> list[Array]:
             every = dict(enumerate(given[:count])) | dict(zip(moving, moved, strict=True))
-            return list(function(*every.values()))
+            values = function(*every.values())
+            return [values[n] for n in smooth]
 
         return of_moving, [given[n] for n in moving]
 
@@ -61,14 +65,16 @@ def _tangents(arguments: Sequence[Array], changes: Sequence[Any], *, function: F
         of_moving, at = restricted(given)
         return jax.vjp(of_moving, *at)[1](list(given[count:]))
 
-    results = in_double(function, *arguments)
-    return results, linear_map(
+    found = linear_map(
         lambda fixed, linear: in_double(push, *fixed, *linear),
         lambda fixed, linear: in_double(pull, *fixed, *linear),
         arguments,
         [changes[n] for n in moving],
-        results,
+        [results[n] for n in smooth],
     )
+    tangents = dict(zip(smooth, found, strict=True))
+    none = (ad.Zero(jax.typeof(each).to_tangent_aval()) for each in results)
+    return results, [tangents.get(*each) for each in enumerate(none)]
 
 
 def _batch(arguments: Sequence[Array], axes: Sequence[int | None], *, function: Function) -> Any:

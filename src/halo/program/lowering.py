@@ -200,4 +200,4 @@ def _require_records(program: Program) -> None:
         times, until = matched.dimensions.times, program.needed_until.get(name, math.inf)
         if times and math.isfinite(until) and not matched.dimensions.period:
             with under(*matched.path):
-                require_records(program.model._time, times[0], times[-1], until)
+                require_records(program.matcher.timeline, times[0], times[-1], until)

@@ -15,7 +15,7 @@ from ..language.solving import REPORTS
 from ..syntax.parser import parse
 from .equations import Equations
 from .lifting import Lifter
-from .operations import Move
+from .operations import Move, Moved
 from .schemes import NOW, Scheme
 from .tendencies import slopes_to_store, weighted_change
 
@@ -24,9 +24,13 @@ from .tendencies import slopes_to_store, weighted_change
 class Velocity:
     """The rate of change of one coordinate of a set of points."""
 
-    position: Position
+    points: MovablePoints
     axis: int
     graph: Node
+
+    @property
+    def position(self) -> Position:
+        return self.points.position(self.axis)
 
     def stored(self, slope: str) -> Quantity:
         """Where a scheme keeps one of its slopes. Checkpoints store it by this name."""
@@ -39,15 +43,16 @@ class Velocity:
 
 
 def lower_velocities(equations: Equations) -> list[Velocity]:
-    found = []
+    grid, found = equations.grid, []
     for name, declared in equations.model.points.items():
-        points = equations.scope.points[name]
-        for along, text in velocity_of(declared).items():
+        points, texts = equations.scope.points[name], velocity_of(declared)
+        if fold_axes(grid) and "y" in texts:  # crossing the fold changes x
+            texts = {"x": "0"} | texts
+        for along, text in texts.items():
             assert isinstance(points, MovablePoints)
             with under("points", name, VELOCITY, along):
                 axis = _axis_to_move_along(equations, points, along)
-                graph = _at_points(equations, points, text)
-            found.append(Velocity(points.position(axis), axis, graph))
+                found.append(Velocity(points, axis, _at_points(equations, points, text)))
     return found
 
 
@@ -60,11 +65,6 @@ def _axis_to_move_along(equations: Equations, points: MovablePoints, name: str) 
     if (axis := grid.names.index(name)) not in points.axes:
         cause = f"the points have no {name}"
         raise InputError(cause, f"Give {points.name} a coordinate along {name}.")
-    if (fold := fold_axes(grid)) and axis == fold.y:
-        raise InputError(
-            "points cannot move along y on a grid with a fold",
-            "End the grid at a wall, or move the points between calls with sim.replace.",
-        )
     return axis
 
 
@@ -95,20 +95,28 @@ class Motion:
 
     def operation(self, lifter: Lifter) -> Move:
         """The move, once the lifter has the operations for the velocities."""
+        moved = [
+            Moved(quantity, graph, each.points, each.axis)
+            for each in self.velocities
+            for quantity, graph in self._assigned(each, lifter).items()
+        ]
+        return Move(tuple(moved), wraps=self._is_last)
+
+    @property
+    def _is_last(self) -> bool:
+        return self.number + 1 == len(self.scheme.stages)
+
+    def _assigned(self, velocity: Velocity, lifter: Lifter) -> dict[Quantity, Node]:
         stage, is_first = self.scheme.stages[self.number], self.number == 0
-        is_last = self.number + 1 == len(self.scheme.stages)
-        outputs: dict[Quantity, Node] = {}
-        for each in self.velocities:
-            graph = each.graph if is_first else substitute(each.graph, self.estimates)
-            slopes: dict[str, Node] = {name: read(each.stored(name)) for name in stage.slopes}
-            slopes[NOW] = read(lifter.off_grid(lifter.plain(graph)))
-            origin = read(each.position if is_first else each.origin)
-            change = weighted_change(stage, slopes, self.dt)
-            if stage.carry:
-                change += (read(each.position) - origin) * stage.carry
-            outputs[each.position] = origin + change
-            if is_first and not is_last:
-                outputs[each.origin] = origin
-            for name, slope in slopes_to_store(stage, slopes).items():
-                outputs[each.stored(name)] = slope
-        return Move(outputs, {each.position: each.axis for each in self.velocities}, is_last)
+        graph = velocity.graph if is_first else substitute(velocity.graph, self.estimates)
+        slopes: dict[str, Node] = {name: read(velocity.stored(name)) for name in stage.slopes}
+        slopes[NOW] = read(lifter.off_grid(lifter.plain(graph)))
+        origin = read(velocity.position if is_first else velocity.origin)
+        change = weighted_change(stage, slopes, self.dt)
+        if stage.carry:
+            change += (read(velocity.position) - origin) * stage.carry
+        assigned: dict[Quantity, Node] = {velocity.position: origin + change}
+        if not self._is_last:
+            assigned[velocity.origin] = origin
+        stored = slopes_to_store(stage, slopes)
+        return assigned | {velocity.stored(name): slope for name, slope in stored.items()}

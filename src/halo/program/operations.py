@@ -7,6 +7,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from ..grid.grid import Location, Place
 from ..kernel.graph import Node, Offset, Quantity, read, reads
@@ -151,23 +152,33 @@ class InjectAnywhere(_OneResult):
         return [self.operand, *self.points.positions]
 
 
+class Moved(NamedTuple):
+    """A new value at the points of a set: a position, an earlier position or a velocity."""
+
+    quantity: Quantity
+    graph: Node
+    points: MovablePoints
+    axis: int
+
+
 @dataclass(frozen=True, eq=False)
 class Move(Operation):
-    """Assigns positions of points, and what a scheme keeps of them, all at once and in float64."""
+    """Assigns positions of points, and what a scheme keeps of them, all at once and in float64.
 
-    outputs: Mapping[Quantity, Node]
-    confined: Mapping[Quantity, int]
-    """The outputs that stop at the walls of an axis, each with that axis."""
+    Positions stop at walls and cross a fold.
+    """
+
+    outputs: tuple[Moved, ...]
     wraps: bool
     """Whether they also wrap round a periodic axis, which the estimates of a scheme must not."""
 
     @property
     def graphs(self) -> list[Node]:
-        return list(self.outputs.values())
+        return [each.graph for each in self.outputs]
 
     @property
     def writes(self) -> list[Quantity]:
-        return list(self.outputs)
+        return [each.quantity for each in self.outputs]
 
 
 @dataclass(frozen=True, eq=False)

@@ -140,14 +140,14 @@ def checked_steps(program: Program, state: State, steps: Any) -> int:
 
 
 def _require_records(program: Program, state: State, last: int, dt: float) -> None:
-    time = program.model._time
+    time, describe = program.model._time, program.matcher.timeline.describe
     for name, until in program.last_reads(last, dt).items():
         dimensions = program.inputs[name].dimensions
         if (times := dimensions.times) and not dimensions.period:
             end = times[len(state.inputs[name]) - 1 if name in state.inputs else -1]
             if end < until - time_tolerance(time):
                 raise InputError(
-                    f"step {last} needs {name} at t = {time.start + until:.12g}, "
-                    f"and its records end at t = {time.start + end:.12g}",
+                    f"step {last} needs {name} at {describe(until)}, "
+                    f"and its records end at {describe(end)}",
                     "Take fewer steps, or extend the data and the model's time.",
                 )

@@ -12,7 +12,7 @@ from jax import Array
 
 from ..data.matching import POINTS, TIME, Matched
 from ..declare.model import ModelDeclaration
-from ..declare.points import _require_on_axis as require_on_axis
+from ..declare.points import place_points
 from ..errors import InputError, suggest, under
 from ..files.data import Data
 from ..grid.axes import point_count
@@ -153,8 +153,9 @@ def _as_position(points: MovablePoints, along: str, given: Any, dtype: np.dtype[
             "Give one for each point, or one for them all. Use jax.vmap for an ensemble.",
         )
     if not is_traced(values):
-        with under("points", points.name, along):
-            require_on_axis(points.grid[along], (float(values.min()), float(values.max())))
+        with under("points", points.name):
+            ends = {name: (line.extent[0],) for name, line in points.grid.items()}
+            place_points(points.grid, ends | {along: (float(values.min()), float(values.max()))})
         return jnp.asarray(as_words(np.broadcast_to(values, points.count), dtype))
     values = jnp.broadcast_to(values, points.count)
     words = [values.astype(dtype)]

@@ -24,9 +24,8 @@ from ..jax_support.tracing import is_traced
 from ..model import Model, program_of, with_program
 from ..output.reading import open_output
 from ..parallel.decomposition import BlockRequest
-from ..parallel.transport import load_transport
 from ..program.lowering import with_movable_points
-from ..schedule.split import split_model, transport_for
+from ..schedule.split import connect_model
 from ..stepping.reports import require_convergence, require_proper_steps
 from ..stepping.state import Parameters, State, with_parameters
 from ..stepping.stepper import Given
@@ -72,11 +71,8 @@ class Simulation:
                 'Call jax.config.update("jax_enable_x64", True) first, or set JAX_ENABLE_X64=1.',
             )
         self.model = model
-        self.transport = transport_for(model, transport)
-        kind = load_transport(self.transport)
-        decomposition = split_model(model, blocks, kind.offered_blocks)
+        self.transport, transported, decomposition = connect_model(model, transport, blocks)
         self.blocks = decomposition.blocks
-        transported = kind(self.blocks)
         chosen = choose_backend(backend or model.run.backend, transported.process > 0)
         self.backend = chosen.name
         functions = checked_functions(model, external)

@@ -10,8 +10,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from ..data.folding import _sign as fold_sign_of
-from ..data.folding import crosses_fold
+from ..data.folding import crosses_fold, sign_across_fold
 from ..data.matching import Matched
 from ..grid.fold import fold_axes, originals
 from ..grid.grid import location_of
@@ -32,7 +31,7 @@ def input_on_block(blocks: Blocks, matched: Matched, values: Array) -> Array:
     indices, is_copy = originals(storage.grid, location_of(place), stored, jnp)
     lengths = values.shape[-len(place) :]
     part = values[(..., *(jnp.clip(i, 0, n - 1) for i, n in zip(indices, lengths, strict=True)))]
-    return jnp.where(is_copy, part * fold_sign_of(storage.grid, matched), part)
+    return jnp.where(is_copy, part * sign_across_fold(storage.grid, matched), part)
 
 
 def restored(program: Program, state: State, old: Blocks, new: Blocks) -> State:

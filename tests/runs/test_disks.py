@@ -13,7 +13,8 @@ from support.short_runs import COUNTER, both_formats, finish, model, read, refus
 
 from halo.driver.runner import Runner
 from halo.output import run_folder, shares, zarr_store
-from halo.output.writer import OutputWriter
+from halo.output.run_writer import RunWriter
+from halo.output.writer import Start
 
 on_linux = pytest.mark.skipif(sys.platform != "linux", reason="reads the kernel's own counts")
 
@@ -115,9 +116,9 @@ def test_the_coordinates_of_a_long_axis_are_never_held_whole(path, monkeypatch):
     finish(simulation(COUNTER, time__steps=0), f"imports_{path}")
     tracemalloc.start()
     try:
-        writer = OutputWriter(Path(path), line.model, line._setup.blocks)
+        writer = RunWriter([Path(path)], line.model, line._setup.blocks)
         writer.claim(overwrite=False, resume=False)
-        writer.begin(is_changed=False, masks={})
+        writer.begin(Start(0.0, False, [True], True), masks={})
         writer.release()
         peak = tracemalloc.get_traced_memory()[1]
     finally:

@@ -167,6 +167,8 @@ class ModelDeclaration(Declaration):
         taken = {"time", "series_time", TOPOLOGY, *(f"{axis}_f" for axis in self.grid)}
         taken |= {f"{points}_{axis}" for points in self.points for axis in self.grid}
         taken |= {f"{name}_{key}" for key in STATISTICS for name in getattr(output, key)}
+        if any(getattr(output, key) for key in STATISTICS):
+            taken |= {"time_bounds", "time_ends"}
         for path in paths:
             if path[-1] in taken:
                 cause = f"the output has another variable or dimension called {path[-1]}"

@@ -3,6 +3,10 @@
 from __future__ import annotations
 
 import dataclasses
+import itertools
+import os
+from collections.abc import Sequence
+from pathlib import Path
 from typing import Annotated, Any, NamedTuple
 
 from pydantic import PlainValidator
@@ -77,7 +81,26 @@ def _outputs(given: Any) -> Output | tuple[Output, ...]:
         return validate(Output, given)
     if not given:
         raise InputError("this list is empty", "List an output, or leave the section out.")
-    return validate(tuple[Output, ...], given)
+    outputs = validate(tuple[Output, ...], given)
+    for number, output in enumerate(outputs[1:], start=1):
+        if output.path is None:
+            remedy = "Give each output after the first a path of its own."
+            raise InputError("this is required", remedy, path=(number, "path"))
+    require_apart([[Path(os.path.normpath(each.path))] if each.path else [] for each in outputs])
+    return outputs
+
+
+def require_apart(paths: Sequence[Sequence[Path]]) -> None:
+    """Refuse two outputs that write in one place. `paths` has the files and folders of each."""
+    for earlier, later in itertools.combinations(range(len(paths)), 2):
+        for one, other in itertools.product(paths[earlier], paths[later]):
+            if one == other:
+                cause = f"an earlier output is written to {one} too"
+            elif one in other.parents or other in one.parents:
+                cause = f"one of the outputs {one} and {other} lies inside the other"
+            else:
+                continue
+            raise InputError(cause, "Give each output a path of its own.", path=(later, "path"))
 
 
 Outputs = Annotated[

@@ -5,32 +5,39 @@ from __future__ import annotations
 import contextlib
 import ctypes
 import functools
+import logging
 import math
 import os
 import signal
 import time
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from ..declare.time import step_count
-from ..errors import InputError, RunError
+from ..errors import HaloError, InputError, RunError
 from ..model import program_of
-from ..output.changes import review_changes
+from ..output.checkpoint import Manifest
 from ..output.checksums import Checked
-from ..output.conventions import times_at
-from ..output.destination import output_path, require_bounded_output
-from ..output.writer import OutputWriter
+from ..output.coordinates import is_open_ended
+from ..output.destination import output_paths, require_bounded_output
+from ..output.memory import MemoryOutput
+from ..output.run_writer import RunWriter
+from ..output.writer import OutputWriter, Start
 from ..stepping.reports import require_convergence
 from ..stepping.state import State
+from .callback import Callback, Watcher
+from .continuity import changes_since, checksums_at_start
 from .finite import Fault
 from .preflight import require_agreement, state_bytes
-from .progress import Progress
-from .runner import Runner, Saved
+from .progress import Progress, holding
+from .runner import Runner, Samples, Saved
 from .setup import Setup
 from .signals import StopRequest, stop_as_asked
+
+if TYPE_CHECKING:
+    import xarray
 
 # Enough work in a call to hide what is done between calls, and little enough to heed a signal.
 _SECONDS_PER_CALL = 1.0
@@ -48,36 +55,68 @@ def run_model(
     overwrite: bool = False,
     resume: bool = False,
     progress: bool = True,
+    callback: Callback | None = None,
 ) -> Path:
-    """Run to the end, and return the output's path."""
-    model, blocks = setup.model, setup.blocks
+    """Run to the end, and return the first output's path."""
     _require_truth_value("overwrite", overwrite)
     _require_truth_value("resume", resume)
-    _require_truth_value("progress", progress, " To act between steps, call sim.advance in a loop.")
     if overwrite and resume:
         raise InputError("a run cannot both overwrite and resume", "Choose one.")
-    path = output_path(model, output)
-    with model._source.blame():
-        require_bounded_output(model)
-    options = {"the output": str(path), "overwrite": str(overwrite), "resume": str(resume)}
-    require_agreement(blocks.transport, options, "have different options")
-    writer = OutputWriter(path, model, blocks)
+    paths = output_paths(setup.model, output)
+    options = {"the output": str(paths[0]), "overwrite": str(overwrite), "resume": str(resume)}
+    _check_options(setup, options, progress, callback)
+    writer = RunWriter(paths, setup.model, setup.blocks, setup.given_step)
     try:
         writer.claim(overwrite, resume)
-        visible = bool(progress) and blocks.transport.process == 0
-        with StopRequest() as request, Progress(model, visible) as report:
-            received = _Run(setup, writer, report, request).run()
+        received = _run(setup, writer, progress, callback)
     finally:
         writer.release()
     if received:
         stop_as_asked(received)
-    return path
+    return paths[0]
+
+
+def run_in_memory(
+    setup: Setup, *, progress: bool = True, callback: Callback | None = None
+) -> xarray.Dataset:
+    """Run to the end, and return the first output. No file is written."""
+    _check_options(setup, {"the output": "in memory"}, progress, callback)
+    if len(program_of(setup.model).outputs) > 1 and setup.blocks.transport.process == 0:
+        logging.getLogger("halo").warning(
+            "halo: in_memory=True returns only the model's first output, and the others are lost"
+        )
+    output = MemoryOutput(setup.model, setup.blocks, setup.given_step)
+    if received := _run(setup, output, progress, callback):
+        stop_as_asked(received)
+    return output.dataset()
+
+
+def _check_options(
+    setup: Setup, options: dict[str, str], progress: object, callback: object
+) -> None:
+    _require_truth_value("progress", progress, " To act at each record, pass it as callback.")
+    if not (callback is None or callable(callback)):
+        cause = f"callback is a {type(callback).__name__}, and not a function"
+        raise InputError(cause, "Give a function of the state.")
+    with setup.model._source.blame():
+        require_bounded_output(setup.model)
+    options |= {"a callback": str(callback is not None), "the state's step": str(setup.given_step)}
+    require_agreement(setup.blocks.transport, options, "have different options")
 
 
 def _require_truth_value(name: str, value: object, advice: str = "") -> None:
     if not isinstance(value, int | np.bool_ | np.integer | None):
         cause = f"{name} is a {type(value).__name__}, and not a truth value"
         raise InputError(cause, f"Give True or False.{advice}")
+
+
+def _run(
+    setup: Setup, target: RunWriter | MemoryOutput, progress: bool, callback: Callback | None
+) -> int:
+    transport = setup.blocks.transport
+    visible = bool(progress) and transport.process == 0
+    with StopRequest() as request, Progress(setup.model, visible) as report:
+        return _Run(setup, target, report, request, Watcher(callback, transport)).run()
 
 
 def _return_freed_memory() -> None:
@@ -96,89 +135,161 @@ class _Verdict(NamedTuple):
 
 class _Run:
     def __init__(
-        self, setup: Setup, writer: OutputWriter, progress: Progress, request: StopRequest
+        self,
+        setup: Setup,
+        target: RunWriter | MemoryOutput,
+        progress: Progress,
+        request: StopRequest,
+        watcher: Watcher,
     ) -> None:
         self._setup, self._model, self._blocks = setup, setup.model, setup.blocks
-        self._writer, self._progress, self._request = writer, progress, request
+        self._program, self._target = program_of(setup.model), target
+        self._writer = target if isinstance(target, RunWriter) else None
+        self._outputs: Sequence[OutputWriter | MemoryOutput] = (
+            target.outputs if isinstance(target, RunWriter) else [target]
+        )
+        self._progress, self._request, self._watcher = progress, request, watcher
         self._runner = Runner(setup)
-        self._last = step_count(self._model._time)
         self._data: dict[str, Checked] = {}
         self._steps_per_call, self._replay_seconds = 1, 0.0
         self._snapshot: State | None = None
-        held = state_bytes(self._model, self._blocks) / writer.processes
-        self._is_small = held <= _MOST_SNAPSHOT_BYTES
+        processes = len(self._blocks.transport.allgather(None))
+        self._is_small = state_bytes(self._model, self._blocks) / processes <= _MOST_SNAPSHOT_BYTES
+
+    @property
+    def _manifest(self) -> Manifest | None:
+        return self._writer.manifest if self._writer else None
 
     def run(self) -> int:
         """Returns the signal that stopped the run, or 0."""
-        runner, writer, every = self._runner, self._writer, self._model.checkpoint.every
         # Earlier output stays as it is until the state is made and the step is compiled.
         changes = self._start()
-        verdict, series = self._compile()
+        verdict, samples = self._compile()
         if verdict.signal:
             self._progress.say("stopped before the first step. Nothing was changed.")
             return verdict.signal
-        writer.begin(bool(changes), runner.state.masks)
-        writer.write_series(runner.step, series)
-        if changes:
-            self._progress.say(f"the model has changed since the checkpoint: {'; '.join(changes)}")
-        self._progress.begin(runner.step, self._setup.description, resumed=bool(writer.manifest))
-        while True:
-            if runner.step == writer.due[0]:
-                writer.write_record(runner.recorded(0))
-            is_over = not writer.due.size or verdict.signal
-            if is_over or (every and runner.step and runner.step % every == 0):
-                writer.save(runner.step, runner.shares(), self._data, runner.numbers())
-                self._snapshot, self._replay_seconds = None, 0.0
-            if is_over:
-                break
-            to_checkpoint = every - runner.step % every if every else self._last
-            verdict = self._advance(
-                min(self._steps_per_call, int(writer.due[0]) - runner.step, to_checkpoint)
-            )
-        if writer.due.size:
-            self._progress.say(
-                f"stopped by {signal.Signals(verdict.signal).name}, with a checkpoint of step "
-                f"{runner.step}. Go on with --resume (resume=True)."
-            )
-        else:
-            self._progress.finish(self._setup.description, writer.records, writer.path)
-        return verdict.signal
+        self._begin(changes, samples)
+        try:
+            received = self._step_to_the_end()
+        except RunError:  # which every process has
+            with contextlib.suppress(HaloError):
+                self._trim()
+            raise
+        self._trim()
+        self._close(received)
+        self._watcher.raise_failure()
+        return received
 
     def _start(self) -> list[str]:
         """Make the state to step from. Returns how the model differs from the checkpoint's."""
         self._runner.start()
-        self._data = self._setup.feed.checksums(self._runner.state)
-        if not (manifest := self._writer.manifest):
+        if not self._writer:
             return []
-        now = self._data
-        if any(
-            now[key]["length"] != manifest.data[key]["length"] for key in now.keys() & manifest.data
-        ):
-            now = self._setup.feed.checksums(self._runner.state, manifest.data)
-        same = {key: now[key] == each for key, each in manifest.data.items() if key in now}
-        changes = review_changes(self._model, manifest.model, same, self._writer.path)
+        setup, start, manifest = self._setup, self._runner.state, self._manifest
+        self._data = checksums_at_start(setup, start, self._writer.given_step is not None)
+        if not manifest:
+            return []
+        changes = changes_since(manifest, setup, start, self._data, self._writer.path)
         self._go_back()
         return changes
 
-    def _compile(self) -> tuple[_Verdict, dict[str, NDArray[Any]]]:
+    def _compile(self) -> tuple[_Verdict, Samples]:
         """Take no steps. That compiles the step, and gives the series' first samples."""
         _return_freed_memory()
-        series = self._runner.advance(0).series
+        samples = self._runner.advance(0)
         _return_freed_memory()
         if (verdict := self._judge(0.0)).fault:
             raise RunError(
                 f"{verdict.fault.describe(self._model, f'at step {self._runner.step}')}\n"
                 f"  Check its initial value and its walls.{self._of_solves()}"
             )
-        return verdict, series
+        return verdict, samples
+
+    def _begin(self, changes: list[str], samples: Samples) -> None:
+        runner = self._runner
+        if isinstance(self._target, MemoryOutput):
+            self._target.write_masks(runner.state.masks)
+        else:
+            start = Start(runner.time, bool(changes), self._are_due(), runner.is_at_end)
+            self._target.begin(start, runner.state.masks)
+        for output in self._outputs:
+            output.write_series(runner.step, *samples)
+        if changes:
+            self._progress.say(f"the model has changed since the checkpoint: {'; '.join(changes)}")
+        is_resumed = bool(self._manifest)
+        self._progress.begin(runner.step, self._setup.description, is_resumed, runner.now.elapsed)
+
+    def _are_due(self) -> list[bool]:
+        """For each output, whether it records the present step."""
+        runner = self._runner
+        return [
+            runner.step in (runner.first_step, output.step_to_keep)
+            or runner.is_at(recording.interval)
+            or runner.is_at_end
+            for output, recording in zip(self._outputs, self._program.outputs, strict=False)
+        ]
+
+    def _step_to_the_end(self) -> int:
+        """Or until a signal comes, which it returns, or the callback stops the run."""
+        runner, program, received = self._runner, self._program, 0
+        intervals = [program.checkpoints, *(each.interval for each in program.outputs)]
+        resumed_step = runner.step if self._manifest else None
+        while True:
+            are_due = self._are_due()
+            for number, output in enumerate(self._outputs):
+                if are_due[number]:
+                    since = runner.period_start(number)
+                    output.write_record(runner.recorded(number), runner.step, runner.time, since)
+            if are_due[0] and runner.step != resumed_step:  # which the earlier run has shown
+                self._watcher.show(runner.copy_of_state)
+            is_over = runner.is_at_end or received or self._watcher.stops
+            if is_over or (runner.step > runner.first_step and runner.is_at(program.checkpoints)):
+                self._save()
+            if is_over:
+                return received
+            most = min(self._steps_per_call, runner.steps_left, *map(runner.steps_to, intervals))
+            received = self._advance(most).signal
+
+    def _save(self) -> None:
+        runner = self._runner
+        if self._writer:
+            self._writer.save(
+                runner.step, runner.time, runner.shares(), self._data, runner.numbers()
+            )
+            self._snapshot, self._replay_seconds = None, 0.0
+
+    def _trim(self) -> None:
+        """A run that knows its records keeps their room, unless the callback has ended it."""
+        if is_open_ended(self._model) or self._watcher.stops:
+            for output in self._outputs:
+                output.trim()
+
+    def _close(self, received: int) -> None:
+        runner, say = self._runner, self._progress.say
+        if not runner.is_at_end:
+            by = signal.Signals(received).name if received else "the callback"
+            if self._writer:
+                go_on = "Go on with --resume (resume=True)."
+                say(f"stopped by {by}, with a checkpoint of step {runner.step}. {go_on}")
+            else:
+                say(f"stopped by {by} at step {runner.step}")
+            return
+        if until := self._model._time.until:
+            outcome = "is true" if runner.has_met_until else "is still false at the end,"
+            say(f"time.until ({until}) {outcome} at step {runner.step} (t = {runner.time:.12g})")
+        first, *others = self._outputs
+        self._progress.finish(self._setup.description, first.records, first.path)
+        for each in others:
+            say(holding(each.records, each.path))
 
     def _go_back(self) -> None:
         """Return to the last snapshot or checkpoint, or else to the start."""
         if self._snapshot:
             self._runner.restore_copy(self._snapshot)
-        elif manifest := self._writer.manifest:
+        elif self._writer and (manifest := self._manifest):
             read = functools.partial(self._writer.checkpoints.read, manifest)
-            self._runner.restore(Saved(manifest.step, read, manifest.reports))
+            first_step = manifest.given_step or 0
+            self._runner.restore(Saved(manifest.step, read, manifest.reports, first_step))
         else:
             self._runner.start()
 
@@ -187,20 +298,24 @@ class _Run:
         if self._is_small and self._replay_seconds > _SNAPSHOT_SECONDS:
             self._snapshot, self._replay_seconds = runner.copy_of_state(), 0.0
         began = time.perf_counter()
-        series = runner.advance(steps).series
+        try:
+            times, series = runner.advance(steps)
+        except RunError as error:
+            raise RunError(f"{error}{self._kept()}") from None
         steps = runner.step - first
         verdict = self._judge(time.perf_counter() - began)
-        self._writer.write_series(first + 1, {name: each[1:] for name, each in series.items()})
+        for output in self._outputs:
+            output.write_series(first + 1, times[1:], {n: each[1:] for n, each in series.items()})
         if verdict.fault:
             raise self._explain(verdict.fault, first)
-        self._progress.advance(steps, verdict.seconds)
+        self._progress.advance(steps, verdict.seconds, runner.now.elapsed)
         self._replay_seconds += verdict.seconds
         fitting = steps * _SECONDS_PER_CALL / max(verdict.seconds, 1e-6)
         self._steps_per_call = min(2 ** int(math.log2(max(1, fitting))), runner.most_steps)
         return verdict
 
     def _judge(self, seconds: float) -> _Verdict:
-        require_convergence(program_of(self._model), self._runner.state, self._kept())
+        require_convergence(self._program, self._runner.state, self._kept())
         own = min(self._runner.own_faults(), default=None), self._request.signal, seconds
         faults, signals, times = zip(*self._blocks.transport.allgather(own), strict=True)
         return _Verdict(min(filter(None, faults), default=None), max(signals), max(times))
@@ -208,6 +323,7 @@ class _Run:
     def _explain(self, fault: Fault, good: int) -> RunError:
         """Find the step at which the fault arose, after `good`, the last known to be finite."""
         runner, bad = self._runner, self._runner.step
+        bad_time = runner.time
         while bad - good > 1 and self._replay_seconds < _MOST_REPLAY_SECONDS:
             self._go_back()
             while runner.step < good:
@@ -217,10 +333,10 @@ class _Run:
                 while runner.step < good + stride:
                     runner.advance(good + stride - runner.step)
                 if earlier := self._judge(0.0).fault:
-                    fault, bad = earlier, runner.step
+                    fault, bad, bad_time = earlier, runner.step, runner.time
                 else:
                     good = runner.step
-        when = f"at step {bad} (t = {times_at(self._model, bad):.12g})"
+        when = f"at step {bad} (t = {bad_time:.12g})"
         if bad - good > 1:
             when += f", though all was finite at step {good}"
         return RunError(
@@ -230,9 +346,9 @@ class _Run:
         )
 
     def _of_solves(self) -> str:
-        solved = " or ".join(program_of(self._model).solved)
+        solved = " or ".join(self._program.solved)
         return f" The equation for {solved} may also have no solution." if solved else ""
 
     def _kept(self) -> str:
-        manifest = self._writer.manifest
+        manifest = self._manifest
         return f" The checkpoint of step {manifest.step} is kept." if manifest else ""

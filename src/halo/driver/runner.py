@@ -53,6 +53,8 @@ class Saved(NamedTuple):
     step: int
     read: Reader
     numbers: Mapping[str, float]
+    first_step: int
+    """That of the run's first record."""
 
 
 def _jitted(stepper: Stepper, capacity: int | None) -> list[Any]:
@@ -132,11 +134,13 @@ class Runner:
     @property
     def is_at_end(self) -> bool:
         """Whether the run has reached its last step or time, or `time.until` has ended it."""
-        has_arrived = self._program.step_length and self.now.elapsed >= run_length(
-            self._model._time
-        )
-        has_ended = self._is_until_true and self.step > self.first_step
-        return bool(self.steps_left <= 0 or has_arrived or has_ended)
+        length = run_length(self._model._time)
+        has_arrived = self._program.step_length and self.now.elapsed >= length
+        return bool(self.steps_left <= 0 or has_arrived or self.has_met_until)
+
+    @property
+    def has_met_until(self) -> bool:
+        return self._is_until_true and self.step > self.first_step
 
     def is_at(self, interval: Interval) -> bool:
         """Whether the present step is on one of its multiples."""
@@ -266,6 +270,7 @@ class Runner:
         clock = _saved_clock(state.clock, saved)
         self._take(replace(state, clock=clock, reports=reports, points=state.points | points))
         self.periods.restore(saved.read, saved.numbers)
+        self.first_step = saved.first_step
         # Constant fields get their ghosts only here.
         self.state, self._is_until_true = self._refresh(self.state, self._windows()), False
 

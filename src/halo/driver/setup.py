@@ -21,3 +21,5 @@ class Setup:
     initial_state: Callable[[], State]
     description: str
     """The back end, the transport and the split, as the progress lines show them."""
+    given_step: int | None = None
+    """That of the initial state, if the user has given one."""

@@ -8,7 +8,7 @@ from __future__ import annotations
 import functools
 import itertools
 import json
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -37,6 +37,7 @@ from .conventions import (
     degrees_of,
     dimensions_at,
     units_attribute,
+    with_listed,
 )
 from .measures import area_axes, measures_at
 from .places import Places, polar_radius
@@ -45,9 +46,14 @@ from .shares import Region
 Read = Callable[[Region], NDArray[Any]]
 
 
-def with_cells(contents: Contents, program: Program, taken: Iterable[str]) -> Contents:
-    """The contents with their cells described. No new name is one of theirs, or one in `taken`."""
-    grid, cells = program.grid, _Description(contents, program, taken)
+def with_cells(
+    contents: Contents, program: Program, sources: Mapping[str, str], taken: Iterable[str]
+) -> Contents:
+    """The contents with their cells described. No new name is one of theirs, or one in `taken`.
+
+    `sources` has the field or definition of each variable of a record.
+    """
+    grid, cells = program.grid, _Description(contents, program, sources, taken)
     is_folded = fold_axes(grid) is not None
     if is_folded:
         cells.attributes[DATASET][FOLD_ATTRIBUTE] = "y"
@@ -62,8 +68,12 @@ def with_cells(contents: Contents, program: Program, taken: Iterable[str]) -> Co
 
 
 class _Description:
-    def __init__(self, contents: Contents, program: Program, taken: Iterable[str]) -> None:
-        self._program, self._grid = program, program.grid
+    def __init__(
+        self, contents: Contents, program: Program, sources: Mapping[str, str], taken: Iterable[str]
+    ) -> None:
+        self._grid = program.grid
+        self._recorded = {name: program.placements[source] for name, source in sources.items()}
+        self._masks = {name: program.masks.get(source) for name, source in sources.items()}
         self._variables = dict(contents.variables)
         self._added: list[str] = []
         self._taken = {name.casefold() for name in (*contents.variables, *contents.sizes(), *taken)}
@@ -72,9 +82,8 @@ class _Description:
         }
 
     def contents(self) -> Contents:
-        if self._added:
-            listed = " ".join(self._added)
-            self.attributes[DATASET] |= {CELLS_ATTRIBUTE: listed, "coordinates": listed}
+        for key in (CELLS_ATTRIBUTE, "coordinates"):
+            self.attributes[DATASET] = with_listed(self.attributes[DATASET], key, self._added)
         variables = {
             name: replace(each, attributes=self.attributes[name])
             for name, each in self._variables.items()
@@ -110,7 +119,7 @@ class _Description:
                     names[kind, part] = self._add(self._at(name, sizes), sizes, attributes, read)
                 here[kind] = [names[kind, part] for part in parts]
         self.attributes[DATASET][MEASURES_ATTRIBUTE] = json.dumps(index)
-        for name, placement in self._program.recorded.items():
+        for name, placement in self._recorded.items():
             here = index[" ".join(dimensions_at(grid, placement.location))]
             whole = [
                 kind
@@ -138,7 +147,7 @@ class _Description:
     def add_places(self) -> None:
         places, corners = Places(self._grid), {self._free_name("corners"): 4}
         names: dict[tuple[str, ...], list[str]] = {}
-        for field, placement in self._program.recorded.items():
+        for field, placement in self._recorded.items():
             if placement.absent.intersection(places.axes):
                 continue
             location, sizes = placement.location, self._sizes(placement.location, places.axes)
@@ -155,8 +164,8 @@ class _Description:
     def add_masks(self) -> None:
         """The run writes their values. Each is named after the first variable that has it."""
         names: dict[str, str] = {}
-        for field, placement in self._program.recorded.items():
-            if (mask := self._program.masks.get(field)) is None or not placement.axes:
+        for field, placement in self._recorded.items():
+            if (mask := self._masks[field]) is None or not placement.axes:
                 continue
             if mask.name not in names:
                 sizes = self._sizes(placement.location, sorted(placement.axes))
@@ -166,10 +175,7 @@ class _Description:
             self._tie(field, names[mask.name])
 
     def _tie(self, field: str, *coordinates: str) -> None:
-        attributes = self.attributes[field]
-        attributes["coordinates"] = " ".join(
-            [*attributes.get("coordinates", "").split(), *coordinates]
-        )
+        self.attributes[field] = with_listed(self.attributes[field], "coordinates", coordinates)
 
     def _sizes(self, location: Location, axes: Iterable[int]) -> dict[str, int]:
         dimensions, shape = dimensions_at(self._grid, location), shape_at(self._grid, location)

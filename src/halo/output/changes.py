@@ -8,31 +8,39 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 from ..declare.model import equations_in
-from ..declare.outline import Outline, describe_key, differing_keys, outline
+from ..declare.outline import Outline, describe_key, differing_keys
+from ..declare.points import VELOCITY, velocity_of
 from ..errors import InputError
 from ..model import Model, program_of
 from ..syntax.signature import defined_name
-from .identity import UNDO
+from .identity import UNDO, as_stored, stored_outline
 
-_NOT_REPORTED = ("name", "run", "checkpoint", "time.steps", "time.end", "output.path")
+_NOT_REPORTED = ("name", "run", "checkpoint", "time.steps", "time.end")
+_FROM_A_STATE = ("parameters", "inputs", "points", "weights")
 _NAMED_SECTIONS = ("parameters", "inputs", "points", "define")
 
 
 def review_changes(
-    model: Model, earlier: Outline, same_data: Mapping[str, bool], path: Path
+    model: Model, earlier: Outline, same_data: Mapping[str, bool], path: Path, lacks_state: bool
 ) -> list[str]:
     """Describe each change. Refuse one that a mask or a constant field would have to follow.
 
     `same_data` says whether each input and each field's initial data still has the values that
-    the earlier run read, if the checkpoint can tell.
+    the earlier run read, if the checkpoint can tell. `lacks_state` if only that run was given one.
     """
-    now = outline(model)
+    now, earlier = stored_outline(model), as_stored(earlier)
     changes = {
         key: describe_key(key, now, earlier, "now", "before")
         for key in differing_keys(now, earlier)
-        if not _is_under(key, _NOT_REPORTED)
+        if not (_is_under(key, _NOT_REPORTED) or re.fullmatch(r"output(\.\d+)?\.path", key))
     }
     changes |= {key: f"{key} has other values now" for key, same in same_data.items() if not same}
+    for key in changes if lacks_state else ():
+        if _is_under(key, _FROM_A_STATE) or key.endswith(".mask"):
+            raise InputError(
+                f"cannot resume {path}: {changes[key]}, and that run was given a state",
+                "Give it the same one, as in sim.run(state=state, resume=True).",
+            )
     harmless = [key for key, same in same_data.items() if same]  # such as a file that has moved
     for data in program_of(model).inputs.values():
         if data.path[0] == "fields" and data.dimensions.times:
@@ -47,7 +55,9 @@ def review_changes(
             if model.time is None:
                 cause = f"{changes[key]}, but a steady problem is not solved again"
             raise InputError(f"cannot resume {path}: {cause}", UNDO)
-        if initial := uses.first_that_reads(key, uses.initial):
+        if _is_under(key, uses.starting_points):
+            changes[key] += " (the points go on from where the checkpoint has them)"
+        elif initial := uses.first_that_reads(key, uses.initial):
             if uses.first_that_reads(key, uses.every_step):
                 changes[key] += f" (too late for {initial})"
             else:
@@ -70,7 +80,11 @@ class _Uses:
         if model.time is None:  # nothing is ever solved again
             self.constant += ["constraints", *self.initial]
             self.constant += [f"fields.{name}.boundary" for name in model.fields]
-        self.every_step = ["tendencies", "constraints", "updates", "output.series"]
+        self.every_step = ["tendencies", "constraints", "updates", "time.dt", "time.until"]
+        self.every_step += [key for key in now if re.match(r"output(\.\d+)?\.series\.", key)]
+        moving = [name for name, each in model.points.items() if velocity_of(each)]
+        self.every_step += [f"points.{name}.{VELOCITY}" for name in moving]
+        self.starting_points = [f"points.{name}.{axis}" for name in moving for axis in model.grid]
         self.every_step += [f"fields.{name}.boundary" for name in model.fields]
         self.every_step += [f"define.{name}" for name in program_of(model).recorded]
         self._declared_at: dict[str, str] = {}

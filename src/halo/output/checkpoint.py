@@ -9,10 +9,10 @@ from __future__ import annotations
 import contextlib
 import shutil
 import zipfile
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, TypedDict
 
 from jax import Array
 from numpy.typing import NDArray
@@ -23,11 +23,20 @@ from ..grid.grid import Place
 from ..parallel.blocks import Blocks
 from ..parallel.collective import on_first, together
 from .checksums import Checked, add_up, checksum
+from .conventions import FORMAT_VERSION
 from .files import read_json, write_json
 from .run_folder import CHECKPOINT, STATE_PREFIX, RunFolder
 from .shares import Piece, Region, Share, read_piece, read_region, region_of, write_pieces
 
-CHECKPOINT_FORMAT_VERSION = 1
+_SINCE_FORMAT_2 = ("given_step", "further_outputs")
+
+
+class OutputPart(TypedDict):
+    """What a manifest says of one output. Its own attributes of these names are the first's."""
+
+    records: int
+    written: dict[str, Checked]
+    masks: dict[str, int]
 
 
 @dataclass(frozen=True)
@@ -49,7 +58,23 @@ class Manifest:
     masks: dict[str, int] = field(default_factory=dict)
     """The checksum of each recorded variable's mask, as it is in the output."""
     reports: dict[str, float] = field(default_factory=dict)
-    """How the last solves went, which the series' samples of this step may hold."""
+    """Single numbers: how the last solves went, the clock, and when the means' periods began."""
+    format_version: int = 1
+    given_step: int | None = None
+    """That of the first record, if the run was given a state."""
+    further_outputs: list[OutputPart] = field(default_factory=list)
+
+    @property
+    def samples(self) -> int:
+        """How many samples of a series lie before `step`."""
+        return self.step - (self.given_step or 0)
+
+    def for_output(self, number: int) -> Manifest:
+        """The manifest as it would be if this output were the first."""
+        return replace(self, **self.further_outputs[number - 1]) if number else self
+
+    def with_parts(self, parts: Sequence[OutputPart]) -> Manifest:
+        return replace(self, **parts[0], further_outputs=list(parts[1:]))
 
 
 def shares_of(
@@ -69,10 +94,10 @@ class Checkpoints:
         """The checkpoint's manifest, if there is one. One process may call this alone."""
         try:
             saved = dict(read_json(self._folder.path / CHECKPOINT))
-            if (version := saved.pop("format_version")) > CHECKPOINT_FORMAT_VERSION:
+            if (version := saved["format_version"]) > FORMAT_VERSION:
                 raise InputError(
                     f"the checkpoint in {self._folder.path} has format {version}, "
-                    f"and this halo reads up to {CHECKPOINT_FORMAT_VERSION}",
+                    f"and this halo reads up to {FORMAT_VERSION}",
                     "Upgrade halo.",
                 )
             return Manifest(**saved)
@@ -103,7 +128,9 @@ class Checkpoints:
         """Make this the checkpoint. Its pieces are on disk already."""
 
         def write() -> None:
-            content = {"format_version": CHECKPOINT_FORMAT_VERSION, **asdict(manifest)}
+            content = asdict(manifest)
+            if manifest.format_version == 1:  # whose readers refuse a key that they do not know
+                content = {key: each for key, each in content.items() if key not in _SINCE_FORMAT_2}
             write_json(self._folder.path / CHECKPOINT, content, durable=True)
             self._folder.tidy(keep=self._folder_of(manifest).name)
 

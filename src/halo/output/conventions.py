@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 import functools
 import warnings
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass
 from importlib.metadata import version
 from typing import Any
@@ -14,14 +14,17 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from ..declare.model import TOPOLOGY
-from ..declare.time import step_count
+from ..declare.points import names_of, velocity_of
+from ..declare.time import fixed_step, run_length
 from ..grid.axes import coordinates_at, is_stretched, point_count
 from ..grid.grid import Grid, Location, Place, location_of, shape_at
 from ..model import Model, program_of
 from ..modelfile.saving import model_text
+from ..program.outputs import Recording
 from .shares import Region
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+"""The latest, of outputs and of checkpoints."""
 FORMAT_ATTRIBUTE = "halo_format_version"
 MODEL_ATTRIBUTE = "halo_model"
 PERIODIC_ATTRIBUTE = "halo_periodic_axes"
@@ -29,6 +32,12 @@ VARIABLES_ATTRIBUTE = "halo_variables"
 FOLD_ATTRIBUTE = "halo_folded_axis"
 CELLS_ATTRIBUTE = "halo_cell_variables"
 """Lists the bounds, measures, places and masks."""
+COORDINATES_ATTRIBUTE = "halo_coordinates"
+"""Lists the bounds of time, the names of points, and the coordinates that `output.at` has cut."""
+AXES_ATTRIBUTE = "halo_axes"
+"""Lists the axes of the grid, in an output that `output.at` has cut."""
+WALLS_ATTRIBUTE = "halo_walls"
+"""On the faces of a window: which of its ends are those of the grid."""
 MEASURES_ATTRIBUTE = "halo_measures"
 """As JSON: for each location's dimensions and each measure, the variables whose product it is."""
 MASK_ATTRIBUTE = "halo_mask"
@@ -36,6 +45,8 @@ ABSENT_ATTRIBUTE = "halo_absent_axes"
 RADIUS_ATTRIBUTE, RADIANS_ATTRIBUTE = "halo_radius_axis", "halo_radians_per_unit"
 AREA, VOLUME = "area", "volume"
 TIME, SERIES_TIME = "time", "series_time"
+TIME_BOUNDS, _TIME_ENDS = "time_bounds", "time_ends"
+_CELL_METHODS = {"mean": "mean", "min": "minimum", "max": "maximum"}
 DATASET = ""
 """Stands in place of a variable's name for the attributes of the whole dataset."""
 
@@ -56,7 +67,7 @@ class Variable:
     @property
     def has_gaps(self) -> bool:
         """Whether the run fills it in bit by bit, so that it reads as NaN at first."""
-        return self.read is None and self.dimensions[0] in (TIME, SERIES_TIME)
+        return self.read is None and self.dimensions[:1] in ((TIME,), (SERIES_TIME,))
 
 
 @dataclass(frozen=True)
@@ -71,7 +82,7 @@ class Contents:
         return {
             name: each
             for name, each in self.variables.items()
-            if each.read is None and each.dimensions[0] == dimension
+            if each.read is None and each.dimensions[:1] == (dimension,)
         }
 
     def masks(self) -> dict[str, str]:
@@ -96,36 +107,71 @@ class Contents:
         return sizes
 
 
-def contents_of(model: Model, times: NDArray[np.float64]) -> Contents:
-    """The output of a model that has its records at these times."""
+def contents_of(
+    model: Model,
+    output: Recording,
+    times: NDArray[np.float64],
+    steps: range,
+    attributes: Attributes,
+) -> Contents:
+    """An output on the whole grid, with records at these times, and samples at these steps."""
     program, dtype, computed = program_of(model), np.dtype(model.dtype), {}
     # With no `axis: T`, which would make xgcm take time for an axis of the grid.
     clock = {"long_name": "time", **_time_units(model)}
-    fixed = {TIME: _coordinate(TIME, len(times), times.take, clock), **_grid_variables(model)}
-    for name, placement in program.recorded.items():
+    bounds = {"bounds": TIME_BOUNDS} if output.statistics else {}
+    fixed = {TIME: _coordinate(TIME, len(times), times.take, clock | bounds)}
+    fixed |= _grid_variables(model)
+    if bounds:
+        fixed[TIME_BOUNDS] = Variable((TIME, _TIME_ENDS), (len(times), 2), times.dtype, {})
+        for key in ("coordinates", COORDINATES_ATTRIBUTE):
+            attributes = with_listed(attributes, key, [TIME_BOUNDS])
+    for name, source in output.sources.items():
+        place = program.placements[source].place
         computed[name] = Variable(
-            (TIME, *dimensions_at(model.grid, placement.place)),
-            (len(times), *shape_at(model.grid, placement.place)),
+            (TIME, *dimensions_at(model.grid, place)),
+            (len(times), *shape_at(model.grid, place)),
             dtype,
-            _field_attributes(model, name, placement.place),
+            _field_attributes(model, source, place) | _cell_methods(output, name),
         )
-    samples, time_of_step = step_count(model._time) + 1, functools.partial(times_at, model)
-    for name, points in program.series.items():
-        fixed[SERIES_TIME] = _coordinate(SERIES_TIME, samples, time_of_step, clock)
-        sizes = {SERIES_TIME: samples}
-        attributes = {"long_name": name, "comment": str(model.output.series[name])}
+    for name, points in output.series.items():
+        fixed[SERIES_TIME] = _series_time(model, steps, clock)
+        sizes = {SERIES_TIME: len(steps)}
+        own = {"long_name": name, "comment": str(output.declared.series[name])}
         if points:
-            places = _point_variables(model, points)
-            fixed |= places
-            (sizes[points],) = next(iter(places.values())).shape
-            attributes["coordinates"] = " ".join(places)
-        computed[name] = Variable(tuple(sizes), tuple(sizes.values()), dtype, attributes)
-    attributes = _dataset_attributes(model) | {VARIABLES_ATTRIBUTE: " ".join(computed)}
-    return Contents(attributes, fixed | computed)
+            places, names = _point_places(model, points), _point_names(model, points)
+            fixed |= places | names
+            sizes[points] = max(map(len, program.points[points].values()))
+            own = with_listed(own, "coordinates", places)
+            attributes = with_listed(attributes, COORDINATES_ATTRIBUTE, names)
+        computed[name] = Variable(tuple(sizes), tuple(sizes.values()), dtype, own)
+    return Contents(attributes | {VARIABLES_ATTRIBUTE: " ".join(computed)}, fixed | computed)
+
+
+def with_listed(attributes: Attributes, key: str, names: Iterable[str]) -> Attributes:
+    """The attributes with further names in one that lists some."""
+    listed = dict.fromkeys([*attributes.get(key, "").split(), *names])
+    return attributes | {key: " ".join(listed)} if listed else attributes
 
 
 def times_at(model: Model, steps: ArrayLike) -> NDArray[np.float64]:
-    return model._time.start + np.asarray(steps, np.float64) * model._time.dt
+    """Of a model whose step is fixed."""
+    dt = fixed_step(model._time)
+    assert dt is not None
+    return model._time.start + np.asarray(steps, np.float64) * dt
+
+
+def _series_time(model: Model, steps: range, clock: Attributes) -> Variable:
+    if fixed_step(model._time) is None:  # the run writes it
+        return Variable((SERIES_TIME,), (len(steps),), np.dtype(np.float64), clock)
+    return _coordinate(SERIES_TIME, len(steps), lambda n: times_at(model, steps.start + n), clock)
+
+
+def _cell_methods(output: Recording, name: str) -> Attributes:
+    if name not in output.statistics:
+        return {"cell_methods": "time: point"} if output.statistics else {}
+    reduction, source = output.statistics[name]
+    method = _CELL_METHODS[reduction]
+    return {"long_name": f"{method} of {source}", "cell_methods": f"time: {method}"}
 
 
 def _coordinate(
@@ -139,7 +185,17 @@ def _coordinate(
     return Variable((dimension,), (size,), np.dtype(np.float64), attributes, read)
 
 
-def _point_variables(model: Model, points: str) -> dict[str, Variable]:
+def _point_names(model: Model, points: str) -> dict[str, Variable]:
+    if not (listed := names_of(model.points[points])):
+        return {}
+    names, attributes = np.array(listed), {"long_name": f"names of {points}"}
+    return {points: Variable((points,), names.shape, names.dtype, attributes, names.__getitem__)}
+
+
+def _point_places(model: Model, points: str) -> dict[str, Variable]:
+    """Points that move have none."""
+    if velocity_of(model.points[points]):
+        return {}
     return {
         f"{points}_{axis}": _coordinate(
             points,
@@ -153,7 +209,7 @@ def _point_variables(model: Model, points: str) -> dict[str, Variable]:
 
 def dimensions_at(grid: Grid, place: Place) -> tuple[str, ...]:
     along = zip(grid, place, strict=True)
-    return tuple(_dimension(axis, on_faces) for axis, on_faces in along if on_faces is not None)
+    return tuple(dimension_of(axis, on_faces) for axis, on_faces in along if on_faces is not None)
 
 
 def axes_among(grid: Grid, dimensions: Collection[str]) -> list[int]:
@@ -161,11 +217,11 @@ def axes_among(grid: Grid, dimensions: Collection[str]) -> list[int]:
     return [
         axis
         for axis, name in enumerate(grid)
-        if any(_dimension(name, on_faces) in dimensions for on_faces in (False, True))
+        if any(dimension_of(name, on_faces) in dimensions for on_faces in (False, True))
     ]
 
 
-def _dimension(axis: str, on_faces: bool) -> str:
+def dimension_of(axis: str, on_faces: bool) -> str:
     return f"{axis}_f" if on_faces else axis
 
 
@@ -205,9 +261,10 @@ def _time_units(model: Model) -> Attributes:
     if units and "since" in units:
         import xarray  # slow to import
 
-        ends, attributes = times_at(model, [0, step_count(model._time)]), {"units": units}
+        length, attributes = run_length(model._time), {"units": units}
+        ends = model._time.start + np.array([0, length if np.isfinite(length) else 0.0])
         calendar = program_of(model).matcher.timeline.calendar
-        if calendar and calendar.value != "standard":  # the run's dates are those of its data
+        if calendar and (model._time.calendar or calendar.value != "standard"):
             attributes["calendar"] = calendar.value
         with contextlib.suppress(ValueError, OverflowError), warnings.catch_warnings():
             warnings.simplefilter("ignore")
@@ -216,16 +273,19 @@ def _time_units(model: Model) -> Attributes:
     return units_attribute(units)
 
 
-def _dataset_attributes(model: Model) -> Attributes:
+def conventions_for(grid: Grid, staggered: Collection[str]) -> str:
     # SGRID calls the axes X, Y, Z in turn. For a grid such as (z, x), xgcm must read COMODO.
-    in_turn = "XYZ".startswith("".join(axis_letters(model.grid).values()))
+    letters = "".join(letter for name, letter in axis_letters(grid).items() if name in staggered)
+    return "CF-1.11, SGRID-0.3" if letters and "XYZ".startswith(letters) else "CF-1.11"
+
+
+def dataset_attributes(model: Model) -> Attributes:
     return {
-        "Conventions": "CF-1.11, SGRID-0.3" if in_turn else "CF-1.11",
+        "Conventions": conventions_for(model.grid, model.grid.names),
         "title": model.name,
         "source": f"halo {version('halo-stencil')}",
         MODEL_ATTRIBUTE: model_text(model),
         PERIODIC_ATTRIBUTE: " ".join(name for name, axis in model.grid.items() if axis.periodic),
-        FORMAT_ATTRIBUTE: FORMAT_VERSION,
     }
 
 
@@ -241,17 +301,19 @@ def _grid_variables(model: Model) -> dict[str, Variable]:
                 **_axis_units(model.grid, name),
                 **({"c_grid_axis_shift": -0.5} if on_faces else {}),
             }
-            dimension, size = _dimension(name, on_faces), point_count(axis, on_faces)
+            dimension, size = dimension_of(name, on_faces), point_count(axis, on_faces)
             value_at = functools.partial(coordinates_at, axis, on_faces)
             variables[dimension] = _coordinate(dimension, size, value_at, attributes)
     zero = np.array(0, np.int32)
-    variables[TOPOLOGY] = Variable((), (), zero.dtype, _topology(model.grid), lambda _: zero)
+    paddings = {n: "high" if model.grid[n].periodic else "none" for n in axis_letters(model.grid)}
+    variables[TOPOLOGY] = Variable((), (), zero.dtype, topology(paddings), lambda _: zero)
     return variables
 
 
-def _topology(grid: Grid) -> Attributes:
-    names = list(axis_letters(grid))
-    cells = (f"{n}: {n}_f (padding: {'high' if grid[n].periodic else 'none'})" for n in names)
+def topology(paddings: Mapping[str, str]) -> Attributes:
+    """SGRID's attributes, from the padding of each axis."""
+    names = list(paddings)
+    cells = (f"{name}: {name}_f (padding: {padding})" for name, padding in paddings.items())
     return {
         "cf_role": "grid_topology",
         "topology_dimension": len(names),

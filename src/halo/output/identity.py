@@ -2,21 +2,54 @@
 
 from __future__ import annotations
 
+import hashlib
+import re
 from pathlib import Path
 
 from ..boundary.placement import Placement
 from ..declare.outline import Outline, describe_difference, outline
-from ..declare.time import step_count
+from ..declare.points import names_of, velocity_of
+from ..declare.time import fixed_step, step_count, time_tolerance
 from ..errors import InputError
 from ..grid.grid import Grid, describe_location
 from ..model import Model, program_of
+from ..program.outputs import Recording
 from .checkpoint import Manifest
 
 UNDO = "Undo the change, or start again with --overwrite (overwrite=True) or another path."
+_LONGEST_VALUE = 20_000
+
+
+def stored_outline(model: Model) -> Outline:
+    return as_stored(outline(model))
+
+
+def as_stored(entries: Outline) -> Outline:
+    """With a digest for each long list, and the first output's keys as if it were alone."""
+    stored = {}
+    for key, value in entries.items():
+        if _is_long(key, value):
+            digest = hashlib.sha256(value.encode()).hexdigest()[:12]
+            stored[key] = f"a long list with the digest {digest}"
+        else:
+            stored[re.sub(r"^output\.0\.", "output.", key)] = value
+    return stored
+
+
+def _is_long(key: str, value: str) -> bool:
+    return len(value) > _LONGEST_VALUE and key.startswith(("points.", "output."))
+
+
+def has_long_values(model: Model) -> bool:
+    return any(_is_long(*entry) for entry in (outline(model) | _identity(model)).items())
 
 
 def identity_of(model: Model) -> Outline:
     """The part of a model that gives the saved arrays and the records their meaning."""
+    return as_stored(_identity(model))
+
+
+def _identity(model: Model) -> Outline:
     program, grid = program_of(model), model.grid
     identity = {"grid": ", ".join(grid), "fields": ", ".join(sorted(program.fields))}
     for key, value in outline(model).items():
@@ -24,28 +57,51 @@ def identity_of(model: Model) -> Outline:
             identity[key] = value
         if key.startswith("geometry.") or (key.startswith("inputs.") and key.endswith(".scalar")):
             identity[key] = value
-    for name, placement in program.recorded.items():
-        where = f"at {describe_location(grid, placement.location)}"
-        if placement.absent:
-            where += f" with the axes {_listed_axes(grid, placement)}"
-        identity[f"output.fields.{name}"] = where
+    if len(program.outputs) > 1:
+        identity["output"] = f"a list of {len(program.outputs)}"
+    for output in program.outputs:
+        within = ".".join(map(str, output.path))
+        identity |= {f"{within}.{key}": each for key, each in _of_output(model, output).items()}
     for name, placement in program.fields.items():
         identity[f"fields.{name}.at"] = describe_location(grid, placement.location)
         identity.pop(f"fields.{name}.axes", None)  # as written, they may be in any order
         if placement.absent:
             identity[f"fields.{name}.axes"] = _listed_axes(grid, placement)
-    for name, points in program.series.items():
-        identity[f"output.series.{name}"] = "one number"
-        if points:
-            places = {axis: list(map(float, at)) for axis, at in program.points[points].items()}
-            identity[f"output.series.{name}"] = f"at {points} {places}"
+    for name, points in model.points.items():
+        if velocity := velocity_of(points):
+            count = max(map(len, program.points[name].values()))
+            identity[f"points.{name}"] = (
+                f"{count} points with the axes [{', '.join(program.points[name])}] "
+                f"that move along [{', '.join(sorted(velocity))}]"
+            )
+    dt = fixed_step(model._time)
     return identity | {
         "dtype": model.dtype,
-        "time.dt": repr(model._time.dt),
+        "time.dt": "an expression" if dt is None else repr(dt),
         "time.start": repr(model._time.start),
         "time.scheme": model._time.scheme,
         "tendencies": f"for [{', '.join(sorted(model.tendencies))}]",
     }
+
+
+def _of_output(model: Model, output: Recording) -> Outline:
+    program, grid = program_of(model), model.grid
+    identity = {f"at.{axis}": str(each) for axis, each in output.declared.at.items()}
+    for name, source in output.sources.items():
+        placement = program.placements[source]
+        where = f"at {describe_location(grid, placement.location)}"
+        if placement.absent:
+            where += f" with the axes {_listed_axes(grid, placement)}"
+        key = output.statistics[name].reduction if name in output.statistics else "fields"
+        identity[f"{key}.{source}"] = where
+    for name, points in output.series.items():
+        where = f"at {points}" if points else "one number"
+        if points and not velocity_of(model.points[points]):
+            where += f" { {a: list(map(float, at)) for a, at in program.points[points].items()} }"
+        if points and (names := names_of(model.points[points])):
+            where += f" named {', '.join(names)}"
+        identity[f"series.{name}"] = where
+    return identity
 
 
 def _listed_axes(grid: Grid, placement: Placement) -> str:
@@ -53,24 +109,29 @@ def _listed_axes(grid: Grid, placement: Placement) -> str:
 
 
 def require_resumable(model: Model, manifest: Manifest, path: Path) -> None:
-    _require_alike(identity_of(model), manifest.identity, path)
-    if (last := step_count(model._time)) < manifest.step:
-        raise InputError(
-            f"cannot resume {path}: it has reached step {manifest.step}, "
-            f"and this model ends at step {last}",
-            "Raise time.steps or time.end, or start again with --overwrite (overwrite=True).",
-        )
+    _require_alike(identity_of(model), as_stored(manifest.identity), path)
+    time, last = model._time, step_count(model._time)
+    if last is not None and last < manifest.step:
+        reached, end = f"step {manifest.step}", f"step {last}"
+    elif last is None and time.end is not None and time.end + time_tolerance(time) < manifest.time:
+        reached, end = f"t = {manifest.time:.12g}", f"t = {time.end:.12g}"
+    else:
+        return
+    raise InputError(
+        f"cannot resume {path}: it has reached {reached}, and this model ends at {end}",
+        "Raise time.steps or time.end, or start again with --overwrite (overwrite=True).",
+    )
 
 
-def require_same_grid(model: Model, earlier: Outline, path: Path) -> None:
-    """A run with no checkpoint yet starts afresh, but not over another model's records."""
+def require_same_grid(now: Outline, earlier: Outline, path: Path) -> None:
+    """Of two identities."""
     now, earlier = (
         {
             key: value
             for key, value in each.items()
             if key.startswith(("grid", "geometry")) or key == "fields"
         }
-        for each in (identity_of(model), earlier)
+        for each in (now, earlier)
     )
     _require_alike(now, earlier, path)
 

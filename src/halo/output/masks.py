@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -36,14 +36,18 @@ def require_same_masks(
     earlier: Mapping[str, int],
     stored: Mapping[str, int],
     now: Mapping[str, int],
-    fields: Collection[str],
+    definitions: Mapping[str, str],
     path: Path,
 ) -> None:
-    """Each mapping has the checksum of the mask of each recorded variable that has one."""
+    """The first three have the checksum of the mask of each recorded variable that has one.
+
+    `definitions` has the source of each variable that comes from a definition.
+    """
     # A field's mask cannot have changed, though another back end may round it differently.
-    for name in sorted({*earlier, *now} - set(fields)):
+    for name in sorted(definitions):
         if earlier.get(name) != now.get(name):
-            cause = f"define.{name} has other land now, and all its records share one mask"
+            source = definitions[name]
+            cause = f"define.{source} has other land now, and all its records share one mask"
             raise InputError(f"cannot resume {path}: {cause}", UNDO)
     for name, each in stored.items():
         if each != earlier.get(name):

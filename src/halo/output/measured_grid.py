@@ -11,7 +11,8 @@ import numpy as np
 import xarray
 import xgcm
 
-from .conventions import AREA, MEASURES_ATTRIBUTE, VOLUME, length_along
+from .conventions import AREA, AXES_ATTRIBUTE, MEASURES_ATTRIBUTE, VOLUME, length_along
+from .staggering import shares_inside
 
 
 class MeasuredGrid(xgcm.Grid):  # type: ignore[misc]
@@ -25,6 +26,8 @@ class MeasuredGrid(xgcm.Grid):  # type: ignore[misc]
         super().__init__(dataset, coords=coords, **options)
         self._output, self._dimensions = dataset, dict(sorted(coords.items()))
         self._measures = json.loads(dataset.attrs[MEASURES_ATTRIBUTE])
+        staggered = [each["center"] for each in self._dimensions.values()]
+        self._axes = dataset.attrs.get(AXES_ATTRIBUTE, "").split() or staggered
 
     def get_metric(self, array: xarray.DataArray, axes: Iterable[str]) -> Any:
         """The weight of each point in an integral along these axes."""
@@ -34,9 +37,10 @@ class MeasuredGrid(xgcm.Grid):  # type: ignore[misc]
             if not set(axes) <= set(self._dimensions):
                 raise
         letters, kinds = sorted(axes), self._measures_of(array)
-        if letters == list(self._dimensions) and VOLUME in kinds:
+        names = [self._dimensions[letter]["center"] for letter in letters]
+        if names == self._axes and VOLUME in kinds:
             return self._measure(array, VOLUME)
-        if letters == list(self._dimensions)[:2] and AREA in kinds:
+        if names == self._axes[:2] and AREA in kinds:
             return self._measure(array, AREA)
         return math.prod(self._length_inside(array, letter) for letter in letters)
 
@@ -50,16 +54,16 @@ class MeasuredGrid(xgcm.Grid):  # type: ignore[misc]
         return self._measure(array, length_along(self._dimensions[letter]["center"]))
 
     def _length_inside(self, array: xarray.DataArray, letter: str) -> Any:
-        faces, length = self._dimensions[letter].get("outer"), self._length(array, letter)
+        faces, length = f"{self._dimensions[letter]['center']}_f", self._length(array, letter)
         if faces not in array.dims:
             return length
-        share = np.ones(array.sizes[faces])
-        share[[0, -1]] = 0.5
-        return length * xarray.DataArray(share, dims=faces)
+        return length * xarray.DataArray(shares_inside(self._output, faces), dims=faces)
 
     def _measures_of(self, array: xarray.DataArray) -> Any:
         """The names of the measures at the array's location. A slice still has its coordinate."""
         fixed = {name for name, each in array.coords.items() if each.ndim == 0}
+        if own := fixed & set(array.encoding.get("coordinates", "").split()):
+            fixed -= {f"{name}_f" for name in own} | {a for a in fixed if f"{a}_f" in own}
         known = {*array.dims, *fixed}
         return self._measures[max(self._measures, key=lambda at: len(known & set(at.split())))]
 

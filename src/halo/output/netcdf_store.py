@@ -22,9 +22,12 @@ from ..declare.model import TOPOLOGY
 from ..errors import InputError
 from ..files.completeness import check_netcdf
 from ..parallel.storage import Storage
+from ..program.windows import Window
 from .additions import Additions, first_misfit
 from .conventions import (
+    AXES_ATTRIBUTE,
     CELLS_ATTRIBUTE,
+    COORDINATES_ATTRIBUTE,
     FORMAT_ATTRIBUTE,
     SERIES_TIME,
     TIME,
@@ -33,6 +36,7 @@ from .conventions import (
     Variable,
 )
 from .files import flush_to_disk, written_whole
+from .netcdf_names import as_characters, as_names
 from .run_folder import RunFolder
 from .shares import Region, Share, region_from, slabs, within
 
@@ -83,7 +87,9 @@ class NetcdfStore:
         faces = stored.attributes_by_owner().get(TOPOLOGY, {}).get("node_dimensions", "").split()
         axes = [name.removesuffix("_f") for name in faces]
         own = {TIME, SERIES_TIME, TOPOLOGY, *computed, *faces, *axes}
-        own.update(stored.attributes.get(CELLS_ATTRIBUTE, "").split())
+        for key in (CELLS_ATTRIBUTE, COORDINATES_ATTRIBUTE):
+            own.update(stored.attributes.get(key, "").split())
+        axes += stored.attributes.get(AXES_ATTRIBUTE, "").split()
         for name, each in stored.variables.items():
             if name in computed and each.dimensions[:1] == (SERIES_TIME,):
                 own |= {f"{points}_{axis}" for points in each.dimensions[1:] for axis in axes}
@@ -117,8 +123,10 @@ class NetcdfStore:
             for owner, attributes in new.attributes_by_owner().items()
             for key, value in attributes.items()
         )
-        # If it is, whatever lies beyond the checkpoint will be written again with the same values.
-        if is_changed or not is_as_stored:
+        have, want = stored.sizes(), new.sizes()
+        fits = have[TIME] <= want[TIME] and have.get(SERIES_TIME) == want.get(SERIES_TIME)
+        # If all is so, what lies beyond the checkpoint will be written again with the same values.
+        if is_changed or not (is_as_stored and fits):
             self._replace(new, stored, kept)
 
     def _replace(self, new: Contents, stored: Contents, kept: dict[str, int]) -> None:
@@ -126,7 +134,8 @@ class NetcdfStore:
         added = {n: each for n, each in stored.variables.items() if n not in new.variables}
         records = min(kept[TIME], stored.sizes().get(TIME, 0))
         times = max([records, *(each.shape[0] for each in added.values() if _is_record(each))])
-        whole = Contents(new.attributes, new.variables | added)
+        variables = {name: as_characters(each) for name, each in new.variables.items()}
+        whole = Contents(new.attributes, variables | added)
         with written_whole(self._path.resolve()) as partial:  # a link stays a link
             _define(partial, whole, times)
             with _dataset(partial, "r+") as file:
@@ -135,13 +144,14 @@ class NetcdfStore:
                         shape = (times,) if name == TIME else each.shape
                         _copy(each, file[name], shape)
                     elif name in stored.variables:
-                        length = (kept | {TIME: records}).get(each.dimensions[0], each.shape[0])
-                        _copy(stored.variables[name], file[name], (length, *each.shape[1:]))
+                        lengths = kept | {TIME: records}
+                        shape = tuple(map(lengths.get, each.dimensions, each.shape))
+                        _copy(stored.variables[name], file[name], shape)
             self._folder.add_revision({}, replaces_all=True)
 
-    def write_series(self, first: int, samples: dict[str, NDArray[Any]]) -> None:
+    def write_rows(self, first: int, rows: dict[str, NDArray[Any]]) -> None:
         with self._writing() as file:
-            for name, values in samples.items():
+            for name, values in rows.items():
                 file[name][first : first + len(values)] = values
 
     # On every process.
@@ -152,7 +162,7 @@ class NetcdfStore:
             for part in itertools.islice(slabs(region), self._process, None, self._processes):
                 yield part, file[name][part]
 
-    def open(self, shared: Iterable[str]) -> None:
+    def open(self, shared: Iterable[str], window: Window) -> None:
         """The file stays open, since the library reads 4 MB of it whenever it opens it."""
         with _as_os_error():
             # With "s", the library keeps no copy of what another process may have changed.
@@ -222,11 +232,14 @@ def _dataset(path: Path, mode: Any) -> Iterator[Any]:
 
 def _contents(file: Any) -> Contents:
     attributes, variables = file.__dict__, {}
+    computed = [SERIES_TIME, *attributes.get(VARIABLES_ATTRIBUTE, "").split()]
+    coordinates = attributes.get(COORDINATES_ATTRIBUTE, "").split()
     for name, each in file.variables.items():
         own = each.__dict__
-        if name in attributes.get(VARIABLES_ATTRIBUTE, "").split():
+        if name in computed or name in coordinates:
             own.pop(_FILL, None)
-        variables[name] = Variable(each.dimensions, each.shape, each.dtype, own, each.__getitem__)
+        variable = Variable(each.dimensions, each.shape, each.dtype, own, each.__getitem__)
+        variables[name] = as_names(variable) if name in coordinates else variable
     return Contents(attributes, variables)
 
 

@@ -14,8 +14,11 @@ from .conventions import (
     FORMAT_VERSION,
     MEASURES_ATTRIBUTE,
     PERIODIC_ATTRIBUTE,
+    SERIES_TIME,
     TIME,
+    TIME_BOUNDS,
 )
+from .staggering import position_of_faces, shares_inside
 
 if TYPE_CHECKING:
     import xarray
@@ -40,6 +43,9 @@ def open_output(path: str | os.PathLike[str]) -> xarray.Dataset:
     try:
         store = guarded_store(file.absolute())
         dataset = xarray.open_dataset(store, decode_times=False, decode_timedelta=False)
+        dataset = _without_spare_room(dataset)
+        if TIME_BOUNDS in dataset.coords:
+            dataset[TIME_BOUNDS].variable.load()
         version = int(dataset.attrs.get(FORMAT_ATTRIBUTE, 0))
         records = sum(each.sizes.get(TIME, 0) for each in dataset.data_vars.values())
         if dataset.nbytes <= _MOST_BYTES_AT_ONCE and records <= _MOST_RECORDS_AT_ONCE:
@@ -55,6 +61,15 @@ def open_output(path: str | os.PathLike[str]) -> xarray.Dataset:
             "Upgrade halo.",
         )
     dataset.encoding["source"] = str(file.absolute())
+    return dataset
+
+
+def _without_spare_room(dataset: xarray.Dataset) -> xarray.Dataset:
+    """An open-ended run that is going on, or was killed, has room whose times are still NaN."""
+    for clock in (TIME, SERIES_TIME):
+        if clock in dataset.indexes and (unknown := dataset[clock].isnull().values).any():
+            whole, dataset = dataset, dataset.isel({clock: slice(int(unknown.argmax()))})
+            dataset.set_close(whole.close)
     return dataset
 
 
@@ -80,7 +95,7 @@ def xgcm_grid(output: xarray.Dataset | str | os.PathLike[str]) -> Any:
         if f"{name}_f" not in dataset.dims or name not in dataset.dims:
             continue
         letter, faces = centres.axis, f"{name}_f"
-        coords[letter] = {"center": str(name), "left" if name in periodic else "outer": faces}
+        coords[letter] = {"center": str(name), position_of_faces(dataset, str(name)): faces}
         padding[letter] = "periodic" if name in periodic else "extend"
         if name == dataset.attrs.get(FOLD_ATTRIBUTE) and "x" in dataset.dims:
             padding[letter] = {"fold": "corner", "south": "extend"}
@@ -92,10 +107,8 @@ def xgcm_grid(output: xarray.Dataset | str | os.PathLike[str]) -> Any:
     metrics, widths = {}, {}
     for letter, dimensions in coords.items():
         metrics[letter,] = [f"d{dimension}" for dimension in dimensions.values()]
-        for position, dimension in dimensions.items():
-            width = [dataset[dimensions["center"]].cell_width] * dataset.sizes[dimension]
-            if position == "outer":  # half of it lies beyond the wall
-                width[0] = width[-1] = width[0] / 2
+        for dimension in dimensions.values():
+            width = dataset[dimensions["center"]].cell_width * shares_inside(dataset, dimension)
             widths[f"d{dimension}"] = (dimension, width)
     return xgcm.Grid(
         dataset.assign_coords(widths),

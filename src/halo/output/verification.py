@@ -32,7 +32,7 @@ def verify_output(
     path: Path,
 ) -> dict[str, int]:
     """Read back all that was written. Returns the checksums of what precedes the checkpoint."""
-    before = expected.lengths(manifest.records, manifest.step)
+    before = expected.lengths(manifest.records, manifest.samples)
 
     @contextlib.contextmanager
     def refusing() -> Iterator[None]:
@@ -98,7 +98,7 @@ def _lengths_written(manifest: Manifest, stored: Contents, expected: Contents) -
     records = manifest.records
     if manifest.time in stored_times(stored, manifest):
         records += 1
-    return expected.lengths(records, manifest.step + 1)
+    return expected.lengths(records, manifest.samples + 1)
 
 
 def _require_variables(stored: Contents, expected: Contents, lengths: dict[str, int]) -> None:

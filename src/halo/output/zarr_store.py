@@ -1,4 +1,4 @@
-"""Output as a Zarr store. All records exist from the start, and read as NaN until written."""
+"""Output as a Zarr store. Records exist before they are written, and until then read as NaN."""
 
 from __future__ import annotations
 
@@ -20,17 +20,19 @@ from numpy.typing import NDArray
 from ..errors import InputError
 from ..files.completeness import blosc_is_cut_short
 from ..parallel.storage import Storage
+from ..program.windows import Window
 from .additions import Additions, describe_attribute, first_misfit
-from .conventions import DATASET, SERIES_TIME, TIME, Contents, Variable, axes_among
+from .conventions import DATASET, TIME, TIME_BOUNDS, Contents, Variable, axes_among
 from .files import PARTIAL, flush_to_disk, read_json, write_json
 from .run_folder import NAME_IN_STORE, RunFolder
 from .shares import SLAB_POINTS, Region, Share, region_from, slabs, within
+from .turns import turns_along
 
 # Format 2 is the one that netCDF's tools and older readers open too.
 _FORMAT: Any = 2
 _COMPRESSOR = {"id": "blosc", "cname": "lz4", "clevel": 5, "shuffle": 1, "blocksize": 0}
 _DIMENSIONS = "_ARRAY_DIMENSIONS"
-_SAMPLES_PER_CHUNK = 2**14
+_SAMPLES_PER_CHUNK, _BOUNDS_PER_CHUNK = 2**14, 2**10
 _CHUNK = re.compile(r"(\d+)(\.\d+)*")
 _PARTIAL_FILE = re.compile(rf"({_CHUNK.pattern}|\.z\w+)(\.\w+)?{re.escape(PARTIAL)}")
 
@@ -40,7 +42,8 @@ class ZarrStore:
         self._folder, self._path, self._storage = folder, folder.output, storage
         self._process, self._processes = process, processes
         self._arrays: dict[str, zarr.Array[Any]] = {}
-        self._turns: list[int] = []
+        self._turns: list[list[int]] = []
+        """Along each axis, that of each block."""
         self._unflushed: set[str] = set()
 
     # On the first process.
@@ -125,7 +128,7 @@ class ZarrStore:
         self._write_json(".zgroup", {"zarr_format": _FORMAT})
         for name, variable in new.variables.items():
             (self._path / name).mkdir(exist_ok=True)
-            chunks = _chunks_of(variable, self._storage)
+            chunks = _chunks_of(name, variable, self._storage)
             self._write_json(f"{name}/.zarray", _description(variable, chunks))
         self._write_fixed(new)
         self._folder.write_notes(notes | {"arrays": list(new.variables)})
@@ -134,18 +137,19 @@ class ZarrStore:
         self, new: Contents, stored: Contents, kept: dict[str, int], is_changed: bool
     ) -> None:
         """Make room for `new`, and keep so many values along `TIME` and along `SERIES_TIME`."""
-        first_chunks = dict.fromkeys(new.computed_along(TIME), kept[TIME])
-        series = {name: self._array(name).chunks[0] for name in new.computed_along(SERIES_TIME)}
-        if is_changed:
-            first_chunks |= {name: kept[SERIES_TIME] // size for name, size in series.items()}
+        lengths = {name: kept[along] for along in kept for name in new.computed_along(along)}
+        sizes = {name: self._array(name).chunks[0] for name in lengths}
+        records = new.computed_along(TIME)
+        replaced = [
+            name for name in lengths if is_changed or (name in records and sizes[name] == 1)
+        ]
+        first_chunks = {name: lengths[name] // sizes[name] for name in replaced}
         self._folder.add_revision(first_chunks, replaces_all=False)
-        for name in new.computed_along(TIME):
-            self._drop_chunks(name, kept[TIME])
-        for name, size in series.items():
-            whole_chunks = -(-kept[SERIES_TIME] // size)
+        for name, length in lengths.items():
+            whole_chunks = -(-length // sizes[name])
             self._drop_chunks(name, whole_chunks)
-            stop = min(whole_chunks * size, stored.variables[name].shape[0])
-            rest = (slice(kept[SERIES_TIME], stop), *region_from(new.variables[name].shape[1:]))
+            stop = max(length, min(whole_chunks * sizes[name], stored.variables[name].shape[0]))
+            rest = (slice(length, stop), *region_from(new.variables[name].shape[1:]))
             self._write(name, rest, np.full([span.stop - span.start for span in rest], np.nan))
         notes = self._folder.read_notes()
         self._folder.write_notes(notes | {"arrays": sorted({*notes["arrays"], *new.variables})})
@@ -153,12 +157,16 @@ class ZarrStore:
             # The library's own way to resize visits every chunk that could exist.
             chunks = self._array(name).chunks if name in stored.variables else None
             (self._path / name).mkdir(exist_ok=True)
-            description = _description(variable, chunks or _chunks_of(variable, self._storage))
+            description = _description(
+                variable, chunks or _chunks_of(name, variable, self._storage)
+            )
             self._write_json(f"{name}/.zarray", description)
         self._write_fixed(new)
+        for name in kept.keys() & new.variables.keys():
+            self._drop_chunks(name, -(-new.variables[name].shape[0] // self._array(name).chunks[0]))
 
-    def write_series(self, first: int, samples: dict[str, NDArray[Any]]) -> None:
-        for name, values in samples.items():
+    def write_rows(self, first: int, rows: dict[str, NDArray[Any]]) -> None:
+        for name, values in rows.items():
             region = (slice(first, first + len(values)), *region_from(values.shape[1:]))
             self._write(name, region, values)
 
@@ -203,27 +211,28 @@ class ZarrStore:
         for part in itertools.islice(parts, self._process, None, self._processes):
             yield part, self._read(name, part)
 
-    def open(self, shared: Iterable[str]) -> None:
+    def open(self, shared: Iterable[str], window: Window) -> None:
         """`shared` names the arrays of which each process writes a part."""
         self._arrays.clear()
-        grid, offsets = self._storage.grid, self._storage.decomposition.offsets
-        self._turns = [1] * len(grid)
+        grid = self._storage.grid
+        chunks: list[set[tuple[bool, int]]] = [set() for _ in grid]
         for array in map(self._array, shared):
             dimensions: Any = array.attrs[_DIMENSIONS]
-            axes = axes_among(grid, dimensions)
-            for axis, chunk in zip(axes, array.chunks[array.ndim - len(axes) :], strict=True):
-                self._turns[axis] = max(self._turns[axis], _most_sharers(offsets[axis], chunk))
+            for dimension, size in zip(dimensions, array.chunks, strict=True):
+                for axis in axes_among(grid, [dimension]):
+                    chunks[axis].add((dimension not in grid, size))
+        self._turns = [turns_along(self._storage, window, *each) for each in enumerate(chunks)]
 
     def close(self) -> None:
         """A chunk is open only while it is being written."""
 
     def turns(self) -> int:
-        """Two processes that write one chunk at once lose data, so neighbours take turns."""
-        return math.prod(self._turns) if self._processes > 1 else 1
+        return math.prod(max(each) + 1 for each in self._turns) if self._processes > 1 else 1
 
     def turn_of(self, rank: int) -> int:
         position = self._storage.decomposition.position(rank)
-        return int(np.ravel_multi_index(position, self._turns, mode="wrap"))
+        turns = [each[block] for each, block in zip(self._turns, position, strict=True)]
+        return int(np.ravel_multi_index(turns, [max(each) + 1 for each in self._turns]))
 
     def write_record(self, record: int, time: float, shares: Iterable[Share]) -> None:
         for name, _, region, values in shares:
@@ -268,15 +277,17 @@ class ZarrStore:
         return self._arrays[name]
 
 
-def _chunks_of(variable: Variable, storage: Storage) -> tuple[int, ...]:
+def _chunks_of(name: str, variable: Variable, storage: Storage) -> tuple[int, ...]:
     if variable.read and len(variable.shape) > 1:
         return tuple(span.stop for span in next(slabs(region_from(variable.shape))))
     if variable.read:
         return tuple(min(max(n, _SAMPLES_PER_CHUNK), SLAB_POINTS) for n in variable.shape)
-    block = _chunk_shape(storage, axes_among(storage.grid, variable.dimensions))
-    if variable.dimensions[0] == TIME:
+    block = _chunk_shape(storage, variable)
+    if name == TIME_BOUNDS and len(variable.shape) > 1 + len(block):
+        return (_BOUNDS_PER_CHUNK, *variable.shape[1:])
+    if variable.dimensions[:1] == (TIME,):
         return (1, *block)
-    if variable.dimensions[0] != SERIES_TIME:  # a mask
+    if not variable.has_gaps:  # a mask
         return block
     samples = min(_SAMPLES_PER_CHUNK, SLAB_POINTS // math.prod(variable.shape[1:]))
     return (max(1, samples), *variable.shape[1:])
@@ -316,20 +327,17 @@ def _cut_at_chunks(region: Region, chunks: Sequence[int]) -> Iterator[Region]:
     return itertools.product(*along)
 
 
-def _chunk_shape(storage: Storage, axes: Sequence[int]) -> tuple[int, ...]:
+def _chunk_shape(storage: Storage, variable: Variable) -> tuple[int, ...]:
     """A block, or an equal part of a large one. An unsplit axis has room for its wall's face."""
     chunks = list(storage.most_cells)
     for axis, count in enumerate(storage.decomposition.counts):
         if count == 1 and not storage.grid.axes[axis].periodic:
             chunks[axis] += 1
-    chunks = [chunks[axis] for axis in axes]
+    axes = axes_among(storage.grid, variable.dimensions)
+    sizes = variable.shape[len(variable.shape) - len(axes) :]
+    # A window may be smaller than a block.
+    chunks = [min(chunks[axis], size + 1) for axis, size in zip(axes, sizes, strict=True)]
     for axis in range(len(chunks)):
         parts = -(-math.prod(chunks) // SLAB_POINTS)
         chunks[axis] = -(-chunks[axis] // parts)
     return tuple(chunks)
-
-
-def _most_sharers(offsets: NDArray[Any], chunk: int) -> int:
-    """The most blocks that share one chunk, along an axis on which they start at these offsets."""
-    inside = offsets[offsets % chunk > 0]
-    return 1 + int(np.bincount(inside // chunk).max(initial=0))

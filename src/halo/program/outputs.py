@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from ..declare.output import STATISTICS, Interval, Output, by_place, interval_of
@@ -18,6 +18,7 @@ from .masks import mask_array
 from .stage import Query
 from .staging import lower_query
 from .tendencies import Assignments
+from .windows import Window, window_of
 
 
 class Statistic(NamedTuple):
@@ -41,6 +42,8 @@ class Recording:
     """By the names of their variables."""
     series: Mapping[str, str | None]
     """For each series, the set of points at which it has its values, if any."""
+    window: Window = field(default_factory=dict)
+    """The part of the grid that a record holds."""
 
     @property
     def sources(self) -> dict[str, str]:
@@ -69,8 +72,17 @@ def lower_outputs(equations: Equations) -> tuple[Recording, ...]:
                 name: _points_of(equations, name, text) for name, text in output.series.items()
             }
             interval = interval_of(output, model._time)
-        found.append(Recording(output, path, interval, fields, statistics, series))
+        recording = Recording(output, path, interval, fields, statistics, series)
+        found.append(_with_window(equations, recording) if output.at else recording)
     return tuple(found)
+
+
+def _with_window(equations: Equations, output: Recording) -> Recording:
+    sources = output.sources.values()
+    places = {name: each.place for name, each in equations.fields.items() if name in sources}
+    places |= {array.name: array.place for array in lower_definitions(equations, sources)}
+    with under(*output.path, "at"):
+        return replace(output, window=window_of(equations.grid, output.declared.at, places))
 
 
 def _require_on_grid(equations: Equations, names: Iterable[str]) -> None:
@@ -127,7 +139,7 @@ def lower_definitions(equations: Equations, names: Iterable[str]) -> Assignments
 def _is_one_number(equations: Equations, node: Node) -> bool:
     """Whether a value has no axes left of fields that have fewer than the grid."""
     fields = [equations.fields[name] for name in reads([node]) if name in equations.fields]
-    return not node.axes and any(field.absent for field in fields)
+    return not node.axes and any(each.absent for each in fields)
 
 
 def masks_of_definitions(

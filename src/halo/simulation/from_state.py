@@ -31,7 +31,12 @@ def starting_from(state: State, setup: Setup) -> Setup:
             "Raise time.steps or time.end, which count from step 0.",
         )
     model = _as_in_state(setup.model, state)
-    return replace(setup, model=model, initial_state=lambda: jax.tree.map(jnp.copy, state))
+    return replace(
+        setup,
+        model=model,
+        initial_state=lambda: jax.tree.map(jnp.copy, state),
+        given_step=int(state.step),
+    )
 
 
 def _as_in_state(model: Model, state: State) -> Model:

@@ -17,7 +17,8 @@ from numpy.typing import ArrayLike, NDArray
 from ..backends.choice import choose_backend
 from ..declare.display import as_html
 from ..declare.model import model_rows
-from ..driver.run import run_model
+from ..driver.callback import Callback
+from ..driver.run import run_in_memory, run_model
 from ..driver.setup import Setup
 from ..errors import InputError
 from ..jax_support.tracing import is_traced
@@ -104,12 +105,26 @@ class Simulation:
         resume: bool = False,
         progress: bool = True,
         state: State | None = None,
+        callback: Callback | None = None,
+        in_memory: bool = False,
     ) -> xarray.Dataset:
-        """Run the whole model, as `halo run` does, and open what it wrote."""
+        """Run to the model's end, as `halo run` does, and open the first output.
+
+        It starts from `state`, if there is one. `callback(state)` is called at each record, and
+        stops the run by returning True. With `in_memory`, no file is written.
+        """
+        if in_memory and (output is not None or overwrite or resume):
+            raise InputError(
+                "in_memory=True writes no file, so it takes no output, overwrite or resume",
+                "Leave out either those or in_memory.",
+            )
         setup = self._setup_from(state)
-        return open_output(
-            run_model(setup, output, overwrite=overwrite, resume=resume, progress=progress)
+        if in_memory:
+            return run_in_memory(setup, progress=progress, callback=callback)
+        path = run_model(
+            setup, output, overwrite=overwrite, resume=resume, progress=progress, callback=callback
         )
+        return open_output(path)
 
     @property
     def _setup(self) -> Setup:

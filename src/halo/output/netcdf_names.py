@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import netCDF4
 import numpy as np
 
 from .conventions import Variable
@@ -27,7 +26,8 @@ def as_names(variable: Variable) -> Variable:
     """Undoes `as_characters`."""
     if _ENCODING not in variable.attributes or not variable.read:
         return variable
-    names = netCDF4.chartostring(variable.read(region_from(variable.shape)))
+    rows = variable.read(region_from(variable.shape))
+    names = np.char.decode(rows.view(f"S{rows.shape[1]}")[:, 0], "utf-8", "replace")
     attributes = {key: each for key, each in variable.attributes.items() if key != _ENCODING}
     return Variable(
         variable.dimensions[:1], names.shape, names.dtype, attributes, names.__getitem__

@@ -169,6 +169,7 @@ class NetcdfStore:
             mode: Any = "r+s" if self._processes > 1 else "r+"
             self._file = netCDF4.Dataset(self._path.absolute(), mode)
             self._file.set_auto_maskandscale(False)
+            self._file.set_auto_chartostring(False)
             if self._process:  # the first process fills each new record with NaN
                 self._file.set_fill_off()
             variables = _contents(self._file).variables.values()

@@ -41,14 +41,15 @@ _PADDINGS = {(True, True): "none", (True, False): "high", (False, True): "low"}
 def kept_shares(share: Share, grid: Grid, place: Place, window: Window) -> Iterator[Share]:
     """The parts of a block's share that the window keeps, each with its region of the output."""
     name, rank, region, values = share
-    spans = [window.get(key) for key in zip(grid, place, strict=True) if key[1] is not None]  # type: ignore[arg-type]
+    along = zip(grid, place, strict=True)
+    spans = [window.get((axis, on_faces)) for axis, on_faces in along if on_faces is not None]
     runs = [
         [(part, part)] if span is None else list(span.kept(part))
         for span, part in zip(spans, region, strict=True)
     ]
     stays = [not (span and span.is_slice) for span in spans]
     for pairs in itertools.product(*runs):
-        kept = values[(..., *within(tuple(source for source, _ in pairs), region))]
+        kept = np.asarray(values[within(tuple(source for source, _ in pairs), region)])
         target = tuple(itertools.compress((target for _, target in pairs), stays))
         yield name, rank, target, kept.reshape(tuple(itertools.compress(kept.shape, stays)))
 
@@ -61,7 +62,7 @@ def windowed(contents: Contents, grid: Grid, window: Window) -> Contents:
     for name, on_faces in window:
         dimension, (low, high) = dimension_of(name, on_faces), grid[name].extent
         periods[dimension] = high - low
-        periods[contents.variables[dimension].attributes.get("bounds")] = high - low
+        periods[contents.variables[dimension].attributes.get("bounds", "")] = high - low
     left_out = _left_out(contents, spans)
     variables = {
         name: _cut(each, [spans.get(d) for d in each.dimensions], periods.get(name, 0))

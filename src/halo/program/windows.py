@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -41,7 +41,7 @@ def window_of(
     grid: Grid, at: Mapping[str, float | tuple[float, float]], places: Mapping[str, Place]
 ) -> Window:
     """`places` are those of the recorded variables, each of which must keep a point."""
-    window = {}
+    window: dict[tuple[str, bool], Span] = {}
     for name, selection in at.items():
         with under(name):
             if name not in grid:
@@ -72,7 +72,7 @@ def _require_on_axis(axis: Axis, ends: NDArray[np.float64]) -> None:
 
 
 def _require_points(spans: Mapping[bool, Span], on_faces: Mapping[str, bool | None]) -> None:
-    lacking: Collection[str] = [
+    lacking = [
         name for name, each in on_faces.items() if each is not None and not spans[each].length
     ]
     if lacking or not any(span.length for span in spans.values()):

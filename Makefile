@@ -41,6 +41,8 @@ bench: $(READY) .tools/devito/.ready .tools/pyamg/.ready .tools/hypre/.ready .to
 	$(BIN)/python benchmarks/chart.py .tools/ratios.json .tools/performance.png
 	$(BIN)/python benchmarks/scaling.py
 	$(BIN)/python benchmarks/geometry.py
+	$(BIN)/python benchmarks/control.py
+	$(BIN)/python benchmarks/forcing.py
 	$(BIN)/python benchmarks/startup.py
 	$(BIN)/python benchmarks/estimate.py
 	$(BIN)/python benchmarks/sparse_product.py

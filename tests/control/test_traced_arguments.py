@@ -22,7 +22,7 @@ GRIDS = {
 X, Y = [0, 8, 0.2, 7.9, 3, 3.5, 4.7, 1.3], [0, 7, 6.9, 0.1, 2, 2.5, 6.8, 3.3]
 
 
-def basin(kind, x, y, **options):
+def basin(kind, x, y, *split):
     boundary = {"south": WALLS["south"]} if kind == "fold" else dict(WALLS)
     if kind == "walls":
         boundary |= {"west": "no_slip", "east": {"dirichlet": "0.5 * v0"}}
@@ -37,16 +37,17 @@ def basin(kind, x, y, **options):
     return simulate(
         GRIDS[kind],
         fields,
+        *split,
         points={"p": {"x": x, "y": y}},
         tendencies={"h": "inject(p, x)", "u": "inject(p, 2)", "v": "diff(inject(p), y)"},
-        output={"series": {f"at_{at}": f"sample({at}**2, p)" for at in "huv"}},
-        **options,
+        output={"series": {f"{at}{n}": f"sample({at}**{n}, p)" for at in "huv" for n in (1, 2)}},
     )
 
 
+@pytest.mark.parametrize("backend", ["native", pytest.param("xla", marks=pytest.mark.long)])
 @pytest.mark.parametrize("kind", GRIDS)
-def test_given_positions_act_as_declared_ones_do(kind):
-    declared, other = basin(kind, X, Y), basin(kind, [1.0] * 8, 1, blocks={"x": 2, "y": 2})
+def test_given_positions_act_as_declared_ones_do(kind, backend):
+    declared, other = basin(kind, X, Y), basin(kind, [1.0] * 8, 1, {"x": 2, "y": 2}, backend)
     expected, expected_series = declared.record(declared.initial_state(), 2)
     state, series = other.record(other.initial_state(points={"p": {"x": X, "y": Y}}), 2)
     for name, values in declared.gather(expected).items():

@@ -18,8 +18,6 @@ import numpy as np
 from jax import Array
 
 from ..grid.axes import (
-    Axis,
-    coordinates_at,
     is_stretched,
     point_count,
     smallest_spacing,
@@ -30,7 +28,7 @@ from ..grid.metrics import edge_index
 from ..grid.topology import outwards, wall_sides
 from ..jax_support.double import in_double
 from ..jax_support.identity import rounded
-from ..jax_support.words import from_words, to_words
+from ..jax_support.words import to_words
 from ..kernel.graph import Node, Offset, Quantity, Shift, along_axes_of
 from ..language.movable import MovablePoints
 from ..language.opaque import Injected
@@ -38,8 +36,10 @@ from ..language.quantities import Precise
 from ..parallel.blocks import Blocks
 from ..program.operations import InjectAnywhere, Move, Moved, Sample
 from .at_points import added_at, at_indices
-from .double import evaluate_in_double, unfused
+from .double import evaluate_in_double
 from .graphs import Graphs, Values
+from .interpolation import interpolated
+from .locating import locate, stopped, wrapped_round
 
 
 class _Neighbour(NamedTuple):
@@ -55,42 +55,9 @@ def _neighbours(
     if axis not in points.axes:
         return [_Neighbour(np.zeros(points.count, np.int32), 1.0)]
     line, words = points.grid.axes[axis], values[points.position(axis).name]
-    below, above = in_double(functools.partial(_locate, line, on_faces), words)
+    below, above = in_double(functools.partial(locate, line, on_faces), words)
     following = jnp.where(below == line.cells - 1, 0, below + 1) if line.periodic else below + 1
     return [_Neighbour(below, 1 - above), _Neighbour(following, above)]
-
-
-def _locate(line: Axis, on_faces: bool, words: Array) -> list[Array]:
-    """The index at or below each coordinate, and how far that lies towards the next."""
-    (low, high), coordinate = line.extent, from_words(words)
-    coordinate = _wrapped(line, coordinate) if line.periodic else _stopped(line, coordinate)
-    first = 0 if on_faces else -1
-    if is_stretched(line):
-        indices = np.arange(first, line.cells + 1)
-        known = coordinates_at(line, on_faces, indices)
-        if line.periodic:
-            known += indices // line.cells * (high - low)
-        table = jnp.asarray(known)
-        place = jnp.searchsorted(table[1:-1], coordinate, "right", method="scan_unrolled")
-        below, above = place + first, (coordinate - table[place]) / jnp.diff(table)[place]
-    else:
-        position = unfused((coordinate - low) * (1 / line.spacing)) + first / 2
-        floor = jnp.clip(jnp.floor(position), first, line.cells - 1)
-        below, above = floor.astype(jnp.int32), position - floor
-    if line.periodic:
-        below = jnp.where(below < 0, line.cells - 1, below)
-    return [below.astype(jnp.int32), above.astype(words.dtype)]
-
-
-def _wrapped(line: Axis, coordinate: Array) -> Array:
-    low, high = line.extent
-    return coordinate - unfused(jnp.floor((coordinate - low) * (1 / (high - low))) * (high - low))
-
-
-def _stopped(line: Axis, coordinate: Array) -> Array:
-    """Unlike a clip, it leaves the whole derivative to a point that lies on a wall."""
-    low, high = line.extent
-    return jnp.where(coordinate < low, low, jnp.where(coordinate > high, high, coordinate))
 
 
 def move(operation: Move, graphs: Graphs, values: Values) -> list[Array]:
@@ -101,9 +68,9 @@ def move(operation: Move, graphs: Graphs, values: Values) -> list[Array]:
             line = each.points.grid.axes[each.axis]
             if each.quantity == each.points.position(each.axis):
                 if not line.periodic:
-                    value = _stopped(line, value)
+                    value = stopped(line, value)
                 elif operation.wraps:
-                    value = _wrapped(line, value)
+                    value = wrapped_round(line, value)
             if isinstance(each.quantity, Precise):
                 results.append(to_words(value, graphs.dtype))
             else:
@@ -150,8 +117,11 @@ def _reading(blocks: Blocks, operation: Sample, axis: int, neighbour: _Neighbour
 
 
 def sample(operation: Sample, points: MovablePoints, graphs: Graphs, values: Values) -> Array:
-    """Each corner is computed by the block that owns it."""
+    """Unless it is of a whole array, each corner is computed by the block that owns it."""
     blocks = graphs.blocks
+    if array := operation.array:
+        positions = {axis: values[points.position(axis).name] for axis in sorted(array.axes)}
+        return interpolated(graphs, values[array.name], array.place, positions)
     by_axis = [
         [
             _reading(blocks, operation, axis, each)

@@ -5,12 +5,13 @@ Their graphs hold only constants, reads, shifts and primitives, so any back end 
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
 
 from ..grid.grid import Location, Place
-from ..kernel.graph import Node, Offset, Quantity, read, reads
+from ..kernel.graph import Node, Offset, Quantity, Read, read, reads, shift
 from ..kernel.reach import Reach, Widths, read_reaches
 from ..language.inputs import InputArray
 from ..language.movable import MovablePoints
@@ -224,9 +225,23 @@ class Sample(_OfOperands):
 
     @property
     def graphs(self) -> list[Node]:
-        if isinstance(self.points, MovablePoints):
-            return [*self.operands, *self.points.positions]
-        return list(self.operands)
+        if not isinstance(self.points, MovablePoints):
+            return list(self.operands)
+        graphs = [*self.operands, *self.points.positions]
+        if array := self.array:
+            steps = [(0, 1) if on_faces else (-1, 0, 1) for on_faces in self.location]
+            graphs += [shift(read(array), offset) for offset in itertools.product(*steps)]
+        return graphs
+
+    @property
+    def array(self) -> GridArray | None:
+        """The array that is sampled as it is, if any. Movable points read that with its ghosts."""
+        node = self.operands[0]  # its offset is zero
+        quantity = node.quantity if isinstance(node, Read) else None
+        if not isinstance(quantity, GridArray) or not quantity.axes:
+            return None
+        is_plain = self.operands == tuple(shift(node, offset) for offset in self.offsets)
+        return quantity if is_plain and quantity.location == self.location else None
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,0 +1,80 @@
+"""Measures a run whose forcing is 1,000 times its state: streamed, held in memory, and absent."""
+
+import argparse
+import json
+import resource
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import netCDF4
+import numpy as np
+from turns import heading, row, spread
+
+CELLS, RECORDS = 360, 1000
+WAYS = ("no forcing", "held in memory", "streamed")
+
+
+def write_forcing(file):
+    with netCDF4.Dataset(file, "w") as dataset:
+        for name, size in (("time", RECORDS), ("y", CELLS), ("x", CELLS)):
+            dataset.createDimension(name, size)
+        dataset.createVariable("time", "f8", ["time"])[:] = np.arange(RECORDS)
+        heating = dataset.createVariable("heating", "f4", ["time", "y", "x"])
+        for record in range(RECORDS):
+            heating[record] = np.random.default_rng(record).random((CELLS, CELLS), np.float32)
+
+
+def run(way, folder, steps_per_record):
+    """Prints the seconds for setting up and for running, the peak memory, and the last mean."""
+    import halo
+    from halo.driver import inputs
+
+    if way == "held in memory":
+        inputs.MOST_HELD_BYTES = 2**40
+    line, forcing = {"cells": CELLS, "extent": [0, CELLS], "periodic": True}, {}
+    if way != "no forcing":
+        forcing = {"heating": {"file": f"{folder}/heating.nc"}}
+    halo.Simulation  # noqa: B018 (imports JAX)
+    began = time.perf_counter()
+    model = halo.Model(
+        grid={"y": line, "x": line},
+        fields={"T": {}},
+        inputs=forcing,
+        tendencies={"T": f"0.1 * laplacian(T) + {'heating' if forcing else 0.5}"},
+        time={"dt": 1 / int(steps_per_record), "end": RECORDS - 1, "scheme": "euler"},
+    )
+    simulation = halo.Simulation(model, transport="serial")
+    ready = time.perf_counter()
+    output = simulation.run(f"{folder}/out.zarr", overwrite=True, progress=False)
+    seconds = time.perf_counter() - began, time.perf_counter() - ready
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e6
+    print(json.dumps([*seconds, peak, float(output.T[-1].mean())]))
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--turns", type=int, default=5)
+    parser.add_argument("--steps-per-record", type=int, nargs="+", default=[1, 20])
+    arguments = parser.parse_args()
+    heading("steps for each record", "forcing", "peak MB", "time against held", "`run` alone")
+    with tempfile.TemporaryDirectory() as folder:
+        write_forcing(Path(folder, "heating.nc"))
+        for steps in arguments.steps_per_record:
+            found = {way: [] for way in WAYS}
+            for _ in range(arguments.turns):
+                for way in WAYS:
+                    command = [sys.executable, __file__, "--one", way, folder, str(steps)]
+                    found[way].append(json.loads(subprocess.check_output(command)))
+            held = np.array(found["held in memory"])
+            assert (np.array(found["streamed"])[:, 3] == held[:, 3]).all()
+            for way, figures in found.items():
+                whole, running, peak, _ = np.transpose(figures)
+                ratios = spread(whole / held[:, 0]), spread(running / held[:, 1])
+                row(steps, way, f"{np.median(peak):.0f}", *ratios)
+
+
+if __name__ == "__main__":
+    run(*sys.argv[2:]) if sys.argv[1:2] == ["--one"] else main()

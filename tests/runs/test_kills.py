@@ -16,7 +16,7 @@ import numpy as np
 import pytest
 from support.command import HALO
 from support.command import halo as command
-from support.short_runs import COUNTER, contents, model, read, run
+from support.short_runs import COUNTER, DRIFT, assert_same_output, contents, model, read, run
 
 import halo
 from halo.driver.runner import Runner
@@ -41,12 +41,12 @@ def saved_step(path):
 
 
 @contextlib.contextmanager
-def running(path, *options):
+def running(path, *options, arguments=ENDLESS):
     """The command, once it has saved a new checkpoint."""
     model(RING)
     before, deadline = saved_step(path), time.monotonic() + 200
     with subprocess.Popen(
-        [*HALO, "run", *ENDLESS, "--output", path, "--resume", *options],
+        [*HALO, "run", *arguments, "--output", path, "--resume", *options],
         env=os.environ | {"MPIEXEC_TIMEOUT": "240"},
         stdin=subprocess.DEVNULL,
         stderr=subprocess.PIPE,
@@ -118,6 +118,21 @@ def test_sigkill_leaves_the_checkpoint_and_the_records_whole(path):
     check_that_it_goes_on(path)
 
 
+@pytest.mark.parametrize("path", ["out.zarr", pytest.param("out.nc", marks=pytest.mark.long)])
+def test_means_and_moving_points_outlast_sigkill_and_a_change_of_split(path):
+    model(DRIFT)
+    with running(path, arguments=["drift.yaml", "--set", "time.steps=100000"]) as process:
+        time.sleep(0.3)
+    assert process.returncode == -signal.SIGKILL
+    drift = model(DRIFT, time__steps=saved_step(path) + 12)
+    split = halo.Simulation(drift, transport="shard_map", blocks=3)
+    resumed = split.run(path, resume=True, progress=False).load(), read("seam.nc")
+    whole = halo.Simulation(drift, transport="serial")
+    unbroken = whole.run(path, overwrite=True, progress=False).load(), read("seam.nc")
+    for pair in zip(resumed, unbroken, strict=True):
+        assert_same_output(*pair)
+
+
 @pytest.mark.parametrize("path", ["out.zarr", "out.nc"])
 def test_every_moment_at_which_a_file_is_replaced_can_be_resumed(path, monkeypatch):
     """A copy of the folder, taken as a file is renamed, is what a kill then would leave."""
@@ -145,6 +160,41 @@ def test_every_moment_at_which_a_file_is_replaced_can_be_resumed(path, monkeypat
     for copy in copies:
         with simulations[1].run(f"{copy}/{path}", resume=True, progress=False) as dataset:
             assert (dataset.c == np.arange(10) + 100 * np.arange(6)[:, None]).all(), copy
+
+
+@pytest.mark.long
+def test_every_moment_of_a_growing_run_with_two_outputs_can_be_resumed(monkeypatch):
+    outputs = [
+        {"path": f"live/out.{suffix}", "every": 6, "mean": ["c"], "series": {"low": "amin(c)"}}
+        for suffix in ("nc", "zarr")
+    ]
+    time = {"scheme": "euler", "dt": "1 + 0 * amax(c)", "steps": 20}
+    counter = halo.Simulation(
+        model(COUNTER, output=outputs, time=time, checkpoint__every=9), transport="serial"
+    )
+    copies, replace, one_at_a_time = [], os.replace, threading.Lock()
+
+    def copy_and_replace(source, target):
+        with one_at_a_time:  # zarr writes from several threads
+            if not str(target).endswith(".zattrs") and not re.search(
+                r"/(x|x_f|grid_\w+)/", str(target)
+            ):
+                copies.append(f"moment{len(copies)}")
+                with contextlib.suppress(shutil.Error):  # a thread's temporary file has gone
+                    shutil.copytree("live", copies[-1])
+            return replace(source, target)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(os, "replace", copy_and_replace)
+        counter.run(progress=False).close()
+    unbroken = [read(each["path"]) for each in outputs]
+    assert len(copies) > 40
+    for copy in copies[::3]:
+        shutil.rmtree("live")
+        os.rename(copy, "live")
+        counter.run(resume=True, progress=False).close()
+        for each, expected in zip(outputs, unbroken, strict=True):
+            assert_same_output(read(each["path"]), expected)
 
 
 @contextlib.contextmanager

@@ -55,12 +55,33 @@ time: {scheme: euler, dt: 1, steps: 40}
 checkpoint: {every: 5}
 """
 
+# It has all that only format 2 can hold: a step that follows the state, means, moving points, names
+# and a second output with a window.
+DRIFT = """\
+name: drift
+grid: {x: {cells: 11, extent: [0, 11], periodic: true}}
+parameters: {speed: 1}
+points:
+  gauges: {x: [2.2, 7.5], name: [Hilo, Tromsø]}
+  floats: {x: [1, 10.9], velocity: {x: speed * h}}
+fields: {h: {initial: 2 + sin(2 * pi * x/11), units: m}}
+tendencies: {h: "shift(h, x, -1) - 1.01 * h"}
+time: {scheme: ab3, dt: 0.2 / amax(h), start: 3, steps: 25, units: s}
+output:
+  - interval: 0.3
+    mean: [h]
+    max: [h]
+    series: {level: "sample(h, gauges)", places: "sample(x, floats)"}
+  - {path: seam.nc, every: 4, min: [h], at: {x: [-3, 2]}, series: {level: "sample(h, gauges)"}}
+checkpoint: {every: 7}
+"""
+
 
 def model(text, **overrides):
     """Overrides are spelled as in time__steps=3."""
     file = Path(f"{text.split()[1]}.yaml")
     if not file.exists():  # ranks share the folder
-        file.write_text(text)
+        file.write_text(text, encoding="utf-8")
     return halo.load(file, {key.replace("__", "."): value for key, value in overrides.items()})
 
 
@@ -105,3 +126,9 @@ def assert_same_records(actual, expected):
 
 def contents(folder="."):
     return {file: file.read_bytes() for file in Path(folder).rglob("*") if file.is_file()}
+
+
+def assert_same_output(actual, expected):
+    """Bit for bit, with all attributes but the model's text."""
+    actual, expected = (each.assign_attrs(halo_model="") for each in (actual, expected))
+    xarray.testing.assert_identical(actual, expected)

@@ -15,7 +15,6 @@ from ..jax_support.words import as_words
 from ..output.shares import Share
 from ..parallel.blocks import Blocks
 from ..program.program import Program
-from ..stepping.block import Statistics
 from ..stepping.state import Arrays
 from ..stepping.statistics import Accumulator, accumulators
 from .saved import Reader, saved_blocks
@@ -45,10 +44,11 @@ class Periods:
         """A new period begins with the next step. Until then a checkpoint holds the old one."""
         self._just_recorded[output] = now
 
-    def for_stepping(self, takes_steps: bool) -> Statistics | None:
+    def clocks(self, takes_steps: bool) -> list[Clock]:
+        """When the periods began that the next call adds to."""
         if takes_steps:
             self.starts = [self._just_recorded.pop(*each) for each in enumerate(self.starts)]
-        return Statistics(self.held, list(map(self._clock, self.starts))) if self.held else None
+        return list(map(self._clock, self.starts)) if self.held else []
 
     def _clock(self, moment: Moment) -> Clock:
         words = as_words(moment.elapsed, self._program.model.dtype)

@@ -61,9 +61,13 @@ def _jitted(stepper: Stepper, capacity: int | None) -> list[Any]:
     program, weak = stepper.schedule.program, weakref.proxy(stepper)
 
     def step(
-        own: tuple[State, Statistics | None], windows: Windows, steps: Array, horizon: Array
+        own: tuple[State, Arrays],
+        starts: list[Clock],
+        windows: Windows,
+        steps: Array,
+        horizon: Array,
     ) -> tuple[State, Arrays, Halt]:
-        state, statistics = windows.added_to(own[0]), own[1]
+        state, statistics = windows.added_to(own[0]), Statistics(own[1], starts) if own[1] else None
         if program.watches_each_step:
             state, held, halt = weak.until_halt(state, steps, horizon, capacity, statistics)
         else:
@@ -190,12 +194,12 @@ class Runner:
     def _call(self, steps: int, end: float | None) -> Halt:
         feed = self._setup.feed
         supply = feed.supply(self.state, end)
-        own = self.state, self.periods.for_stepping(takes_steps=steps > 0)
+        own, starts = (self.state, self.periods.held), self.periods.clocks(takes_steps=steps > 0)
         horizon, count = as_words(supply.horizon, self._model.dtype), int(min(steps, supply.steps))
         with feed.streams.reading_ahead(
             self.state.inputs if steps else feed.readers, supply.step_length
         ):
-            results = jax.block_until_ready(self._step(own, supply.windows, count, horizon))
+            results = jax.block_until_ready(self._step(own, starts, supply.windows, count, horizon))
         state, self.periods.held, halt = results
         self._take(state)
         self._is_until_true = halt.has_ended is not None and bool(halt.has_ended)

@@ -28,11 +28,10 @@ def as_stored(entries: Outline) -> Outline:
     """With a digest for each long list, and the first output's keys as if it were alone."""
     stored = {}
     for key, value in entries.items():
+        text = value
         if _is_long(key, value):
-            digest = hashlib.sha256(value.encode()).hexdigest()[:12]
-            stored[key] = f"a long list with the digest {digest}"
-        else:
-            stored[re.sub(r"^output\.0\.", "output.", key)] = value
+            text = f"a long list with the digest {hashlib.sha256(value.encode()).hexdigest()[:12]}"
+        stored[re.sub(r"^output\.0\.", "output.", key)] = text
     return stored
 
 

@@ -28,7 +28,8 @@ class MemoryOutput:
 
     def __init__(self, model: Model, blocks: Blocks, given_step: int | None) -> None:
         version = format_version(model, given_step is not None)
-        self._description = Description(model, program_of(model).outputs[0], version)
+        self._output = program_of(model).outputs[0]
+        self._description = Description(model, self._output, version)
         self._blocks, self._steps = blocks, range(given_step or 0, given_step or 0)
         self._empty = self._description.contents(np.empty(0), self._steps)
         self._times: list[float] = []
@@ -52,7 +53,7 @@ class MemoryOutput:
                 name, arrays[name], place, self._empty.variables[name].shape[1:]
             )
             self._parts.setdefault(name, []).append(values[None])
-        if TIME_BOUNDS in self._empty.variables and TIME_BOUNDS not in self._description.places:
+        if self._output.statistics:
             self._parts.setdefault(TIME_BOUNDS, []).append(np.array([[since, time]]))
         self._times.append(time)
 

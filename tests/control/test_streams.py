@@ -48,6 +48,7 @@ CASES = {
     "steps over several records": {"dt": 2.5, "steps": 8},
     "adaptive steps": {"dt": "0.2 + 2 * (step % 5 == 4)", "steps": 30},
     "a cycle": {"cycle": 30, "dt": 0.7, "steps": 100, "start": 100},
+    "steps over most of a cycle": {"cycle": 30, "dt": 23, "steps": 5},
     "series": {"output": {"series": {"total": "sum(rain * c)"}}},
 }
 
@@ -108,6 +109,14 @@ def test_a_gap_in_a_late_record_is_refused_before_the_first_step(streaming):
     sim = rainy(values, steps=10)
     with pytest.raises(halo.InputError, match="after the model's end, the data has missing"):
         sim.advance(sim.initial_state(), 60)
+
+
+def test_records_that_no_step_reads_may_be_missing(streaming):
+    streaming()
+    values = RAIN.copy()
+    values[TIMES.searchsorted(2.5 * 7) + 1 :] = np.nan
+    sim = rainy(values, dt=2.5, steps=8, scheme="euler", output={"fields": ["c"]})
+    assert np.isfinite(sim.gather(sim.advance(sim.initial_state(), 8))["c"]).all()
 
 
 def test_a_resumed_run_knows_its_data_again_whether_it_is_streamed_or_not(streaming, capfd):

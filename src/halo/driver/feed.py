@@ -13,6 +13,7 @@ from ..jax_support.words import sum_of_words
 from ..model import Model, program_of
 from ..output.checksums import Checked, add_up
 from ..parallel.blocks import Blocks
+from ..stepping.reports import require_convergence
 from ..stepping.state import State, elapsed
 from ..stepping.step_length import ComingStep, improper_step
 from .data_checksums import initial_checksum, input_checksum
@@ -93,6 +94,7 @@ class Feed:
         time, until = self._model._time, float(sum_of_words(coming.end))
         describe = self._program.matcher.timeline.describe
         if math.isnan(until):
+            require_convergence(self._program, state)
             raise improper_step(float(coming.asked), int(state.step), float(state.time))
         for name, last in self._last_times(state).items():
             if last + time_tolerance(time) < until:

@@ -12,6 +12,7 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 from jax import Array
 
+from ..declare.time import run_length, time_tolerance
 from ..errors import InputError
 from ..model import program_of
 from ..stepping.state import Arrays, State
@@ -91,12 +92,17 @@ class Stream:
             self._whole = self.reader.load().array
         return self._whole
 
-    def cover(self, start: float, end: float) -> tuple[Array, int, float]:
+    def cover(self, start: float, end: float) -> tuple[Array, int | None, float]:
         """A window with these times: its array, its first record's index, and its last time."""
-        reader, (first, stop) = self.reader, self._records_for(start, end)
+        reader, time = self.reader, self.reader.model._time
+        if not reader.period and end <= run_length(time) + time_tolerance(time):
+            end = min(end, self._times[reader.needed - 1])  # the run's steps read no further
+        first, stop = self._records_for(min(start, end), end)
+        while stop - first > self._rows:
+            self._rows *= 2
+        if reader.period and self._rows >= len(self._times) - 1:  # a step spans most of a cycle
+            return self.whole(), None, math.inf
         if not self._window.first <= first < stop <= self._window.stop:
-            while stop - first > self._rows:
-                self._rows *= 2
             self._window, self._array = self._fetched(first, stop)
         first, stop, _ = self._window
         index = first % (len(self._times) - 1) if reader.period else first
@@ -198,7 +204,8 @@ class Streams:
         for name, stream in self.lacked_by(held).items():
             is_read = name in program_of(stream.reader.model).read_while_running
             windows.inputs[name], first, last = stream.cover(start, end)
-            windows.firsts[name] = np.int32(first)
+            if first is not None:
+                windows.firsts[name] = np.int32(first)
             if is_read:
                 horizon = min(horizon, last)
         return windows, horizon

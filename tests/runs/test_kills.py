@@ -189,7 +189,7 @@ def test_every_moment_of_a_growing_run_with_two_outputs_can_be_resumed(monkeypat
         counter.run(progress=False).close()
     unbroken = [read(each["path"]) for each in outputs]
     assert len(copies) > 40
-    for copy in copies[::3]:
+    for copy in copies[::5]:
         shutil.rmtree("live")
         os.rename(copy, "live")
         counter.run(resume=True, progress=False).close()

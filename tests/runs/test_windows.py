@@ -9,6 +9,7 @@ from support.ranks import on_ranks
 from support.short_runs import assert_same_output, finish, model, read, simulation
 
 import halo
+from halo.output import writer
 from halo.output.turns import turns_along
 from halo.program.windows import window_of
 
@@ -107,7 +108,8 @@ def on_four_ranks():
     from mpi4py import MPI
 
     rank, split = MPI.COMM_WORLD.Get_rank(), {"transport": "mpi4jax", "blocks": {"x": 4}}
-    time = {"scheme": "euler", "dt": 1, "until": "t >= 18"}  # so that each output has to grow
+    time = {"scheme": "euler", "dt": 1, "until": "t >= 3"}
+    writer._LEAST_SPARE = 1  # so that each output has to grow
     globe = simulation(GLOBE, output=outputs(), time=time, **split)
     stopped = finish(globe, "whole.zarr", callback=lambda state: rank == 2 and state.step == 1)
 

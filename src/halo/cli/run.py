@@ -30,7 +30,8 @@ def run(
     output: Annotated[
         str | None,
         typer.Option(
-            metavar="PATH", help="Zarr, or NetCDF if it ends in .nc. Replaces output.path."
+            metavar="PATH",
+            help="Zarr, or NetCDF if it ends in .nc. Replaces the first output's path.",
         ),
     ] = None,
     settings: Settings = None,

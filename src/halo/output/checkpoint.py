@@ -23,12 +23,11 @@ from ..grid.grid import Place
 from ..parallel.blocks import Blocks
 from ..parallel.collective import on_first, together
 from .checksums import Checked, add_up, checksum
-from .conventions import FORMAT_VERSION
 from .files import read_json, write_json
 from .run_folder import CHECKPOINT, STATE_PREFIX, RunFolder
 from .shares import Piece, Region, Share, read_piece, read_region, region_of, write_pieces
 
-_SINCE_FORMAT_2 = ("given_step", "further_outputs")
+CHECKPOINT_FORMAT_VERSION = 2
 
 
 class OutputPart(TypedDict):
@@ -59,7 +58,6 @@ class Manifest:
     """The checksum of each recorded variable's mask, as it is in the output."""
     reports: dict[str, float] = field(default_factory=dict)
     """Single numbers: how the last solves went, the clock, and when the means' periods began."""
-    format_version: int = 1
     given_step: int | None = None
     """That of the first record, if the run was given a state."""
     further_outputs: list[OutputPart] = field(default_factory=list)
@@ -94,10 +92,10 @@ class Checkpoints:
         """The checkpoint's manifest, if there is one. One process may call this alone."""
         try:
             saved = dict(read_json(self._folder.path / CHECKPOINT))
-            if (version := saved["format_version"]) > FORMAT_VERSION:
+            if (version := saved.pop("format_version")) > CHECKPOINT_FORMAT_VERSION:
                 raise InputError(
                     f"the checkpoint in {self._folder.path} has format {version}, "
-                    f"and this halo reads up to {FORMAT_VERSION}",
+                    f"and this halo reads up to {CHECKPOINT_FORMAT_VERSION}",
                     "Upgrade halo.",
                 )
             return Manifest(**saved)
@@ -128,9 +126,7 @@ class Checkpoints:
         """Make this the checkpoint. Its pieces are on disk already."""
 
         def write() -> None:
-            content = asdict(manifest)
-            if manifest.format_version == 1:  # whose readers refuse a key that they do not know
-                content = {key: each for key, each in content.items() if key not in _SINCE_FORMAT_2}
+            content = {"format_version": CHECKPOINT_FORMAT_VERSION, **asdict(manifest)}
             write_json(self._folder.path / CHECKPOINT, content, durable=True)
             self._folder.tidy(keep=self._folder_of(manifest).name)
 

@@ -24,7 +24,7 @@ from ..program.outputs import Recording
 from .shares import Region
 
 FORMAT_VERSION = 2
-"""The latest, of outputs and of checkpoints."""
+"""The latest. An output that needs nothing of it has format 1."""
 FORMAT_ATTRIBUTE = "halo_format_version"
 MODEL_ATTRIBUTE = "halo_model"
 PERIODIC_ATTRIBUTE = "halo_periodic_axes"

@@ -23,7 +23,6 @@ from .conventions import (
     dataset_attributes,
 )
 from .coordinates import is_open_ended
-from .identity import has_long_values
 from .shares import Share
 from .windows import kept_shares, windowed
 
@@ -40,7 +39,6 @@ def format_version(model: Model, is_from_state: bool) -> int:
         or program.outputs[0].window
         or program.moved
         or has_names
-        or has_long_values(model)
     )
     return FORMAT_VERSION if needs_latest else 1
 

@@ -29,26 +29,14 @@ def as_stored(entries: Outline) -> Outline:
     stored = {}
     for key, value in entries.items():
         text = value
-        if _is_long(key, value):
+        if len(value) > _LONGEST_VALUE and key.startswith(("points.", "output.")):
             text = f"a long list with the digest {hashlib.sha256(value.encode()).hexdigest()[:12]}"
         stored[re.sub(r"^output\.0\.", "output.", key)] = text
     return stored
 
 
-def _is_long(key: str, value: str) -> bool:
-    return len(value) > _LONGEST_VALUE and key.startswith(("points.", "output."))
-
-
-def has_long_values(model: Model) -> bool:
-    return any(_is_long(*entry) for entry in (outline(model) | _identity(model)).items())
-
-
 def identity_of(model: Model) -> Outline:
     """The part of a model that gives the saved arrays and the records their meaning."""
-    return as_stored(_identity(model))
-
-
-def _identity(model: Model) -> Outline:
     program, grid = program_of(model), model.grid
     identity = {"grid": ", ".join(grid), "fields": ", ".join(sorted(program.fields))}
     for key, value in outline(model).items():
@@ -74,13 +62,14 @@ def _identity(model: Model) -> Outline:
                 f"that move along [{', '.join(sorted(velocity))}]"
             )
     dt = fixed_step(model._time)
-    return identity | {
+    identity |= {
         "dtype": model.dtype,
         "time.dt": "an expression" if dt is None else repr(dt),
         "time.start": repr(model._time.start),
         "time.scheme": model._time.scheme,
         "tendencies": f"for [{', '.join(sorted(model.tendencies))}]",
     }
+    return as_stored(identity)
 
 
 def _of_output(model: Model, output: Recording) -> Outline:

@@ -37,7 +37,6 @@ class RunWriter:
         """Of the latest checkpoint."""
         self.given_step = given_step
         """That of the first record, if this run or one that it resumes was given a state."""
-        self._version = 1
 
     def claim(self, overwrite: bool, resume: bool) -> None:
         """Lock the outputs, find the checkpoint to go on from, or refuse. This changes nothing."""
@@ -46,10 +45,10 @@ class RunWriter:
             self.manifest = self.outputs[0].inspecting(lambda: self._find_checkpoint(existing))
         if self.manifest and (self.given_step, self.manifest.given_step) != (None, None):
             self.given_step = self.manifest.given_step or 0
-        self._version = format_version(self._model, self.given_step is not None)
+        version = format_version(self._model, self.given_step is not None)
         for number, output in enumerate(self.outputs):
             earlier = self.manifest.for_output(number) if self.manifest else None
-            output.prepare(self.given_step or 0, self._version, self.checkpoints, earlier)
+            output.prepare(self.given_step or 0, version, self.checkpoints, earlier)
 
     def _find_checkpoint(self, existing: Sequence[bool]) -> Manifest | None:
         if manifest := self.checkpoints.latest():
@@ -98,7 +97,6 @@ class RunWriter:
             pieces=[],
             data=data,
             reports=numbers,
-            format_version=self._version,
             given_step=self.given_step,
         ).with_parts([output.flushed_part(step) for output in self.outputs])
         if self.manifest and self.manifest.step == step:

@@ -74,7 +74,7 @@ def _in_jax(lines: Lines, array: Array, shares: Array, positions: Sequence[Array
 
 @functools.partial(jax.custom_jvp, nondiff_argnums=(0,))
 def _in_c(lines: Lines, array: Array, shares: Array, positions: Sequence[Array]) -> Array:
-    arguments = [array, _described(lines), shares, *positions]
+    arguments: list[Any] = [array, _described(lines), shares, *positions]
     result = jax.ShapeDtypeStruct(positions[0].shape[1:], array.dtype)
     return call_c(_source(array.dtype == np.float32), "interpolate", arguments, [result])[0]
 

@@ -32,6 +32,6 @@ tendencies:
   my: rate(my, my * u, my * v + p)
   energy: rate(energy, (energy + p) * u, (energy + p) * v)
 
-time: {scheme: rk3, dt: 0.00064, end: 0.8}
+time: {scheme: rk3, dt: 0.5 / amax((abs(u) + sound)/dx + (abs(v) + sound)/dy), end: 0.8}
 
 output: {fields: [rho, p]}

@@ -24,7 +24,7 @@ tendencies:
   momentum: rate(momentum, momentum * u + p)
   energy: rate(energy, (energy + p) * u)
 
-time: {scheme: rk3, dt: 0.0008, end: 0.2}
+time: {scheme: rk3, dt: 0.4 * dx / amax(speed), end: 0.2}
 
 output:
   fields: [rho, u, p]

@@ -3,45 +3,24 @@
 python docs/images/examples.py [NAME ...]
 """
 
-import re
 import resource
 import runpy
-import subprocess
 import sys
-import tempfile
-from pathlib import Path
 from types import SimpleNamespace
 
 import jax
 import matplotlib.pyplot as plt
 import numpy as np
 import xarray as xr
+from drawing import EXAMPLES, HERE, panels, plot_example, run, save, show
 from PIL import Image
+from trained import closure, inversion
+from tutorials import regional, tutorial
 
 import halo
 
-HERE = Path(__file__).resolve().parent
-EXAMPLES = HERE.parents[1] / "examples"
 SEAS = SimpleNamespace(**runpy.run_path(HERE.parents[1] / "tests/support/open_seas.py"))
 SHOCK_TUBE = SimpleNamespace(**runpy.run_path(HERE.parents[1] / "tests/support/shock_tube.py"))
-
-
-def run(name, overrides=None):
-    with tempfile.TemporaryDirectory() as folder:
-        simulation = halo.Simulation(halo.load(EXAMPLES / f"{name}.yaml", overrides))
-        return simulation.run(Path(folder, "out.zarr"), progress=False).load()
-
-
-def panels(count=2):
-    return plt.subplots(1, count, figsize=(9, 3.4), layout="constrained")[1]
-
-
-def show(axes, data, title, unit="", scale=1, **style):
-    y, x = (data[dim] / scale for dim in data.dims)
-    limit = float(abs(data).max())
-    style = {"cmap": "RdBu_r", "vmin": -limit, "vmax": limit} | style
-    plt.colorbar(axes.pcolormesh(x, y, data, **style))
-    axes.set(title=title, xlabel=f"x{unit}", ylabel=f"y{unit}", aspect="equal")
 
 
 def convergence(axes, name, grid, counts):
@@ -55,6 +34,31 @@ def convergence(axes, name, grid, counts):
     axes.set_xticks([], minor=True)
     axes.legend()
     return runs[-1]
+
+
+def floats():
+    left, right = panels()
+    release = {"x": 180e3, "y": {"from": 370e3, "to": 530e3, "count": 33}}
+    moored = {"points.moorings": release, "output.series.moored_q": "sample(q, moorings)"}
+    for nu, style in ((0, ":"), (200, "-")):
+        result = run("floats", moored | {"parameters.nu": nu})
+        for name, colour in (("float", "C0"), ("moored", "C1")):
+            q = result[f"{name}_q"].values
+            change = np.sqrt(np.mean((q - q[0]) ** 2, axis=1)) / q[0].std()
+            print("floats", nu, name, change[[24 * 180, 42 * 180, 60 * 180]])
+            right.plot(
+                result.series_time / 3600, change, colour + style, label=f"{name}, nu = {nu}"
+            )
+    right.set(title="RMS change of q, over its spread", xlabel="t (hours)")
+    right.legend()
+    q = 1e6 * result.q[-1].sel(x_f=slice(0, 720e3), y_f=slice(200e3, 700e3))
+    colours = {"cmap": "RdBu_r", "vmin": 0, "vmax": 4.2}
+    show(left, q, "q after 60 hours (10⁻⁶ / m s)", " (km)", 1e3, **colours)
+    x, y = (
+        result.float_x[-1] / 1e3 % 360,
+        result.float_y[-1] / 1e3,
+    )  # the pattern repeats after 360 km
+    left.scatter(x, y, c=1e6 * result.float_q[0], edgecolors="k", s=25, **colours)
 
 
 def kelvin_wave():
@@ -203,21 +207,6 @@ def lock_exchange():
     right.legend()
 
 
-def inversion():
-    *maps, right = panels(3)
-    example = runpy.run_path(EXAMPLES / "inversion.py")
-    model = example["wave_model"]()
-    truth, found, misfits = example["invert"](halo.Simulation(model))
-    print("inversion", misfits[0] / misfits[-1], found.max(), truth.max())
-    for axes, velocity, title in zip(maps, (truth, found), ("true", "recovered"), strict=True):
-        image = axes.imshow(velocity, origin="lower", extent=[-500, 500] * 2, vmin=2000, vmax=2150)
-        axes.plot(model.points["ring"]["x"], model.points["ring"]["y"], "w.")
-        axes.set(title=f"{title} velocity (m/s)", xlabel="x (m)")
-    plt.colorbar(image, shrink=0.7)
-    right.semilogy(np.divide(misfits, misfits[0]), "o-")
-    right.set(title="relative misfit", xlabel="iteration")
-
-
 def ocean():
     figure, (left, middle, right) = plt.subplots(
         1, 3, figsize=(11, 4), layout="constrained", width_ratios=(1, 1, 2)
@@ -340,32 +329,8 @@ def rayleigh_benard():
     axes.set(ylabel="z")
 
 
-def plot_example(name, field, *options, picture=None):
-    with tempfile.TemporaryDirectory() as folder:
-        image = run_and_plot(EXAMPLES / f"{name}.yaml", field, folder, *options)
-        image.save(HERE / f"{picture or name}.png", optimize=True)  # 128 colours would show bands
-
-
-def tutorial():
-    page = (HERE.parent / "tutorial.md").read_text()
-    with tempfile.TemporaryDirectory() as folder:
-        for text in re.findall(r"```yaml\n(# pond.yaml\n.*?)```", page, re.DOTALL)[-1:]:
-            Path(folder, "pond.yaml").write_text(text)
-        save(run_and_plot("pond.yaml", "h", folder), "tutorial")
-
-
 def jet():
     plot_example("shallow_water", "vorticity", picture="jet")
-
-
-def run_and_plot(model, field, folder, *options):
-    """The picture that the command draws of a field, by default at the end of a run."""
-    for command in (
-        ["run", model, "--output", "out.zarr"],
-        ["plot", "out.zarr", "--field", field, "--output", "out.png", *options],
-    ):
-        subprocess.run([sys.executable, "-m", "halo", *command], cwd=folder, check=True)
-    return Image.open(Path(folder, "out.png"))
 
 
 def jet_gradient():
@@ -381,17 +346,13 @@ def jet_gradient():
     print("jet_gradient", resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6, "GB")
 
 
-def save(image, name):
-    image.convert("RGB").quantize(128).save(HERE / f"{name}.png", optimize=True)
-
-
 if __name__ == "__main__":
     jax.config.update("jax_enable_x64", True)
     every = [kelvin_wave, munk_gyre, acoustic, yee_cavity, heat, square_wave, tsunami, inversion]
     every += [mountain, ekman_layer, cooling_can, arctic_wave]
     every += [lid_driven_cavity, taylor_green, cylinder, two_layer_qg, rayleigh_benard]
-    every += [lock_exchange, tidal_bay, pml, ocean, sod, riemann]
-    for name in sys.argv[1:] or [each.__name__ for each in (*every, tutorial, jet)]:
+    every += [lock_exchange, tidal_bay, pml, ocean, sod, riemann, floats, closure]
+    for name in sys.argv[1:] or [each.__name__ for each in (*every, tutorial, regional, jet)]:
         globals()[name]()
         if plt.get_fignums():
             plt.gcf().canvas.draw()

@@ -102,11 +102,13 @@ def test_the_tsunami_loses_only_what_flows_out_and_stays_off_the_land():
 
 
 @pytest.mark.long
-def test_the_inversion_finds_the_anomaly():
+def test_the_inversion_finds_the_anomaly_and_the_wavelet():
     example = runpy.run_path(EXAMPLES / "inversion.py")
     simulation = halo.Simulation(example["wave_model"](cells=27), transport="serial")
-    truth, found, misfits = example["invert"](simulation, shots=3)
-    assert misfits[-1] < misfits[0] / 100
+    true, recovered, misfits = example["invert"](simulation, shots=3, iterations=15)
+    (truth, wavelet), (found, found_wavelet) = true, recovered
+    assert misfits[-1] < misfits[0] / 10_000
+    assert abs(found_wavelet - wavelet).max() < 0.01
     assert np.linalg.norm(found - truth) < 0.3 * np.linalg.norm(truth - 2000)
 
 

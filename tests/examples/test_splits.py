@@ -26,6 +26,8 @@ CASES = {
     "cooling_can": ("r", {"grid.r.cells": 7, "grid.z.cells": 8}),
     "arctic_wave": ("y", {}),
     "inversion": ("x", {}),
+    "closure": ("x", {}),
+    "floats": ("y", {"grid.x.cells": 20, "grid.y.cells": 45, "points.floats.x": 1795e3}),
     "lid_driven_cavity": ("x", {"grid.x.cells": 13, "grid.y.cells": 12}),
     "taylor_green": ("y", {"grid.x.cells": 6, "grid.y.cells": 7, "grid.z.cells": 6}),
     "cylinder": ("y", {"grid.x.cells": 44, "grid.y.cells": 11}),
@@ -36,6 +38,8 @@ CASES = {
     "pml": ("x", {"grid.x.cells": 25, "grid.y.cells": 20}),
 }
 LONG = (
+    "closure",
+    "floats",
     "munk_gyre",
     "yee_cavity",
     "square_wave",
@@ -62,8 +66,16 @@ def outcome(name, transport):
     if name == "inversion":
         example = runpy.run_path(EXAMPLES / "inversion.py")
         simulation = halo.Simulation(example["wave_model"](cells=27), backend="native", **how)
-        traces = jax.jit(example["survey"](simulation, 3))(np.full((27, 27), 2e3, "float32"))
-        return {"traces": np.asarray(traces)}
+        velocity = np.full((27, 27), 2e3, "float32")
+        wavelet = example["ricker"](simulation.model.time, width=25, delay=30)
+        return {"traces": np.asarray(jax.jit(example["survey"](simulation, 3))(velocity, wavelet))}
+    if name == "closure":
+        example = runpy.run_path(EXAMPLES / "closure.py")
+        model, external = example["burgers"](33, closed=True), {"closure": example["network"]}
+        simulation = halo.Simulation(model, backend="native", external=external, **how)
+        weights = example["untrained"]() | {"outer": np.full((3, 16), 0.002, "float32")}
+        start = np.sin(2 * np.pi * np.arange(33, dtype="float32") / 33) / 4
+        return {"u": np.asarray(example["history"](simulation, start, {"closure": weights}))}
     model = halo.load(EXAMPLES / f"{name}.yaml", overrides)
     assert model.grid[axis].cells % 2
     simulation = halo.Simulation(model, backend="native", **how)

@@ -28,6 +28,8 @@ def call(operation: Call, graphs: Graphs, values: Values) -> Array:
     operands = [graphs.tabulate(each, values) for each in operation.operands]
     if not axes:
         return _at_each_point(name, function, operands, graphs.dtype)
+    if operation.on_wall:
+        return _where_finite(lambda at: _at_each_point(name, function, at, graphs.dtype), operands)
 
     margin, around = operation.margin or ((0, 0),) * len(storage.grid), []
     for axis, ((low, high), (before, after)) in enumerate(
@@ -52,6 +54,15 @@ def _with_weights(name: str, function: Callable[..., Any], weights: Any) -> Call
             ) from error
 
     return without_weights if weights is None else functools.partial(function, weights)
+
+
+def _where_finite(compute: Callable[[Sequence[Array]], Array], operands: Sequence[Array]) -> Array:
+    """Its values. One that is not finite, as may be in a ghost, spoils no derivative."""
+    operands = jnp.broadcast_arrays(*operands)
+    plain = lax.stop_gradient(compute(operands))
+    is_finite = jnp.isfinite(plain)
+    harmless = [jnp.where(is_finite, each, each.ravel()[is_finite.argmax()]) for each in operands]
+    return jnp.where(is_finite, compute(harmless), plain)
 
 
 def _computed_part(blocks: Blocks, array: Array, axis: int, low: int, high: int) -> Array:

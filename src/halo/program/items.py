@@ -14,11 +14,20 @@ from ..language.inputs import inputs_of
 from ..language.opaque import Injected, Sampled
 from ..language.quantities import STAGE_WEIGHT, GridArray, wall_time
 from ..language.solving import is_solve, read_solve
+from ..language.wall_values import every_value
 from ..syntax.parser import parse
 from .equations import Equations
 from .solves import LinearEquations, lower_solves
 from .stage import Nested, Repeated, flattened
 from .tendencies import Assignments
+
+
+def names_in(graphs: Sequence[Node]) -> set[str]:
+    """The names of the quantities, inputs, sets of points and external functions that they read."""
+    nodes = in_order(graphs)
+    points = (each.points.name for each in nodes if isinstance(each, Sampled | Injected))
+    functions = (each.function for each in nodes if isinstance(each, External))
+    return {*reads(graphs), *inputs_of(graphs), *points, *functions}
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,12 +39,8 @@ class LoweredItem:
 
     @property
     def read(self) -> set[str]:
-        """The names of the quantities, inputs, sets of points and external functions."""
         graphs = [*self.assigned.values(), *(g for each in self.solves for g in each.graphs)]
-        nodes = in_order(graphs)
-        points = (each.points.name for each in nodes if isinstance(each, Sampled | Injected))
-        functions = (each.function for each in nodes if isinstance(each, External))
-        return {*reads(graphs), *inputs_of(graphs), *points, *functions, *self.solved}
+        return names_in(graphs) | self.solved
 
     @property
     def solved(self) -> set[str]:
@@ -90,6 +95,24 @@ def _lower_item(equations: Equations, item: Mapping[str, str], path: KeyPath) ->
         equations.masked_each(equations.lower_each(values, *path)),
         tuple(lower_solves(equations, calls, path, ends_step=path[0] == "updates")),
     )
+
+
+def with_dependants(equations: Equations, replaced: Collection[str]) -> set[str]:
+    """What has been replaced, and the fields and masks that change with it.
+
+    An item reads a field's walls and its mask through the field, without naming what they read.
+    """
+    changed = set(replaced)
+    for name, points in equations.scope.points.items():
+        if name in changed:
+            changed.update(reads(points.coordinate(axis) for axis in points.axes))
+    sources = {name: names_in(every_value(walls)) for name, walls in equations.walls.items()}
+    for name, mask in equations.masks.items():
+        sources[name] |= names_in([mask])
+        sources[equations.mask_arrays[name].name] = names_in([mask])
+    while more := {name for name, names in sources.items() if names & changed} - changed:
+        changed |= more
+    return changed
 
 
 def affected_by(changed: Collection[str], items: Nested[LoweredItem]) -> Nested[LoweredItem]:

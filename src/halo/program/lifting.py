@@ -81,8 +81,10 @@ def _points(node: Node) -> int:
 class Lifter:
     """Collects the operations of one stage, each after those whose results it reads."""
 
-    def __init__(self, model: ModelDeclaration, time: Node) -> None:
+    def __init__(self, model: ModelDeclaration, time: Node, on_wall: bool = False) -> None:
+        """With `on_wall`, the graphs are boundary values that an exchange applies."""
         self._model, self._grid, self._time = model, model.grid, time
+        self._on_wall = on_wall
         self._operations: dict[str, Operation] = {}
 
     @property
@@ -97,7 +99,7 @@ class Lifter:
         return rewrite(with_double_precision(root, self._time, self._model), self._lift)
 
     def off_grid(self, node: Node) -> Quantity:
-        """A quantity that holds a plain graph without axes."""
+        """A quantity that holds a plain graph without stencils."""
         return node.quantity if isinstance(node, Read) else self._add(tabulation(node))
 
     def on_grid(self, node: Node, place: Place, fresh: bool = False) -> Quantity:
@@ -211,11 +213,13 @@ class Lifter:
     def _call(self, node: External) -> Call:
         every_face = (True,) * len(self._grid)
         stored = (
-            self._stored(each, each.axes, every_face) if each.axes else self.off_grid(each)
+            self._stored(each, each.axes, every_face)
+            if each.axes and not self._on_wall
+            else self.off_grid(each)
             for each in node.operands
         )
         result = Temporary(temporary_name(node), node.axes, _points(node), may_be_missing=True)
-        return Call(result, tuple(map(read, stored)), node.function)
+        return Call(result, tuple(map(read, stored)), node.function, on_wall=self._on_wall)
 
     def _find_record(self, node: Record | RecordWeight) -> FindRecord:
         (time,), source = node.operands, node.source

@@ -211,6 +211,8 @@ class Call(_OfOperands):
     function: str
     margin: Widths | None = None
     """The layers around the block that are needed too. The schedule settles them."""
+    on_wall: bool = False
+    """Whether it gives a boundary value. As `Tabulate`, it then covers all that a block stores."""
 
 
 @dataclass(frozen=True, eq=False)

@@ -26,7 +26,7 @@ from ..language.wall_values import every_value
 from ..solvers.system import System
 from .equations import Equations
 from .initial import InitialValues
-from .items import LoweredItem, affected_by
+from .items import LoweredItem, affected_by, with_dependants
 from .operations import Move, ReduceAlong, Scan, Solve
 from .outputs import Recording
 from .stage import Nested, Query, Stage, flattened, halo_widths, stencil_widths
@@ -81,9 +81,8 @@ class Program:
 
     def constraints_on(self, changed: Collection[str]) -> Nested[Stage]:
         """Applies the constraints again, once these fields, inputs and so on have changed."""
-        return item_stages(
-            self.equations, affected_by(changed, self.constraints), self.equations.now
-        )
+        items = affected_by(with_dependants(self.equations, changed), self.constraints)
+        return item_stages(self.equations, items, self.equations.now)
 
     def mask_stages(self) -> list[Stage]:
         """The stages that compute the masks anew, for a state that has its fields."""

@@ -70,7 +70,7 @@ def lower_wall(
     equations: Equations, field: str, wall: tuple[int, int], time: Node
 ) -> tuple[tuple[Operation, ...], WallValues]:
     """A field's boundary values on one wall at a stage's time, after the operations they need."""
-    lifter = Lifter(equations.model, time)
+    lifter = Lifter(equations.model, time, on_wall=True)
     walls = equations.exchanged[field][1] if field in equations.exchanged else {}
     values = walls.get(wall, MIRROR_VALUES)
     plain = {name: lifter.plain(node) for name, node in values.items()}

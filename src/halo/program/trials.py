@@ -19,6 +19,7 @@ from ..grid.metrics import Metric
 from ..grid.profiles import Profile
 from ..kernel.evaluation import Span, evaluate
 from ..kernel.graph import Apply, Constant, Node, Read, in_order
+from ..language.external import External
 from ..language.opaque import Opaque
 from ..language.quantities import GridArray, Parameter, Role
 from .naming import temporary_name
@@ -150,7 +151,7 @@ def _made_of(nodes: Sequence[Node], is_part: Callable[[Node], bool]) -> set[Node
     """Those of the nodes, which are in order, that read only such parts."""
     found: set[Node] = set()
     for node in nodes:
-        is_computed = not isinstance(node, Read | Opaque)
+        is_computed = not isinstance(node, Read | Opaque | External)
         if is_part(node) or (is_computed and found.issuperset(node.operands)):
             found.add(node)
     return found

@@ -1,5 +1,6 @@
 """Cases in which the features of control met others, and went wrong."""
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
@@ -94,3 +95,40 @@ def test_replace_applies_a_constraint_that_depends_on_what_it_does_not_name(
         sim.gather(sim.replace(sim.initial_state(), **replaced))["c"],
         other.gather(other.initial_state())["c"],
     )
+
+
+@pytest.mark.parametrize("scheme", ["rk3", "rk4"])
+def test_a_stage_sees_the_coordinates_of_points_that_have_wrapped(scheme):
+    velocity = {"x": "where(x < 8, 1, 100)"}
+    sim = simulate(
+        {"x": line(8, periodic=True)},
+        {"c": {}},
+        points={"p": {"x": [7.1, 7.9], "velocity": velocity}},
+        time={"dt": 1, "steps": 1, "scheme": scheme},
+    )
+    found = sim.evaluate("sample(x, p)", sim.advance(sim.initial_state(), 1))
+    np.testing.assert_allclose(found, [0.1, 0.9])
+
+
+@pytest.mark.parametrize(
+    ("field", "update"),
+    [
+        ({"initial": "x", "mask": "x > 2"}, "f(c)"),
+        ({"initial": "x", "mask": "x > 2", "coast": "free_slip"}, "c + laplacian(f(c - 1)) / 9"),
+        ({"initial": "x - 2"}, "where(c > 0, f(c), c)"),
+    ],
+)
+def test_values_of_an_external_function_that_are_not_used_spoil_no_gradient(field, update):
+    sim = with_f(True, {"c": field}, {"x": 3}, updates=[{"c": update}])
+    start = sim.gather(sim.initial_state(weights=WEIGHTS))
+
+    def cost(point):
+        return sim.evaluate("sum(c**3)", sim.advance(sim.initial_state(**point), 2))
+
+    assert_passes_taylor_test(cost, {"weights": WEIGHTS, "fields": start})
+
+
+def test_an_external_function_runs_once_unless_it_is_differentiated():
+    sim = with_f(True, {"c": {"initial": "x"}}, updates=[{"c": "f(c)"}])
+    step = jax.jit(lambda state: sim.advance(state, 3)).lower(sim.initial_state(weights=WEIGHTS))
+    assert step.compile().as_text().count(" sqrt(") == 1

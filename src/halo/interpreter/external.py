@@ -24,12 +24,15 @@ def weights_of(function: str) -> str:
 
 def call(operation: Call, graphs: Graphs, values: Values) -> Array:
     name, storage, axes = operation.function, graphs.blocks.storage, operation.result.axes
-    function = _with_weights(name, graphs.external[name], values.get(weights_of(name)))
-    operands = [graphs.tabulate(each, values) for each in operation.operands]
-    if not axes:
+
+    def compute(weights: Any, operands: Sequence[Array]) -> Array:
+        function = _with_weights(name, graphs.external[name], weights)
         return _at_each_point(name, function, operands, graphs.dtype)
-    if operation.on_wall:
-        return _where_finite(lambda at: _at_each_point(name, function, at, graphs.dtype), operands)
+
+    weights = values.get(weights_of(name))
+    operands = [graphs.tabulate(each, values) for each in operation.operands]
+    if not axes or operation.on_wall:
+        return _with_finite_derivatives(compute, weights, operands)
 
     margin, around = operation.margin or ((0, 0),) * len(storage.grid), []
     for axis, ((low, high), (before, after)) in enumerate(
@@ -40,7 +43,7 @@ def call(operation: Call, graphs: Graphs, values: Values) -> Array:
             _computed_part(graphs.blocks, array, axis, low, high) if axis in node.axes else array
             for node, array in zip(operation.operands, operands, strict=True)
         ]
-    return jnp.pad(_at_each_point(name, function, operands, graphs.dtype), around)
+    return jnp.pad(_with_finite_derivatives(compute, weights, operands), around)
 
 
 def _with_weights(name: str, function: Callable[..., Any], weights: Any) -> Callable[..., Any]:
@@ -56,13 +59,31 @@ def _with_weights(name: str, function: Callable[..., Any], weights: Any) -> Call
     return without_weights if weights is None else functools.partial(function, weights)
 
 
-def _where_finite(compute: Callable[[Sequence[Array]], Array], operands: Sequence[Array]) -> Array:
-    """Its values. One that is not finite, as may be in a ghost, spoils no derivative."""
+def _with_finite_derivatives(
+    compute: Callable[[Any, Sequence[Array]], Array], weights: Any, operands: Sequence[Array]
+) -> Array:
+    """A value that is not finite, as on land or in a ghost, has no derivative, and spoils none.
+
+    For that, derivatives are taken of a second call, in which such points have another's operands.
+    """
     operands = jnp.broadcast_arrays(*operands)
-    plain = lax.stop_gradient(compute(operands))
-    is_finite = jnp.isfinite(plain)
-    harmless = [jnp.where(is_finite, each, each.ravel()[is_finite.argmax()]) for each in operands]
-    return jnp.where(is_finite, compute(harmless), plain)
+    value = lax.stop_gradient(compute(weights, operands))
+    is_finite = jnp.isfinite(value)
+    harmless = [
+        jnp.where(is_finite, each, lax.stop_gradient(each).ravel()[is_finite.argmax()])
+        for each in operands
+    ]
+    weights = jax.tree.map(lambda w: jnp.where(is_finite.any(), w, lax.stop_gradient(w)), weights)
+    return _with_tangent_of(value, jnp.where(is_finite, compute(weights, harmless), 0))
+
+
+@jax.custom_jvp
+def _with_tangent_of(value: Array, other: Array) -> Array:
+    """The value. Unless it is differentiated, nothing computes the other."""
+    return value
+
+
+_with_tangent_of.defjvp(lambda primals, tangents: (_with_tangent_of(*primals), tangents[1]))
 
 
 def _computed_part(blocks: Blocks, array: Array, axis: int, low: int, high: int) -> Array:

@@ -100,7 +100,7 @@ class Motion:
             for each in self.velocities
             for quantity, graph in self._assigned(each, lifter).items()
         ]
-        return Move(tuple(moved), wraps=self._is_last)
+        return Move(tuple(moved), wraps=True)
 
     @property
     def _is_last(self) -> bool:
@@ -113,10 +113,14 @@ class Motion:
         slopes[NOW] = read(lifter.off_grid(lifter.plain(graph)))
         origin = read(velocity.position if is_first else velocity.origin)
         change = weighted_change(stage, slopes, self.dt)
+        # An estimate that has wrapped no longer shows how far it is from its origin.
+        wraps, travelled = velocity.points.grid.axes[velocity.axis].periodic, velocity.stored("way")
         if stage.carry:
-            change += (read(velocity.position) - origin) * stage.carry
+            change += (read(travelled) if wraps else read(velocity.position) - origin) * stage.carry
         assigned: dict[Quantity, Node] = {velocity.position: origin + change}
         if not self._is_last:
             assigned[velocity.origin] = origin
+            if wraps and self.scheme.stages[self.number + 1].carry:
+                assigned[travelled] = change
         stored = slopes_to_store(stage, slopes)
         return assigned | {velocity.stored(name): slope for name, slope in stored.items()}

@@ -171,7 +171,7 @@ class Move(Operation):
 
     outputs: tuple[Moved, ...]
     wraps: bool
-    """Whether they also wrap round a periodic axis, which the estimates of a scheme must not."""
+    """Whether they also wrap round a periodic axis."""
 
     @property
     def graphs(self) -> list[Node]:

@@ -25,6 +25,7 @@ class NumpyModel(NumpyStencils):
 
     def __init__(self, model):
         super().__init__({"time": STEADY} | model)
+        self.step, self.lengths = 0, [self.model["time"]["dt"]]  # the latest length is the last
         for name in ("fold_back", "wall_value", "mirror_distance"):
             setattr(self, name, functools.cache(getattr(self, name)))
 
@@ -81,6 +82,13 @@ class NumpyModel(NumpyStencils):
                 fields = next_fields(self, fields, t, slopes)
         return {name: np.array([row[name] for row in rows]) for name in texts}
 
+    def slopes(self, fields, t):
+        return self.assigned(fields, self.model.get("tendencies", {}), t)
+
+    def confined(self, estimates):
+        """What a stage makes of its estimates."""
+        return estimates
+
     def assigned(self, fields, texts, t, **context):
         """An expression's values for each of some fields, at its location and under its mask."""
         new, names = {}, self.scope(fields, t, **context)
@@ -98,15 +106,18 @@ class NumpyModel(NumpyStencils):
             for rule in boundary.get(axis, {}).values()
         )
 
+    def records_at(self, data, t):
+        """There is a record for each step."""
+        time, array = self.model["time"], data["array"]
+        position = (t - time["start"]) / time["dt"]
+        earlier = min(math.floor(position + 1e-9), len(array) - 2)
+        return array[earlier] + (position - earlier) * (array[earlier + 1] - array[earlier])
+
     def input(self, name, t):
-        """An input at time t. It has a record for each step."""
-        time, data = self.model["time"], self.model["inputs"][name]
+        data = self.model["inputs"][name]
         array, dims = data["array"], list(data["dims"])
         if dims[0] == "time":
-            position = (t - time["start"]) / time["dt"]
-            earlier = min(math.floor(position + 1e-9), len(array) - 2)
-            array = array[earlier] + (position - earlier) * (array[earlier + 1] - array[earlier])
-            dims = dims[1:]
+            array, dims = self.records_at(data, t), dims[1:]
         faces = tuple(f"{axis}_f" in dims for axis in self.names)
         dims = [name.removesuffix("_f") for name in dims]
         if not set(dims) & set(self.names):
@@ -263,8 +274,8 @@ class Names(dict):
     """
 
     def __init__(self, oracle, fields, t, stage_dt=None, advanced=(), before=None):
-        dt = oracle.model["time"]["dt"]
-        super().__init__(FUNCTIONS, t=t, dt=dt, stage_dt=stage_dt or dt, pi=np.pi)
+        dt = oracle.lengths[-1]
+        super().__init__(FUNCTIONS, t=t, dt=dt, stage_dt=stage_dt or dt, step=oracle.step, pi=np.pi)
         self.update(oracle.model.get("parameters", {}))
         self.oracle, self.fields, self.advanced = oracle, fields, advanced
         if before:
@@ -274,7 +285,7 @@ class Names(dict):
             self[name] = Value(functools.partial(oracle.coordinate, axis), axis=axis)
             self[f"d{name}"] = Value(functools.partial(oracle.length, axis))
         for name, points in oracle.model.get("points", {}).items():
-            self[name] = list(zip(*(points[axis] for axis in oracle.names), strict=True))
+            self[name] = fields.get(name, np.transpose([points[axis] for axis in oracle.names]))
         for name, f in {"sum": np.sum, "amin": np.min, "amax": np.max}.items():
             self[name] = lambda a, f=f: f(oracle.own_values(a))
         for key, text in oracle.model.get("define", {}).items():

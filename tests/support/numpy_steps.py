@@ -2,6 +2,8 @@
 
 import re
 
+import numpy as np
+
 from .numpy_solves import solved
 
 
@@ -21,8 +23,8 @@ def next_fields(oracle, fields, t, slopes):
     tendencies, constraints = oracle.model.get("tendencies"), oracle.model.get("constraints", [])
     updates = oracle.model.get("updates", [])
     advanced = set()
+    fields = after_stages(oracle, fields, t, slopes)
     if tendencies:
-        fields = after_stages(oracle, fields, t, slopes)
         advanced = set(tendencies).union(*unrolled(constraints))
         constraints = disturbed(oracle, constraints, set().union(*unrolled(updates)))
     for outer in updates:
@@ -34,13 +36,15 @@ def next_fields(oracle, fields, t, slopes):
                 advanced = advanced | set(item)
             else:
                 fields = fields | oracle.assigned(fields, item, t, advanced=advanced)
-    return constrained(oracle, fields, constraints, t + oracle.model["time"]["dt"])
+    return constrained(oracle, fields, constraints, t + oracle.lengths[-1])
 
 
 def after_stages(oracle, fields, t, slopes):
-    time, tendencies = oracle.model["time"], oracle.model["tendencies"]
-    dt, scheme, epsilon = time["dt"], time["scheme"], time.get("epsilon", 0)
-    latest = fields
+    if not (k1 := oracle.slopes(fields, t)):
+        return fields
+    time, dt, latest = oracle.model["time"], oracle.lengths[-1], fields
+    scheme, epsilon = time["scheme"], time.get("epsilon", 0)
+    constraints = oracle.model.get("constraints", []) if "tendencies" in oracle.model else []
 
     def stage(fraction, *terms, kept=0):
         """Moves to t + fraction * dt, by weighted slopes, from a blend with the latest stage."""
@@ -49,17 +53,16 @@ def after_stages(oracle, fields, t, slopes):
             name: (1 - kept) * fields[name]
             + kept * latest[name]
             + dt * sum(weight * slope[name] for weight, slope in terms)
-            for name in tendencies
+            for name in k1
         }
-        constraints = oracle.model.get("constraints", [])
+        moved = oracle.confined(moved)
         stage_dt = dt * sum(weight for weight, _ in terms)
         latest = constrained(oracle, latest | moved, constraints, t + fraction * dt, stage_dt)
         return latest
 
     def slope_after(fraction, *terms, kept=0):
-        return oracle.assigned(stage(fraction, *terms, kept=kept), tendencies, t + fraction * dt)
+        return oracle.slopes(stage(fraction, *terms, kept=kept), t + fraction * dt)
 
-    k1 = oracle.assigned(fields, tendencies, t)
     slopes.append(k1)
     if scheme == "rk3":  # in Shu and Osher's own form, which limiters rely on
         k2 = slope_after(1, (1, k1))
@@ -72,9 +75,14 @@ def after_stages(oracle, fields, t, slopes):
         return stage(1, (1 / 6, k1), (1 / 3, k2), (1 / 3, k3), (1 / 6, k4))
     if scheme == "euler" or len(slopes) == 1:
         return stage(1, (1, k1))
+    lengths = [dt] * 3 if len(oracle.lengths) == 1 else oracle.lengths
     if scheme == "ab2" or len(slopes) == 2:
-        return stage(1, (1.5 + epsilon, k1), (-0.5 - epsilon, slopes[-2]))
-    return stage(1, (23 / 12, k1), (-16 / 12, slopes[-2]), (5 / 12, slopes[-3]))
+        ahead = (0.5 + epsilon) * dt / lengths[-2]
+        return stage(1, (1 + ahead, k1), (-ahead, slopes[-2]))
+    # The weights give the mean over the step of any parabola through the three slopes.
+    times = np.array([0, -lengths[-2], -lengths[-2] - lengths[-3]]) / dt
+    weights = np.linalg.solve(np.vander(times, increasing=True).T, [1, 1 / 2, 1 / 3])
+    return stage(1, *zip(weights, slopes[:-4:-1], strict=True))
 
 
 def constrained(oracle, fields, items, t, stage_dt=None):

@@ -1,4 +1,4 @@
-"""Cases in which the features of control met others, and went wrong."""
+"""External functions, moving points and `replace`, where they meet walls, land and solves."""
 
 import jax
 import jax.numpy as jnp
@@ -68,7 +68,10 @@ def with_constraint(constraint, wall=0, mask=None, **values):
     values = {"k": 1.0, "level": 1.0, "x": 2.0} | values
     return simulate(
         {"x": line(6)},
-        {"c": {"boundary": {"x": {"dirichlet": wall}}, "mask": mask}},
+        {
+            "c": {"boundary": {"x": "no_slip"}, "mask": mask},
+            "e": {"boundary": {"x": {"dirichlet": wall}}},
+        },
         parameters={"k": values["k"]},
         inputs={"level": halo.Data(array=np.full(11, values["level"]), dims=["time"])},
         points={"p": {"x": values["x"]}},
@@ -82,14 +85,18 @@ def with_constraint(constraint, wall=0, mask=None, **values):
     [
         ({"wall": "k"}, {"parameters": {"k": 3.0}}, {"k": 3.0}),
         ({"wall": "level"}, {"inputs": {"level": np.full(11, 3.0)}}, {"level": 3.0}),
-        ({"mask": "x > k"}, {"parameters": {"k": 3.0}}, {"k": 3.0}),
+        (
+            {"mask": "x > k", "constraint": "solve(laplacian(c) == 1)"},
+            {"parameters": {"k": 3.0}},
+            {"k": 3.0},
+        ),
         ({"constraint": "sum(sample(x, p))"}, {"points": {"p": {"x": 5.0}}}, {"x": 5.0}),
     ],
 )
 def test_replace_applies_a_constraint_that_depends_on_what_it_does_not_name(
     how, replaced, declared
 ):
-    how = {"constraint": "solve(laplacian(c) == 1)"} | how
+    how = {"constraint": "laplacian(e)"} | how
     sim, other = with_constraint(**how), with_constraint(**how, **declared)
     np.testing.assert_allclose(
         sim.gather(sim.replace(sim.initial_state(), **replaced))["c"],

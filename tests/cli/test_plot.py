@@ -92,7 +92,7 @@ def test_a_gif_has_a_frame_for_each_record_on_one_scale():
         (["waves.yaml"], "is not a run's output"),
         (["waves.zarr", "--field", "flx"], "Did you mean 'flux'?"),
         (["waves.zarr", "--at", "z=1"], "has no axis 'z'"),
-        (["waves.zarr", "--at", "x=99"], "from 0.5 to 9.5"),
+        (["waves.zarr", "--at", "y=99"], "from 0.5 to 6.5"),
         (["waves.zarr", "--at", "x"], "AXIS=VALUE"),
         (["waves.zarr", "--output", "waves.nc"], "End its name in .png"),
         (["waves.zarr", "--output", "absent/a.png"], "cannot write"),

@@ -177,10 +177,9 @@ def test_a_cycle_that_does_not_suit_the_records_is_refused_or_announced(caplog):
 def test_a_cycle_and_dated_data_share_the_date_of_t_0():
     climate = halo.Data(array=np.arange(12), dims=["time"], cycle="365 d")
     dated = records([0, 9], "days since 2001-07-01", calendar="noleap")
-    model = model_of(GRID, {"h": {}}, inputs={"b": dated, "a": climate}, **clock())
-    assert program_of(model).inputs["a"].dimensions.times[0] == pytest.approx(5.5 * 365 / 12 - 181)
-    with pytest.raises(halo.InputError, match="units: d since 2001-07-01"):
-        model_of(GRID, {"h": {}}, inputs={"a": climate, "b": dated}, **clock())
+    for inputs in ({"b": dated, "a": climate}, {"a": climate, "b": dated}):
+        matched_inputs = program_of(model_of(GRID, {"h": {}}, inputs=inputs, **clock())).inputs
+        assert matched_inputs["a"].dimensions.times[0] == pytest.approx(5.5 * 365 / 12 - 181)
 
 
 def test_an_initial_value_blends_december_into_january():

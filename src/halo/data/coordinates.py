@@ -11,7 +11,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..errors import InputError
-from ..files.directions import direction_of, is_latitude, is_longitude, points_down
+from ..files.directions import (
+    counts_backwards,
+    direction_of,
+    is_latitude,
+    is_longitude,
+    points_down,
+)
 from ..files.indexing import Indices
 from ..files.opening import Opened, positions_in
 from ..grid.axes import (
@@ -52,6 +58,12 @@ def line_along(
     if not (stated := [each for each in candidates if each.must_fit]):
         return None
     line = _line_of(source, stated[0].name, stated[0].values)
+    own = {"units": axis.units}
+    # A dimension with its axis's own name keeps its numbers, unless the axis says east or north.
+    is_directed = grid.geometry.sphere or is_longitude("", own) or is_latitude("", own)
+    is_compared = not is_named or (is_directed and not counts_backwards(name, own))
+    if (line.is_longitude or line.is_latitude) and is_compared:
+        _require_same_sense(source, line.name, counts_backwards(name, own))
     if grid.geometry.sphere:
         line = replace(line, is_longitude=name == "x", is_latitude=name == "y")
     elif is_longitude(name, {"units": axis.units or ""}):
@@ -76,9 +88,22 @@ def geographic_line(source: Opened, dimension: int) -> Line | None:
     if (coordinate := source.coordinate(dimension)) is None:
         return None
     line = _line_of(source, coordinate.dims[0], positions_in(coordinate))
+    _require_same_sense(source, line.name, is_backwards=False)
     if line.is_longitude:
         return replace(line, period=360.0)
     return line if line.is_latitude else None
+
+
+def _require_same_sense(source: Opened, name: str, is_backwards: bool) -> None:
+    """Refuses degrees west or south for an axis that counts east or north, and the reverse."""
+    attrs = {**source.others, **source.coordinates}[name].attrs
+    if counts_backwards(name, attrs) != is_backwards:
+        raise InputError(
+            f"the data's {name} is in {attrs.get('units', 'degrees')}, "
+            "and the grid counts the other way",
+            f"Change the sign of {name}, and give it the grid's units, such as degrees_east "
+            "or degrees_north.",
+        )
 
 
 def _line_of(source: Opened, name: str, values: NDArray[Any]) -> Line:
@@ -192,6 +217,8 @@ def fit_axis(
     ]
     found = f"{name} has {length} values"
     remedy = f"Along {name}, give {' or '.join(choices)}."
+    if not misfits:
+        remedy += " If the data has a grid of its own, give its `extent`."
     if misfits:
         values = misfits[0].values
         found = f"{misfits[0].name} has {_describe(values)}"

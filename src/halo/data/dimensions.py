@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+import logging
 import math
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
@@ -197,6 +198,18 @@ class Dimensions:
             raise InputError(
                 f"{data.file} holds {count} numbers of type {data.dtype}, "
                 f"and the grid implies {each}",
-                "Check `dtype`, `dims` and the grid. A bounded axis has one more face than cells.",
+                "Check `dtype`, `dims` and the grid. A bounded axis has one more face than cells. "
+                "If the file has a grid of its own, give its `shape` and `extent`.",
             )
         return tuple(length or count // known for length in lengths)
+
+    def warn_of_inferred_length(self, data: Data, shape: Sequence[int], steps: int | None) -> None:
+        """The size of a raw file on another grid may fit by chance, with an unlikely length."""
+        likely = (1, 12) if data.cycle else (1, (steps or 0) + 1)
+        for dim, length in zip(data.dims or (), shape, strict=True):
+            if self.axis_named(dim) is None and dim not in self.points and length not in likely:
+                logging.getLogger("halo").warning(
+                    f"halo: by its size, {data.file} has {length} entries along {dim}, if it lies "
+                    f"on the model's grid. If so, confirm that with `shape: {list(shape)}`. "
+                    "If not, give its own `shape` and `extent`."
+                )

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -24,13 +24,17 @@ from .curvilinear import curved_axes, curvilinear_weights, names_that_place_cell
 from .dimensions import POINTS, TIME, Dimensions
 from .filling import NearestFill
 from .lines import Line
-from .records import Records, find_records, require_records
+from .records import StoredTimes, find_records, precedence, require_records, stored_times
 from .regridding import Weights, regrid_axis, regridded
 from .timeline import Timeline
 
-__all__ = ["POINTS", "TIME", "Matched", "Matcher", "require_records"]
+__all__ = ["POINTS", "TIME", "Matched", "Matcher", "Use", "require_records"]
 
 _SLAB = 2**19  # values. So many are read at once, or as many as are returned if those are more.
+_SAY_EXTENT = (
+    "Give the outer edges of its cells, as in `extent: {y: [-80, 80], x: [0, 360]}`, "
+    "and for a raw file its `shape` too."
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -117,6 +121,14 @@ class Matched:
         return values.astype(dtype, copy=False)
 
 
+class Use(NamedTuple):
+    """An input or, given the place of a `field`, its initial value."""
+
+    data: Data
+    path: KeyPath
+    field: Place | None = None
+
+
 @dataclass
 class _Layout:
     """What is known so far of how some data lies on the grid."""
@@ -126,6 +138,8 @@ class _Layout:
     lines: dict[int, Line] = field(default_factory=dict)
     """By the number of the data's dimension."""
     weights: list[Weights] = field(default_factory=list)
+    as_stored: set[int] = field(default_factory=set)
+    """The dimensions that have no coordinates, and are taken to lie where they are wanted."""
 
 
 class Matcher:
@@ -137,6 +151,30 @@ class Matcher:
 
     def match(self, data: Data, path: KeyPath, field: Place | None = None) -> Matched:
         """Matches an input or, given the place of a `field`, its initial value."""
+        return self._in_time(*self._in_space(data, path, field))
+
+    def match_all(self, uses: Mapping[str, Use]) -> dict[str, Matched]:
+        """Matches data that settles the clock together, whatever its order."""
+        placed = {name: self._in_space(*use) for name, use in uses.items()}
+        ranks = {n: precedence(placed[n][1], use.data.cycle, use.path) for n, use in uses.items()}
+        timed = {name: self._in_time(*placed[name]) for name in sorted(uses, key=ranks.__getitem__)}
+        return {name: timed[name] for name in uses}
+
+    def _in_time(self, matched: Matched, stored: StoredTimes | None) -> Matched:
+        """Adds the records to data that has been matched in space."""
+        if stored is None:
+            return matched
+        with under(*matched.path):
+            records = find_records(self.timeline, stored, matched.data.cycle, matched.path)
+        roles, indices, n = list(matched.roles), list(matched.indices), matched.roles.index(TIME)
+        indices[n], roles[n] = records.indices, TIME if records.times.size else None
+        place, points = matched.dimensions.place, matched.dimensions.points
+        dimensions = InputDimensions(place, points, tuple(records.times.tolist()), records.period)
+        return replace(matched, dimensions=dimensions, roles=tuple(roles), indices=tuple(indices))
+
+    def _in_space(
+        self, data: Data, path: KeyPath, field: Place | None
+    ) -> tuple[Matched, StoredTimes | None]:
         places_cells = path[0] == "inputs" and path[1] in names_that_place_cells(self.grid)
         curved = () if places_cells else curved_axes(self.grid)
         model = Dimensions(self.grid, self.points, field, curved)
@@ -157,12 +195,15 @@ class Matcher:
             for n, index in picks.items():
                 layout.indices[n] = np.array([index])
             self._lay_out(layout, data, source, model, dims, roles, target)
+            if data.regrid and layout.lines and layout.as_stored == set(layout.lines):
+                cause = "the data has no coordinates to regrid from"
+                raise InputError(cause, f"{_SAY_EXTENT} If it lies on the grid, remove `regrid`.")
+            if data.dtype and not data.shape:
+                model.warn_of_inferred_length(data, shape, step_count(self.time))
 
-            records = Records(np.arange(1))
+            stored = None
             if TIME in roles:
-                n = roles.index(TIME)
-                records = find_records(self.timeline, source, n, data.cycle, path)
-                layout.indices[n], roles[n] = records.indices, TIME if records.times.size else None
+                stored = stored_times(source, roles.index(TIME), self.time)
             elif data.cycle is not None and 1 not in shape:
                 cause = f"the data has no records to repeat: its dimensions are ({', '.join(dims)})"
                 raise InputError(cause, "Remove this, or name its time in `dims`.", path=("cycle",))
@@ -171,11 +212,10 @@ class Matcher:
                 raise InputError(cause, "Fill it with a number.", path=("fill",))
             is_scalar = data.scalar or _is_longitude_or_latitude(source)
         points = dims[roles.index(POINTS)] if POINTS in roles else None
-        times = tuple(records.times.tolist())
-        return Matched(
+        matched = Matched(
             data,
             path,
-            InputDimensions(tuple(layout.place), points, times, records.period),
+            InputDimensions(tuple(layout.place), points, (), None),
             shape,
             tuple(roles),
             tuple(layout.indices),
@@ -183,6 +223,7 @@ class Matcher:
             tuple(layout.weights),
             NearestFill(layout.lines) if data.fill == "nearest" else None,
         )
+        return matched, stored
 
     def _target(self, data: Data, field: Place | None) -> Place | None:
         """Where the data must come to lie. None if its own coordinates decide."""
@@ -251,7 +292,7 @@ class Matcher:
             if method and all(length != point_count(own, each) for each in (False, True)):
                 raise InputError(
                     f"the data has {length} values along {name}, and no coordinates to regrid from",
-                    f"Give it a coordinate {name}.",
+                    _SAY_EXTENT,
                 )
             anywhere = [*options, not options[0]] if method else options
             if method and source.dims and source.dims[n] == f"{name}_f":
@@ -262,6 +303,8 @@ class Matcher:
             if self.grid.geometry.sphere:
                 line = replace(line, is_longitude=name == "x", is_latitude=name == "y")
             found = (lies_on_faces, indices) if lies_on_faces in options else None
+            if found:
+                layout.as_stored.add(n)
         elif not method:
             found = fit_axis(source, n, name, own, options, line, is_named)
         elif length == 1 or (method == "mean" and line.bounds is None):

@@ -15,7 +15,7 @@ from ..files.opening import Opened
 from .cycles import cyclic_times, one_period
 from .dimensions import PARTS_OF_A_YEAR
 from .time_coordinates import only_counts, time_coordinate
-from .timeline import RecordTimes, Timeline, Times
+from .timeline import RecordTimes, Timeline, Times, holds_dates, stated_calendar
 
 
 class Records(NamedTuple):
@@ -27,18 +27,47 @@ class Records(NamedTuple):
     period: float | None = None
 
 
+class StoredTimes(NamedTuple):
+    """What some data says about its records. It outlasts the open file."""
+
+    length: int
+    coordinate: Any | None
+    has_calendar: bool
+    """Whether it has one of its own, if only by default. halo's output may not."""
+
+
+def stored_times(source: Opened, dimension: int, time: Time) -> StoredTimes:
+    length, clock = source.values.shape[dimension], TimeUnits.parse(time.units)
+    if length == 1 or (coordinate := time_coordinate(source, dimension, clock)) is None:
+        return StoredTimes(length, None, has_calendar=False)
+    return StoredTimes(length, coordinate.compute(), not _is_output(source, coordinate))
+
+
+def precedence(
+    stored: StoredTimes | None, cycle: float | str | None, path: KeyPath
+) -> tuple[bool | str, ...]:
+    """Sorts data by its say in the clock, so that the order in which it is listed has none.
+
+    Records that repeat fit any clock, and an initial value is read only at the start.
+    """
+    calendar = ""
+    if stored and stored.has_calendar and holds_dates(stored.coordinate):
+        calendar = stated_calendar(stored.coordinate)
+    return cycle is not None, not calendar, path[0] == "fields", calendar != "standard", calendar
+
+
 def find_records(
-    timeline: Timeline, source: Opened, dimension: int, cycle: float | str | None, path: KeyPath
+    timeline: Timeline, stored: StoredTimes, cycle: float | str | None, path: KeyPath
 ) -> Records:
     """For the data at this `path` in the model, which is an input or an initial value."""
-    time, length, name = timeline.time, source.values.shape[dimension], ".".join(map(str, path))
+    time, name = timeline.time, ".".join(map(str, path))
+    length, coordinate, has_calendar = stored
     if length == 1:
         return Records(np.arange(1))
     is_initial = path[0] == "fields"
     if is_initial and path[2:] != ("initial",):
         # An array that replaces an initial value later follows the clock, but does not set it.
         timeline = copy.copy(timeline)
-    coordinate = time_coordinate(source, dimension, TimeUnits.parse(time.units))
 
     if cycle is not None:
         if coordinate is not None and coordinate.dims[0] in PARTS_OF_A_YEAR:
@@ -48,8 +77,7 @@ def find_records(
         return _at_start(time, order, times) if is_initial else Records(order, times, period)
 
     if coordinate is not None:
-        has_calendar = not _is_output(source, coordinate)
-        times, usable_until = timeline.record_times(coordinate, name, has_calendar)
+        times, usable_until = timeline.record_times(coordinate, name, has_calendar, is_initial)
     elif (dt := fixed_step(time)) is not None:
         times, usable_until = RecordTimes(np.arange(length, dtype=np.float64) * dt)
     else:

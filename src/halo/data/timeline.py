@@ -84,7 +84,9 @@ class Timeline:
         self.undated_cycle = name
         return ""
 
-    def record_times(self, coordinate: Any, name: str, has_calendar: bool) -> RecordTimes:
+    def record_times(
+        self, coordinate: Any, name: str, has_calendar: bool, is_initial: bool
+    ) -> RecordTimes:
         """Converts the xarray variable that holds the times of the data called `name`.
 
         Data that has no calendar of its own, as halo's output, follows that of the other data.
@@ -107,7 +109,8 @@ class Timeline:
                     f"the data's times count from the year 0, and the model's from {shared.origin}",
                     "If it is a climatology, repeat it with `cycle: 1 year`.",
                 )
-            usable_until = self._share_calendar(calendar, shared, name, times.max())
+            end = 0 if is_initial else run_length(self.time)
+            usable_until = self._share_calendar(calendar, shared, name, end, times.max())
 
         round_off = 4 * np.spacing(abs(counted) + abs(lead) + abs(self.time.start))
         doubt = _float32_rounding(values) * scale
@@ -174,15 +177,16 @@ class Timeline:
             )
         return 0
 
-    def _share_calendar(self, calendar: str, units: TimeUnits, name: str, last: float) -> float:
-        """Refuses a second calendar, unless both give the same dates throughout the run.
+    def _share_calendar(
+        self, calendar: str, units: TimeUnits, name: str, end: float, last: float
+    ) -> float:
+        """Refuses a second calendar, unless both give the same dates until the data's use ends.
 
-        Returns the run's end if they disagree between then and the `last` record, or else infinity.
+        Returns that `end` if they disagree between then and the `last` record, or else infinity.
         """
         self.calendar = first = self.calendar or _Claim(calendar, name)
         if calendar == first.value:
             return np.inf
-        end = run_length(self.time)
         if end == np.inf:  # the run may then use all the records
             end = max(last, 0)
         for since in (*np.linspace(0, end, 100), *np.linspace(end, np.fmax(end, last), 100)):
@@ -194,7 +198,8 @@ class Timeline:
                 return end
             remedy = (
                 "Put both in one calendar, as with xarray's "
-                f"convert_calendar('{first.value}', align_on='date')."
+                f"convert_calendar('{first.value}', align_on='date'), "
+                "and name that in time.calendar."
             )
             if first.by == _THE_MODEL:
                 remedy = f"Set `calendar: {calendar}` under time. Or p{remedy[1:]}"
@@ -223,15 +228,23 @@ def calendar_for_year_0(origin: str, calendar: str) -> str:
     return "proleptic_gregorian" if is_in_year_0(origin) and calendar == "standard" else calendar
 
 
+def stated_calendar(coordinate: Any) -> str:
+    """By its usual name."""
+    import cftime
+
+    calendar = str((coordinate.encoding | coordinate.attrs).get("calendar", "")).strip().lower()
+    calendar = calendar or getattr(coordinate.values[0], "calendar", "") or "standard"
+    with contextlib.suppress(ValueError):  # an unknown calendar matters only if it has to count
+        calendar = cftime.datetime(2000, 1, 1, calendar=calendar).calendar
+    return calendar
+
+
 def as_numbers(coordinate: Any, own: TimeUnits) -> tuple[NDArray[Any], TimeUnits, str]:
     """Any kind of times as CF stores them: numbers, their units, and a calendar."""
     import cftime
 
     values, kind = coordinate.values, coordinate.values.dtype.kind
-    calendar = str((coordinate.encoding | coordinate.attrs).get("calendar", "")).strip().lower()
-    calendar = calendar or "standard"
-    with contextlib.suppress(ValueError):  # an unknown calendar matters only if it has to count
-        calendar = cftime.datetime(2000, 1, 1, calendar=calendar).calendar  # its usual name
+    calendar = stated_calendar(coordinate)
     if kind in "iuf":
         units = TimeUnits.parse(coordinate.attrs.get("units"))
         return decoder_of(coordinate).decode(values), units, calendar

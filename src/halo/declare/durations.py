@@ -48,8 +48,11 @@ def in_units(
         return count
     if (seconds := _length(unit, calendar, on_average)) is None:
         if unit.lower() in (*_YEARS, "month", "months"):
+            why = f"in the calendar {calendar}"
+            if not calendar:
+                why = "unless time.calendar gives it one: the data's calendar does not count here"
             raise InputError(
-                f"{duration} has no fixed length in the calendar {calendar or 'standard'}",
+                f"{duration} has no fixed length {why}",
                 "Give it in days, or set `calendar: 360_day` under time.",
             )
         raise InputError(

@@ -69,6 +69,8 @@ def _digested(array: Any) -> str:
 
 
 def _is_default(value: Any, field: dataclasses.Field[Any]) -> bool:
+    if isinstance(value, tuple):
+        return not value and field.default == ()
     return isinstance(value, str | int | float) and value == field.default
 
 

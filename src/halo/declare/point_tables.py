@@ -5,15 +5,23 @@ from __future__ import annotations
 from collections.abc import Collection
 
 from ..errors import InputError
-from ..files.directions import direction_of, is_latitude, is_longitude, points_down, usual_units
-from ..files.tables import Column, Table
+from ..files.directions import (
+    counts_backwards,
+    direction_of,
+    is_latitude,
+    is_longitude,
+    points_down,
+    usual_units,
+)
+from ..files.tables import NAME_TITLES, Column, Table
 from ..grid.grid import Grid
 
 
 def name_column(table: Table) -> Column | None:
-    """That called `name`, or else the one that CF marks as naming the stations."""
+    """That called `name`, or else the one that CF marks or that is called `station`."""
     marked = (each for each in table.columns if each.attrs.get("cf_role", "").endswith("_id"))
-    return table.column("name") or next(marked, None)
+    titled = filter(None, map(table.column, NAME_TITLES))
+    return table.column("name") or next(marked, None) or next(titled, None)
 
 
 def table_coordinates(
@@ -56,6 +64,11 @@ def _coordinates(grid: Grid, name: str, table: Table, column: Column) -> tuple[f
         cause = f"in {table.file}, {column.name} is in {theirs}, and the grid's {name} in {ours}"
         raise InputError(cause, "Give both the same units.")
     values, (low, high) = table.numbers(column), axis.extent
+    stated = {"units": axis.units}
+    is_opposite = counts_backwards(column.name, column.attrs) != counts_backwards(name, stated)
+    is_as_axis = column.name == name and not column.attrs.get("units")
+    if _is_angle(column) and is_opposite and not is_as_axis:
+        values = tuple(0 - each for each in values)
     is_depth = points_down(column.name, column.attrs)
     if column.name != name and is_depth is not None and is_depth != bool(points_down(name, {})):
         return tuple(0 - each for each in values)

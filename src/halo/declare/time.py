@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import dataclasses
 import datetime
 import math
@@ -160,12 +161,26 @@ def step_count(time: Time) -> int | None:
     round_off = 1e-14 * max(abs(time.start), abs(time.end)) / dt
     if abs(steps - round(steps)) > 1e-9 + round_off:
         nearest = [time.start + dt * whole(steps) for whole in (math.floor, math.ceil)]
+        earlier, later = (_as_written(time, each) for each in nearest)
+        fitting = (time.end - time.start) / math.ceil(steps)
         raise InputError(
             f"this is {steps:.12g} steps after the start, which is not a whole number",
-            f"End at {nearest[0]:.15g} or {nearest[1]:.15g}, or replace end with steps.",
+            f"End at {earlier} or {later}, or replace end with steps, or set dt to {fitting:.15g}.",
             path=("end",),
         )
     return round(steps)
+
+
+def _as_written(time: Time, t: float) -> str:
+    """A time as a date, if the model has dates and it falls on a whole second."""
+    unit, origin = TimeUnits.parse(time.units)
+    if origin and time.calendar and (length := seconds_in(unit, time.calendar)):
+        seconds = t * length
+        if math.isclose(seconds, round(seconds), rel_tol=1e-14):
+            with contextlib.suppress(InputError, OverflowError, ValueError):
+                since = datetime.timedelta(seconds=round(seconds))
+                return str(parse_date(origin, time.calendar) + since)
+    return f"{t:.15g}"
 
 
 def run_length(time: Time) -> float:

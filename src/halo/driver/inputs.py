@@ -37,6 +37,17 @@ class Loaded(NamedTuple):
     """
     has_gaps: bool
     """Whether any record that the run reads has a missing value, on any process."""
+    first_new_gap: int | None = None
+    """The first of those records that has a gap where record 0 has none."""
+
+
+def first_new_gap(gaps: NDArray[np.bool_], known: NDArray[np.bool_], start: int = 0) -> list[int]:
+    """The number of the first record with a gap that is not `known`, if there is one.
+
+    `gaps` are those of the records from `start` on.
+    """
+    is_new = (gaps & ~known).reshape(len(gaps), -1).any(axis=1)
+    return [start + int(np.argmax(is_new))] if is_new.any() else []
 
 
 class InputReader:
@@ -121,7 +132,12 @@ class InputReader:
         self.warn_of_a_scalar(self.needed)
         if "later" in found:  # nothing checks whether they matter, so `advance` stops there
             arrays = {rank: array[: self.needed] for rank, array in arrays.items()}
-        return Loaded(self.placed(arrays), "needed" in found)
+        new: list[int] = []
+        if self.times and "needed" in found:
+            gaps = (np.isnan(each[: self.needed]) for each in arrays.values())
+            new = [record for each in gaps for record in first_new_gap(each, each[0])]
+            new = [record for part in self.blocks.transport.allgather(new) for record in part]
+        return Loaded(self.placed(arrays), "needed" in found, min(new, default=None))
 
     def _gaps_in(self, values: NDArray[Any]) -> set[str]:
         gaps, found = np.isnan(values), set()

@@ -17,7 +17,7 @@ from ..errors import InputError
 from ..model import program_of
 from ..stepping.state import Arrays, State
 from .data_checksums import input_checksum
-from .inputs import ByRank, InputReader, Loaded
+from .inputs import ByRank, InputReader, Loaded, first_new_gap
 
 _WINDOW_BYTES = 2**23
 _LEAST_RECORDS = 3
@@ -58,13 +58,18 @@ class Stream:
     def survey(self) -> Loaded:
         """Reads once all that the run will. Gives the first window, with the gaps of them all."""
         reader = self.reader
+        new: list[int] = []
 
         def look() -> bool:
             self._gaps = {rank: np.zeros(reader.record_shape, bool) for rank in reader.ranks}
             for records, blocks in reader.parts(0, reader.needed):
                 self._add_checksums(records, blocks)
                 for rank, values in blocks.items():
-                    self._gaps[rank] |= np.isnan(values).any(axis=0)
+                    gaps = np.isnan(values)
+                    if records.start == 0:
+                        self._gaps[rank] |= gaps[0]
+                    new.extend(first_new_gap(gaps, self._gaps[rank], records.start))
+                    self._gaps[rank] |= gaps.any(axis=0)
             return any(each.any() for each in self._gaps.values())
 
         has_gaps = any(reader.together(look))
@@ -73,7 +78,8 @@ class Stream:
         if has_gaps:
             blocks = reader.blocks.transport.fetch(array)
             array = reader.placed({r: np.where(self._gaps[r], np.nan, blocks[r]) for r in blocks})
-        return Loaded(array, has_gaps)
+            new = [record for part in reader.blocks.transport.allgather(new) for record in part]
+        return Loaded(array, has_gaps, min(new, default=None))
 
     def checksum(self, records: int) -> int:
         """That of this process's part of the first so many records."""

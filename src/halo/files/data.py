@@ -108,6 +108,8 @@ class Data(Unnamed, Declaration):
     """The type of the numbers in a raw binary file, such as ">f4"."""
     shape: tuple[Count, ...] | None = None
     """The shape of a raw binary file, in C order, if the grid does not imply it."""
+    extent: dict[Name, tuple[Number, Number]] | None = None
+    """For dimensions without coordinates, the outer edges of their first and last equal cells."""
 
     if TYPE_CHECKING:
         _path: str = dataclasses.field(init=False)
@@ -124,6 +126,9 @@ class Data(Unnamed, Declaration):
         if self.dtype and (self.file is None or self.variable):
             cause = "a dtype is for a raw binary file, and this data states its own"
             raise InputError(cause, "Remove this.", path=("dtype",))
+        if self.extent and self.dtype and not self.shape:
+            cause = "a raw file on a grid of its own needs a `shape` too"
+            raise InputError(cause, "Give the length of each of its `dims`.", path=("extent",))
         object.__setattr__(self, "_path", full_path(self.file) if self.file else "")
 
     def _same_as(self, other: Operators) -> bool:

@@ -15,6 +15,7 @@ _NAMES: dict[Direction, tuple[str, ...]] = {
     "z": ("z", "depth", "height", "altitude"),
     "t": ("t", "time"),
 }
+_DEGREES = "(?:deg(?:ree)?+s?+|\N{DEGREE SIGN})[_ .]*"
 _PRESSURES = ("pa", "hpa", "mb", "mbar", "millibar", "millibars", "bar", "dbar")
 
 
@@ -39,19 +40,25 @@ def direction_of(name: str, attrs: Attributes) -> Direction | None:
 
 
 def is_longitude(name: str, attrs: Attributes) -> bool:
-    return _is_angle(name, attrs, ("longitude", "lon", "long"), "e(ast)?")
+    return _is_angle(name, attrs, ("longitude", "lon", "long"), "e|east|w|west")
 
 
 def is_latitude(name: str, attrs: Attributes) -> bool:
-    return _is_angle(name, attrs, ("latitude", "lat"), "n(orth)?")
+    return _is_angle(name, attrs, ("latitude", "lat"), "n|north|s|south")
 
 
 def _is_angle(name: str, attrs: Attributes, names: tuple[str, ...], towards: str) -> bool:
     units = _text(attrs, "units")
-    if re.fullmatch(f"degrees?[_ ]?{towards}", units):
+    if re.fullmatch(f"{_DEGREES}({towards})", units):
         return True
     is_named = (_text(attrs, "standard_name") or name.lower()) in names
-    return is_named and usual_units(units) in ("", "degrees")
+    return is_named and usual_units(units) in ("", "degrees", *towards.split("|"))
+
+
+def counts_backwards(name: str, attrs: Attributes) -> bool:
+    """Whether a longitude rises towards the west, or a latitude towards the south."""
+    is_angle = is_longitude(name, attrs) or is_latitude(name, attrs)
+    return is_angle and bool(re.search(rf"(^|{_DEGREES})[ws]\b|west|south", _text(attrs, "units")))
 
 
 def points_down(name: str, attrs: Attributes) -> bool | None:

@@ -17,7 +17,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ..errors import InputError, suggest
+from ..errors import InputError, suggest, under
 from .completeness import check_byte_order, check_netcdf, check_zarr
 from .data import Data
 from .decoding import RANGE, ZERO_IS_UNCLEAR, Decoder
@@ -113,6 +113,8 @@ def opened(
     with contextlib.ExitStack() as stack:
         try:
             source = _open(data, shape, stack, first_time)
+            if data.extent:
+                source = _with_extent(source, data.extent)
             decoder = decoder_of(source.values)  # refuses bad attributes before anything is read
             if first_time and decoder.range_fault:
                 _log.warning(
@@ -127,6 +129,30 @@ def opened(
                 f"cannot read {data.file or 'the array'}: {reason}",
                 "Data comes from whole NetCDF, Zarr or .npy files. A raw binary needs a `dtype`.",
             ) from None
+
+
+def _with_extent(source: Opened, extent: Mapping[str, tuple[float, float]]) -> Opened:
+    """The data with the coordinates and the edges of equal cells along these dimensions."""
+    import xarray  # slow to import
+
+    if source.dims is None:
+        cause = "the data's dimensions have no names"
+        raise InputError(cause, "Name them with `dims: [...]`.", path=("extent",))
+    values, coordinates, others = source.values, dict(source.coordinates), dict(source.others)
+    if not hasattr(values, "dims"):
+        values = xarray.Variable(source.dims, values)
+    for dim, (first, last) in extent.items():
+        with under("extent", dim):
+            if dim not in source.dims:
+                raise InputError(f"the data has no dimension '{dim}'", suggest(dim, source.dims))
+            if (own := values.dims[source.dims.index(dim)]) in coordinates:
+                raise InputError(f"the data has coordinates of its own along {dim}", "Remove this.")
+            if first == last:
+                raise InputError("the cells have no width", "Give two different edges.")
+        edges, name = np.linspace(first, last, values.sizes[own] + 1), f"edges of {own}"
+        coordinates[own] = xarray.Variable(own, (edges[:-1] + edges[1:]) / 2, {"edges": name})
+        others[name] = xarray.Variable((name,), edges)
+    return replace(source, values=values, coordinates=coordinates, others=others)
 
 
 def raw_count(data: Data) -> int:

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from ..errors import InputError, suggest, under
 from .data import Data
-from .directions import direction_of
+from .directions import direction_of, is_longitude, points_down
 from .opening import Opened, positions_in
 
 
@@ -64,13 +64,8 @@ def _index_of(value: float | str, key: str, coordinate: Any) -> int:
     if coordinate.dtype.kind in "iuf" and not (has_dates and isinstance(value, str)):
         if isinstance(value, str):
             raise InputError(f"the data's {key} holds numbers", "Give a number.")
-        numbers = positions_in(coordinate)
-        nearest = int(np.argmin(np.nan_to_num(abs(numbers - value), nan=np.inf)))
-        if not np.isclose(numbers[nearest], value, 4 * np.finfo(numbers.dtype).eps, 0):
-            cause = f"the data has no {key} of {value:.12g}"
-            hint = " For a date, write one such as 2000-01-31." if has_dates else ""
-            raise InputError(cause, f"The nearest is {numbers[nearest]}.{hint}")
-        return nearest
+        if not (has_dates and _is_a_year(value, key, coordinate)):
+            return _index_of_number(value, key, coordinate, has_dates)
 
     text = value if isinstance(value, str) else f"{value:.15g}"
     if coordinate.dtype.kind in "SU" or isinstance(coordinate.values[0], str | bytes):
@@ -84,6 +79,53 @@ def _index_of(value: float | str, key: str, coordinate: Any) -> int:
     if found.size != 1:
         raise InputError(f"{found.size or 'none'} of the data's {key} fit {text}", remedy)
     return int(found[0])
+
+
+def _index_of_number(value: float, key: str, coordinate: Any, has_dates: bool) -> int:
+    numbers, own, hint = positions_in(coordinate), coordinate.dims[0], ""
+    if has_dates:
+        hint = " For a date, write one such as 2000-01-31."
+    # As along an axis, a dimension that is itself called z keeps its numbers if they can be meant.
+    if (
+        key == "z"
+        and points_down(own, coordinate.attrs)
+        and (own != key or value < 0 <= min(numbers))
+    ):
+        numbers, hint = 0 - numbers, f" z is a height, and the data's {own} a depth."
+    offsets = np.nan_to_num(abs(numbers.astype(np.float64) - value), nan=np.inf)
+    if is_longitude(own, coordinate.attrs) and offsets.min() > 0:
+        offsets = np.nan_to_num(
+            abs((numbers.astype(np.float64) - value + 180) % 360 - 180), nan=np.inf
+        )
+    nearest = int(np.argmin(offsets))
+    size = max(abs(value), abs(float(numbers[nearest])))
+    slack = 4 * float(np.finfo(numbers.dtype).eps) * size
+    if numbers[nearest] % 1:  # It may be typed to seven digits, if those tell it from the others.
+        others = np.delete(offsets, nearest)
+        slack = max(
+            slack, min(5e-7 * size, 0.1 * others[others > 2 * offsets[nearest]].min(initial=np.inf))
+        )
+    if not offsets[nearest] <= slack:
+        cause = f"the data has no {key} of {value:.12g}"
+        raise InputError(cause, f"The nearest is {numbers[nearest]}.{hint}")
+    return nearest
+
+
+def _is_a_year(value: float, key: str, coordinate: Any) -> bool:
+    """Whether a number means a year of the data's dates, and not one of its stored times."""
+    if value % 1 or not 1000 <= value <= 9999:
+        return False
+    try:
+        dates = _dates(coordinate)
+    except ValueError:  # such as months, which have no length
+        return False
+    in_year, stored = np.char.startswith(dates, f"{value:.0f}-"), positions_in(coordinate) == value
+    if in_year.any() and stored.any() and (in_year != stored).any():
+        raise InputError(
+            f"{value:.0f} is both a year of the data and one of the numbers in its {key}",
+            f"Write a date: {dates[in_year][0]} for the one, or {dates[stored][0]} for the other.",
+        )
+    return bool(in_year.any())
 
 
 def _dates(coordinate: Any) -> NDArray[np.str_]:

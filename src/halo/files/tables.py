@@ -14,8 +14,10 @@ import numpy as np
 from ..errors import InputError
 from .completeness import check_netcdf
 from .data import full_path
+from .directions import direction_of, usual_units
 from .opening import positions_in, require_file
 
+NAME_TITLES = ("name", "station name", "station_name", "station")
 _DELIMITERS = ";\t,|"
 _NETCDF_STARTS = (b"CDF\x01", b"CDF\x02", b"CDF\x05", b"\x89HDF")
 _NUMBER = re.compile(r"[-+\N{MINUS SIGN}]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?")
@@ -63,7 +65,8 @@ class Table:
                 raise self.fault(
                     row,
                     f"{column.name} is {f'{text!r}, which is no number' if text else 'empty'}",
-                    "Write a number without units or marks for thousands, or delete the row.",
+                    "Write a number without units or marks for thousands, or delete the row. "
+                    "Units go in brackets after the column's name.",
                 )
             if _MAY_MARK_THOUSANDS.fullmatch(text) and not self._marks_decimals(text[-4], column):
                 raise self.fault(
@@ -102,13 +105,16 @@ def read_table(file: str) -> Table:
 def _read_csv(file: str, path: str) -> Table:
     lines = Path(path).read_text("utf-8-sig").splitlines(keepends=True)
     readings = {each: _from_header_on(_rows(lines, each)) for each in _DELIMITERS}
-    delimiter = max(readings, key=lambda each: _width(readings[each][0]) if readings[each] else 0)
+    delimiter = max(readings, key=lambda each: _likeness_to_header(readings[each]))
     if not readings[delimiter]:
         raise InputError(
             f"{file} has no line of column names with numbers below it",
             "Start it with a line such as `name,x,y`, and give each point a line.",
         )
     header, *rows = readings[delimiter]
+    units_below = _units_in(rows[0], header)
+    if units_below:
+        del rows[0]
     for row in rows:
         if any(row.cells[len(header.cells) :]):
             raise InputError(
@@ -122,9 +128,9 @@ def _read_csv(file: str, path: str) -> Table:
         raise InputError(cause, "Delete it, or give that point another name.")
     columns = []
     for n, title in enumerate(header.cells):
-        name, units = parts.groups() if (parts := _WITH_UNITS.fullmatch(title)) else (title, "")
+        name, units = _name_and_units(title)
         cells = tuple(row.cells[n] for row in rows)
-        columns.append(Column(name.lstrip("# "), {"units": units}, cells))
+        columns.append(Column(name, {"units": units or units_below.get(n, "")}, cells))
     return Table(file, path, tuple(columns), tuple(f"line {row.line}" for row in rows), delimiter)
 
 
@@ -136,14 +142,43 @@ def _rows(lines: list[str], delimiter: str) -> list[_Row]:
 
 
 def _from_header_on(rows: list[_Row]) -> list[_Row]:
-    """The header is the widest row that holds no number, of those that have one below them."""
+    """The header is the likeliest row that holds no number, of those that have one below them."""
     has_number = [any(map(_NUMBER.fullmatch, row.cells)) for row in rows]
     last = max((n for n, each in enumerate(has_number) if each), default=0)
     candidates = [n for n in range(last) if not has_number[n]]
     if not candidates:
         return []
     # A title may be as wide as the header, but has no numbers straight below it.
-    return rows[max(candidates, key=lambda n: (_width(rows[n]), has_number[n + 1])) :]
+    return rows[max(candidates, key=lambda n: (_likeness_to_header(rows[n:]), has_number[n + 1])) :]
+
+
+def _likeness_to_header(rows: list[_Row]) -> tuple[int, bool, int]:
+    """Of the first row: its usual titles, whether it is as long as the data's, and its width."""
+    if not rows:
+        return 0, False, 0
+    titles = map(_name_and_units, rows[0].cells)
+    usual = sum(_is_position(*each) or each[0].lower() in NAME_TITLES for each in titles)
+    data = next(row for row in rows if any(map(_NUMBER.fullmatch, row.cells)))
+    return usual, 1 < _width(rows[0]) == len(data.cells), _width(rows[0])
+
+
+def _name_and_units(title: str) -> tuple[str, str]:
+    name, units = parts.groups() if (parts := _WITH_UNITS.fullmatch(title)) else (title, "")
+    return name.lstrip("# "), units
+
+
+def _is_position(name: str, units: str) -> bool:
+    return bool(name) and direction_of(name, {"units": units}) in ("x", "y", "z")
+
+
+def _units_in(row: _Row, header: _Row) -> dict[int, str]:
+    """By the number of the column. It is empty unless this is a row of units."""
+    units = dict(enumerate(cell.strip("()[]") for cell in row.cells))
+    titles = enumerate(map(_name_and_units, header.cells))
+    of_positions = {usual_units(units.get(n)) for n, each in titles if _is_position(*each)} - {""}
+    has_number = any(map(_NUMBER.fullmatch, row.cells))
+    is_units = of_positions and of_positions <= {"degrees", "m", "km", "cm", "mm"}
+    return units if is_units and not has_number else {}
 
 
 def _width(row: _Row) -> int:

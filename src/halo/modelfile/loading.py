@@ -85,6 +85,9 @@ def _section(data: Any, keys: tuple[str, ...]) -> dict[str, Any]:
         is_items = (
             key in (*_LISTS, "output") and len(keys) > depth + 1 and isinstance(inner, list | tuple)
         )
+        if whole == "output" and isinstance(inner, list | tuple) and not keys[1].isdecimal():
+            remedy = f"Say which, counting from 0, as in output.0.{'.'.join(keys[1:])}."
+            raise InputError("output is a list of outputs", remedy, path=keys)
         if not isinstance(inner, dict | None) and not is_items:
             raise InputError(f"{whole} has no keys", f"Override {whole} as a whole.", path=keys)
         # A copy, since it may be the caller's, from an earlier override.

@@ -7,6 +7,7 @@ import re
 from pathlib import Path
 
 from ..boundary.placement import Placement
+from ..declare.calendar import TimeUnits, parse_date, seconds_in
 from ..declare.outline import Outline, describe_difference, outline
 from ..declare.points import names_of, velocity_of
 from ..declare.time import fixed_step, step_count, time_tolerance
@@ -18,6 +19,9 @@ from .checkpoint import Manifest
 
 UNDO = "Undo the change, or start again with --overwrite (overwrite=True) or another path."
 _LONGEST_VALUE = 20_000
+_EMPTY_BY_DEFAULT = re.compile(r"constraints|updates|external|output(\.\d+)?\.(mean|min|max)")
+"""Older outlines hold these lists even if they are empty."""
+_DATE, _UNIT, _CALENDAR = "the date of t = 0", "the unit of t", "time.calendar"
 
 
 def stored_outline(model: Model) -> Outline:
@@ -28,6 +32,8 @@ def as_stored(entries: Outline) -> Outline:
     """With a digest for each long list, and the first output's keys as if it were alone."""
     stored = {}
     for key, value in entries.items():
+        if value == "[]" and _EMPTY_BY_DEFAULT.fullmatch(key):
+            continue
         text = value
         if len(value) > _LONGEST_VALUE and key.startswith(("points.", "output.")):
             text = f"a long list with the digest {hashlib.sha256(value.encode()).hexdigest()[:12]}"
@@ -69,7 +75,21 @@ def identity_of(model: Model) -> Outline:
         "time.scheme": model._time.scheme,
         "tendencies": f"for [{', '.join(sorted(model.tendencies))}]",
     }
+    calendar = program.matcher.timeline.calendar
+    identity |= _dating(model._time.units, calendar.value if calendar else "standard")
     return as_stored(identity)
+
+
+def _dating(units: str | None, calendar: str | None) -> Outline:
+    """What turns a run's times into dates, however it is worded. Empty if it has no dates."""
+    unit, origin = TimeUnits.parse(units)
+    try:
+        date = parse_date(origin, calendar or "standard")
+    except InputError:
+        return {}
+    seconds = seconds_in(unit)
+    dating = {_DATE: str(date), _UNIT: f"{seconds:g} s" if seconds else unit.removesuffix("s")}
+    return dating | ({_CALENDAR: calendar} if calendar else {})
 
 
 def _of_output(model: Model, output: Recording) -> Outline:
@@ -97,7 +117,14 @@ def _listed_axes(grid: Grid, placement: Placement) -> str:
 
 
 def require_resumable(model: Model, manifest: Manifest, path: Path) -> None:
-    _require_alike(identity_of(model), as_stored(manifest.identity), path)
+    # An older checkpoint has its dates only in its outline.
+    stated = _dating(manifest.model.get("time.units"), manifest.model.get("time.calendar"))
+    now, earlier = identity_of(model), stated | as_stored(manifest.identity)
+    for key in (_DATE, _UNIT, _CALENDAR):
+        if key not in now or key not in earlier:  # a run may gain dates, or lose them
+            now.pop(key, None)
+            earlier.pop(key, None)
+    _require_alike(now, earlier, path)
     time, last = model._time, step_count(model._time)
     if last is not None and last < manifest.step:
         reached, end = f"step {manifest.step}", f"step {last}"

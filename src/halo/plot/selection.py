@@ -19,7 +19,7 @@ from ..output.conventions import (
 )
 from .points import has_names, in_a_row, natural_order, numbered
 from .records import PERIOD_END, PERIOD_START, finished, written
-from .slices import coordinate_named, sliced
+from .slices import axis_periods, coordinate_named, sliced
 
 MOST_FRAMES, MOST_LINES = 200, 12
 EDGES = "edges"
@@ -76,7 +76,7 @@ def select(
         raise InputError(f"{name} is one number in each record", remedy)
     data = written(data, dataset)
     for axis, text in places.items():
-        data = sliced(data, axis, text)
+        data = sliced(data, axis, text, axis_periods(dataset))
     if data.ndim == (1 if is_film else 0):
         raise InputError(f"--at leaves only one value of {name}", "Leave one axis free.")
     sides = _coordinates_along(sides, data)

@@ -164,7 +164,9 @@ def _graticule(
     axes: Axes, project: Projection, across: tuple[float, float], up: tuple[float, float]
 ) -> None:
     def round_values(low: float, high: float) -> list[float]:
-        ticks = MaxNLocator(7, steps=[1, 1.5, 2, 3, 5, 6, 10]).tick_values(low, high)
+        # 15, 30 and 60 degrees are round, but 0.6 is not.
+        steps = [1, 1.5, 2, 3, 5, 6, 10] if high - low > 70 else [1, 2, 5, 10]
+        ticks = MaxNLocator(7, steps=steps).tick_values(low, high)
         return [each for each in np.round(ticks, 9) if low <= each <= high]
 
     def label(text: str, longitude: float, latitude: float) -> None:

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import contextlib
+import re
+from collections.abc import Mapping
 
 import numpy as np
 import xarray
@@ -10,7 +12,7 @@ import xarray
 from ..declare.calendar import DATE
 from ..declare.durations import in_units, is_duration
 from ..errors import InputError, suggest
-from ..output.conventions import ABSENT_ATTRIBUTE, SERIES_TIME, TIME
+from ..output.conventions import ABSENT_ATTRIBUTE, PERIODIC_ATTRIBUTE, SERIES_TIME, TIME
 from .dates import dates_of, is_time
 from .labels import name_of, value_text
 from .points import has_names, positions
@@ -37,15 +39,29 @@ def coordinate_named(data: xarray.DataArray, axis: str, option: str) -> xarray.D
     raise InputError(f"{data.name} has no axis '{axis}'", remedy)
 
 
-def sliced(data: xarray.DataArray, axis: str, text: str) -> xarray.DataArray:
+def axis_periods(dataset: xarray.Dataset) -> dict[str, float]:
+    """The length of each periodic axis, by the names of its centres and of its faces."""
+    periods = {}
+    for name in dataset.attrs.get(PERIODIC_ATTRIBUTE, "").split():
+        if name in dataset.dims and f"{name}_f" in dataset.dims:
+            centres, faces = dataset[name].values, dataset[f"{name}_f"].values
+            periods[name] = periods[f"{name}_f"] = float(2 * centres[-1] - faces[-1] - faces[0])
+    return periods
+
+
+def sliced(
+    data: xarray.DataArray, axis: str, text: str, periods: Mapping[str, float]
+) -> xarray.DataArray:
     """The nearest slice, the named point, or the period that holds a time."""
     along = coordinate_named(data, axis, "--at")
     if has_names(along):
         index = _named(along, text)
+    elif is_time(along) and re.fullmatch(r"\d{4}-\d\d?", text):
+        index = _in_month(data, along, axis, text)
     elif along.name == TIME and PERIOD_END in data.coords:
         index = _period(data, text)
     else:
-        index = _nearest(along, axis, text)
+        index = _nearest(along, axis, text, periods.get(str(along.name)))
     return data.isel({along.dims[0]: index})
 
 
@@ -67,8 +83,34 @@ def _period(data: xarray.DataArray, text: str) -> int:
     return int(np.argmax(time <= ends + round_off))
 
 
-def _nearest(along: xarray.DataArray, axis: str, text: str) -> int:
+def _in_month(data: xarray.DataArray, along: xarray.DataArray, axis: str, text: str) -> int:
+    """The month's first record, or the period that holds the most of it."""
+    year, month = map(int, text.split("-"))
+    start = _value(along, axis, f"{text}-01")
+    end = _value(along, axis, f"{year + month // 12:04}-{month % 12 + 1:02}-01")
+    round_off, times = 1e-9 * (end - start), along.values
+    if along.name == TIME and PERIOD_END in data.coords:
+        overlaps = np.minimum(data[PERIOD_END].values, end) - np.maximum(
+            data[PERIOD_START].values, start
+        )
+        fits = overlaps > max(overlaps.max() - round_off, round_off)
+    else:
+        fits = (start - round_off <= times) & (times < end - round_off)
+    if not fits.any():
+        first, last = value_text(along, times[0]), value_text(along, times[-1])
+        raise InputError(
+            f"the output has no record in {text}", f"Give a day from {first} to {last}."
+        )
+    return int(np.argmax(fits))
+
+
+def _nearest(along: xarray.DataArray, axis: str, text: str, period: float | None) -> int:
     value, values = _value(along, axis, text), along.values
+    if period and np.isfinite(value):
+        return int(np.argmin(abs((values - value + period / 2) % period - period / 2)))
+    if along.attrs.get("units") == "degrees_east" and np.isfinite(value):
+        middle = (values.min() + values.max()) / 2
+        value -= 0 if values.min() <= value <= values.max() else 360 * round((value - middle) / 360)
     reach = np.diff(np.sort(values)).max(initial=0)
     if len(values) > 1 and not values.min() - reach <= value <= values.max() + reach:
         raise _outside(along, axis, text, values.min(), values.max())

@@ -10,7 +10,7 @@ from ..boundary.condition import Rule
 from ..boundary.neumann import Neumann
 from ..boundary.placement import Placement, require_formulas
 from ..boundary.slip import FreeSlip
-from ..data.matching import Matched, Matcher, require_records
+from ..data.matching import Matched, Matcher, Use, require_records
 from ..declare.field import Field, coast_condition, place
 from ..declare.model import ModelDeclaration
 from ..declare.output import interval_of
@@ -166,12 +166,12 @@ def _place_points(
 def _match_data(
     model: ModelDeclaration, matcher: Matcher, fields: Mapping[str, Placement]
 ) -> dict[str, Matched]:
-    matched = {name: matcher.match(data, ("inputs", name)) for name, data in model.inputs.items()}
+    uses = {name: Use(data, ("inputs", name)) for name, data in model.inputs.items()}
     for name, field in model.fields.items():
         if isinstance(field.initial, Data):
             path = ("fields", name, "initial")
-            matched[initial_input(name)] = matcher.match(field.initial, path, fields[name].place)
-    return matched
+            uses[initial_input(name)] = Use(field.initial, path, fields[name].place)
+    return matcher.match_all(uses)
 
 
 def _lower_control(equations: Equations, key: str) -> Query | None:

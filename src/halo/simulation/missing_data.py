@@ -53,10 +53,18 @@ def refuse_needed_gaps(
     for name in gappy:  # fill each in turn, to find the one that is to blame
         inputs[name] = jnp.nan_to_num(inputs[name], nan=1.0)
         if _missing(model, blocks, *first_step(inputs)).values < missing.values:
+            cause = f"the data has missing values where they are needed: {missing.where}"
+            if (record := loaded[name].first_new_gap) is not None:
+                when = program.matcher.timeline.describe(
+                    program.inputs[name].dimensions.times[record]
+                )
+                cause += f". The first record with a gap that the run's first lacks is at {when}"
             with model._source.blame():
                 raise InputError(
-                    f"the data has missing values where they are needed: {missing.where}",
-                    "Fill them in, or keep them out with a `mask` or with where(a == a, a, 0). "
+                    cause,
+                    "Add `fill: nearest`, or a number as in `fill: 0`. A record that is wholly "
+                    "missing has no nearest values, so drop it from the data. "
+                    "Or keep the gaps out with a `mask` or with where(a == a, a, 0). "
                     "If a stencil reads them on land, make the data a field with a `coast`. "
                     "Values outside the data's valid_range count as missing too.",
                     path=program.inputs[name].path,

@@ -177,3 +177,25 @@ def test_the_time_of_a_state_with_fixed_steps():
     )
     state = sim.advance(sim.initial_state(), 6)
     assert state.time == jax.jit(lambda s: s.time)(state) == 4.5
+
+
+def test_replacing_a_field_at_the_start_gives_the_first_step_anew():
+    sections = {"tendencies": {"c": 0}, "constraints": [{"q": "dt * sign(c)"}]}
+    sim = simulate(ONE_CELL, {"c": {}, "q": {}}, **sections, time={"dt": "1 / amax(c)", "steps": 2})
+    first = sim.replace(sim.initial_state(), fields={"c": np.array([4.0])})
+    assert sim.evaluate("dt", first) == sim.gather(first)["q"] == 0.25
+    assert sim.evaluate("dt", sim.replace(sim.advance(first, 1), {"c": np.ones(1)})) == 0.25
+
+
+def test_an_until_that_is_not_a_number_is_an_error():
+    time = {"dt": 1, "steps": 9, "until": "0 * sqrt(2.5 - t)"}
+    sim = simulate(ONE_CELL, {"c": {}}, tendencies={"c": 1}, time=time)
+    with pytest.raises(halo.RunError, match="until is not a number after step 3"):
+        sim.run(in_memory=True, progress=False)
+
+
+def test_a_comparison_of_the_model_stops_a_run_from_its_callback():
+    sections = {"time": {"dt": 1, "steps": 9}, "output": {"every": 1}}
+    sim = simulate(ONE_CELL, {"c": {}}, tendencies={"c": 1}, **sections)
+    dataset = sim.run(in_memory=True, callback=lambda state: sim.evaluate("t > 2.5", state))
+    assert dataset.time.values.tolist() == [0, 1, 2, 3]

@@ -1,5 +1,6 @@
 """Functions that Python supplies, inside the step."""
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
@@ -133,3 +134,16 @@ def test_a_model_file_runs_no_code():
         halo.InputError, match=r"model.yaml:\d+: external: f is a function that Python"
     ):
         halo.Simulation(halo.load("model.yaml"))
+
+
+def test_a_function_that_does_not_fit_its_call_is_named_for_that():
+    sim = pointwise(lambda a, b: a * b)
+    with pytest.raises(halo.InputError, match="first argument for the weights"):
+        sim.advance(sim.initial_state(), 1)
+
+    def cost(k):
+        sim = pointwise(lambda _, a, b: k * a)
+        return sim.evaluate("sum(c)", sim.advance(sim.initial_state(), 1))
+
+    with pytest.raises(halo.InputError, match="Make that its weights"):
+        jax.grad(cost)(2.0)

@@ -136,3 +136,11 @@ def test_mistakes_are_refused(sections, words):
     points = {"floats": {"x": 1, "velocity": sections.pop("velocity")}, "other": {"x": 2}}
     with pytest.raises(halo.InputError, match=words):
         model_of(CHANNEL, points=points, **sections)
+
+
+def test_a_position_that_is_not_finite_stops_the_run():
+    points = {"floats": {"x": [1, 2], "velocity": {"x": "0 * sqrt(4.5 - t - x)"}}}
+    time = {"dt": 1, "steps": 9, "scheme": "euler"}
+    sim = simulate({"x": line(4)}, {"c": {}}, points=points, time=time)
+    with pytest.raises(halo.RunError, match=r"x of floats is not finite .* step 4 .* at point 1"):
+        sim.run(progress=False)

@@ -48,3 +48,16 @@ def test_noise_of_the_step_is_shared_by_the_stages_and_new_in_each_step():
     }
     found = fields_after(16, {"x": line(4000)}, {"c": {}}, **sections)
     assert abs(found["c"].var() / 16 - 1) < 0.08
+
+
+def test_large_seeds_stay_apart_when_they_are_traced():
+    with jax.enable_x64(False):
+        fields, seeds = {"c": {"initial": "noise(seed, step)"}}, [123456789, 123456790, 2**31 - 1]
+        sim = simulate({"x": line(3)}, fields, parameters={"seed": 0}, dtype="float32")
+
+        def drawn(seed):
+            return sim.evaluate("c", sim.initial_state(parameters={"seed": seed}))
+
+        together = jax.vmap(drawn)(jnp.array(seeds))
+        np.testing.assert_allclose(together, [drawn(seed) for seed in seeds], rtol=1e-5)
+    assert len(np.unique(together)) == 9

@@ -205,3 +205,13 @@ def test_gradients_through_replace():
 def test_mistakes_are_refused(arguments, words):
     with pytest.raises(halo.InputError, match=words):
         shot().initial_state(**arguments)
+
+
+def test_a_point_that_is_put_on_land_is_refused_by_its_name():
+    fields = {"c": {"initial": 1, "mask": "x < 4", "coast": "free_slip"}}
+    points = {"gauges": {"x": [1, 2], "name": ["Hilo", "Kona"]}}
+    sim = simulate(
+        {"x": line(8)}, fields, points=points, output={"series": {"s": "sample(c, gauges)"}}
+    )
+    with pytest.raises(halo.InputError, match="the point Kona has only land"):
+        sim.initial_state(points={"gauges": {"x": [1, 7]}})

@@ -267,3 +267,8 @@ def test_a_step_that_gives_only_nan_asks_for_values():
 def test_bad_arguments_are_refused(step, options, words):
     with pytest.raises(halo.InputError, match=words):
         check_step(channel(), step, **options)
+
+
+def test_a_result_under_a_name_that_is_no_field_is_refused():
+    with pytest.raises(halo.InputError, match=r"(?s)returns 'C'.*Did you mean 'c'"):
+        check_step(channel(), lambda _, state: state | {"C": jnp.roll(state["c"], 3, 1)})

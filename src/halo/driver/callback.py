@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 
 import numpy as np
+from jax import Array
 
 from ..errors import RunError
 from ..parallel.transport import Transport
@@ -41,6 +42,7 @@ class Watcher:
 
 
 def _is_true(result: object) -> bool:
-    """Only a truth value counts, so that a callback may end with a call such as `plot(...)`."""
-    is_truth_value = getattr(result, "dtype", None) == np.bool_ and not getattr(result, "shape", ())
-    return (isinstance(result, bool) or is_truth_value) and bool(result)
+    """True, or an array of one 1, as halo's comparisons give. What `plot(...)` returns is not."""
+    if isinstance(result, Array | np.ndarray | np.generic):
+        return result.size == 1 and result.item() == 1
+    return result is True

@@ -97,12 +97,18 @@ class Feed:
             require_convergence(self._program, state)
             raise improper_step(float(coming.asked), int(state.step), float(state.time))
         for name, last in self._last_times(state).items():
-            if last + time_tolerance(time) < until:
+            if last + time_tolerance(time) >= until:
+                continue
+            if last < self.readers[name].times[-1]:
                 raise RunError(
-                    f"step {int(state.step) + 1} needs {name} at {describe(until)}, "
-                    f"and its records end at {describe(last)}\n"
-                    "  Extend the data, or end the run within it with time.end."
+                    f"step {int(state.step) + 1} needs {name} at {describe(until)}, and halo holds "
+                    "only its records up to the model's end\n  Extend time.end."
                 )
+            raise RunError(
+                f"step {int(state.step) + 1} needs {name} at {describe(until)}, "
+                f"and its records end at {describe(last)}\n"
+                "  Extend the data, or end the run within it with time.end."
+            )
         return until
 
     def checksums(

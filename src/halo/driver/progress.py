@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import datetime
+import logging
 import math
 import time
 from pathlib import Path
@@ -21,7 +22,8 @@ _SHORTEST_SILENCE_SECONDS, _LONGEST_SILENCE_SECONDS = 10, 300
 class Progress:
     """Tells the user how a run is going, on standard error."""
 
-    def __init__(self, model: Model, visible: bool) -> None:
+    def __init__(self, model: Model, visible: bool, is_first_process: bool = True) -> None:
+        self._logs_warnings = is_first_process and not visible
         self._name, self._time = model.name, model._time
         self._last, self._length = step_count(model._time), run_length(model._time)
         self._since_start = self._first_share = 0.0
@@ -69,6 +71,12 @@ class Progress:
             return f"step {self._step} {of} {self._last}"
         place = f"step {self._step}, t = {self._time.start + self._since_start:.6g}"
         return place if self._time.end is None else f"{place} {of} {self._time.end:.6g}"
+
+    def warn(self, text: str) -> None:
+        """Say this even if the run is told to be quiet."""
+        self.say(text)
+        if self._logs_warnings:
+            logging.getLogger("halo").warning("halo: %s", _printable(text))
 
     def begin(self, step: int, setup: str, resumed: bool, since_start: float = 0.0) -> None:
         self._first = self._step = step

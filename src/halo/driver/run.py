@@ -96,7 +96,7 @@ def _check_options(
 ) -> None:
     _require_truth_value("progress", progress, " To act at each record, pass it as callback.")
     if not (callback is None or callable(callback)):
-        cause = f"callback is a {type(callback).__name__}, and not a function"
+        cause = f"callback is of type {type(callback).__name__}, and not a function"
         raise InputError(cause, "Give a function of the state.")
     with setup.model._source.blame():
         require_bounded_output(setup.model)
@@ -114,8 +114,9 @@ def _run(
     setup: Setup, target: RunWriter | MemoryOutput, progress: bool, callback: Callback | None
 ) -> int:
     transport = setup.blocks.transport
-    visible = bool(progress) and transport.process == 0
-    with StopRequest() as request, Progress(setup.model, visible) as report:
+    is_first = transport.process == 0
+    visible = bool(progress) and is_first
+    with StopRequest() as request, Progress(setup.model, visible, is_first) as report:
         return _Run(setup, target, report, request, Watcher(callback, transport)).run()
 
 
@@ -215,7 +216,7 @@ class _Run:
         for output in self._outputs:
             output.write_series(runner.step, *samples)
         if changes:
-            self._progress.say(f"the model has changed since the checkpoint: {'; '.join(changes)}")
+            self._progress.warn(f"the model has changed since the checkpoint: {'; '.join(changes)}")
         is_resumed = bool(self._manifest)
         self._progress.begin(runner.step, self._setup.description, is_resumed, runner.now.elapsed)
 
@@ -308,6 +309,11 @@ class _Run:
             output.write_series(first + 1, times[1:], {n: each[1:] for n, each in series.items()})
         if verdict.fault:
             raise self._explain(verdict.fault, first)
+        if runner.is_until_nan:
+            raise RunError(
+                f"time.until is not a number after step {runner.step} (t = {runner.time:.12g})\n"
+                f"  Look for the root of a negative value, or 0/0.{self._kept()}"
+            )
         self._progress.advance(steps, verdict.seconds, runner.now.elapsed)
         self._replay_seconds += verdict.seconds
         fitting = steps * _SECONDS_PER_CALL / max(verdict.seconds, 1e-6)

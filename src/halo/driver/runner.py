@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import weakref
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
@@ -119,7 +120,7 @@ class Runner:
         if stepper not in _compiled:
             _compiled[stepper] = _jitted(stepper, self.most_steps if program.series else None)
         self._step, self._diagnose, self._refresh = _compiled[stepper]
-        self.first_step, self._is_until_true = 0, False
+        self.first_step, self._until = 0, 0.0
 
     @property
     def step(self) -> int:
@@ -144,7 +145,11 @@ class Runner:
 
     @property
     def has_met_until(self) -> bool:
-        return self._is_until_true and self.step > self.first_step
+        return abs(self._until) > 0 and self.step > self.first_step
+
+    @property
+    def is_until_nan(self) -> bool:
+        return math.isnan(self._until)
 
     def is_at(self, interval: Interval) -> bool:
         """Whether the present step is on one of its multiples."""
@@ -160,7 +165,7 @@ class Runner:
         """Make the state that the run starts from."""
         self.__dict__.pop("state", None)  # make room first
         self._take(self._setup.initial_state())
-        self.first_step, self._is_until_true = self.step, False
+        self.first_step, self._until = self.step, 0.0
         self.periods = Periods(self._program, self._blocks, self.now)
 
     def _take(self, state: State) -> None:
@@ -202,7 +207,7 @@ class Runner:
             results = jax.block_until_ready(self._step(own, starts, supply.windows, count, horizon))
         state, self.periods.held, halt = results
         self._take(state)
-        self._is_until_true = halt.has_ended is not None and bool(halt.has_ended)
+        self._until = 0.0 if halt.until is None else float(halt.until)
         return halt
 
     def _windows(self) -> Windows:
@@ -276,10 +281,10 @@ class Runner:
         self.periods.restore(saved.read, saved.numbers)
         self.first_step = saved.first_step
         # Constant fields get their ghosts only here.
-        self.state, self._is_until_true = self._refresh(self.state, self._windows()), False
+        self.state, self._until = self._refresh(self.state, self._windows()), 0.0
 
     def own_faults(self) -> list[Fault]:
-        return own_faults(self._model, self._blocks, self.state.fields)
+        return own_faults(self._model, self._blocks, self.state)
 
 
 def _like(array: Array, values: Any) -> Array:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import inspect
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -12,6 +13,7 @@ import numpy as np
 from jax import Array, lax
 
 from ..errors import InputError
+from ..jax_support.tracing import is_traced
 from ..parallel.blocks import Blocks
 from ..program.operations import Call
 from .graphs import Graphs, Values
@@ -26,11 +28,12 @@ def call(operation: Call, graphs: Graphs, values: Values) -> Array:
     name, storage, axes = operation.function, graphs.blocks.storage, operation.result.axes
 
     def compute(weights: Any, operands: Sequence[Array]) -> Array:
-        function = _with_weights(name, graphs.external[name], weights)
+        function = functools.partial(graphs.external[name], weights)
         return _at_each_point(name, function, operands, graphs.dtype)
 
     weights = values.get(weights_of(name))
     operands = [graphs.tabulate(each, values) for each in operation.operands]
+    _require_callable(name, graphs.external[name], weights, len(operands), graphs.dtype)
     if not axes or operation.on_wall:
         return _with_finite_derivatives(compute, weights, operands)
 
@@ -46,17 +49,32 @@ def call(operation: Call, graphs: Graphs, values: Values) -> Array:
     return jnp.pad(_with_finite_derivatives(compute, weights, operands), around)
 
 
-def _with_weights(name: str, function: Callable[..., Any], weights: Any) -> Callable[..., Any]:
-    def without_weights(*arguments: Array) -> Any:
-        try:
-            return function(None, *arguments)
-        except (TypeError, AttributeError) as error:
-            raise InputError(
-                f"{name} has no weights, and fails with None for them: {error}",
-                f'Pass weights={{"{name}": ...}} to initial_state, and that state to run.',
-            ) from error
-
-    return without_weights if weights is None else functools.partial(function, weights)
+def _require_callable(
+    name: str, function: Callable[..., Any], weights: Any, count: int, dtype: Any
+) -> None:
+    """Refuse a function that does not fit its call, or that reads a traced value by itself."""
+    numbers = [jax.ShapeDtypeStruct((), dtype)] * count
+    try:
+        inspect.signature(function).bind(weights, *numbers)
+    except TypeError as error:
+        raise InputError(
+            f"the function for {name} cannot take its weights and {count} more: {error}",
+            "Give it a first argument for the weights, even if it has none.",
+        ) from None
+    try:
+        constants = jax.make_jaxpr(function)(weights, *numbers).consts
+    except (TypeError, AttributeError) as error:
+        if weights is not None or "None" not in str(error):
+            raise
+        raise InputError(
+            f"{name} has no weights, and fails with None for them: {error}",
+            f'Pass weights={{"{name}": ...}} to initial_state, and that state to run.',
+        ) from error
+    if is_traced(constants):
+        raise InputError(
+            f"the function for {name} reads a traced value that is not among its arguments",
+            f'Make that its weights, and pass weights={{"{name}": ...}} to initial_state.',
+        )
 
 
 def _with_finite_derivatives(

@@ -21,8 +21,7 @@ def coordinates_around(line: Axis, on_faces: bool) -> NDArray[np.float64]:
 
 def locate(line: Axis, on_faces: bool, words: Array) -> list[Array]:
     """The index at or below each coordinate, and how far that lies towards the next."""
-    low, coordinate = line.extent[0], from_words(words)
-    coordinate = wrapped_round(line, coordinate) if line.periodic else stopped(line, coordinate)
+    low, coordinate = line.extent[0], confined(line, from_words(words))
     first = 0 if on_faces else -1
     if is_stretched(line):
         table = jnp.asarray(coordinates_around(line, on_faces))
@@ -37,12 +36,11 @@ def locate(line: Axis, on_faces: bool, words: Array) -> list[Array]:
     return [below.astype(jnp.int32), above.astype(words.dtype)]
 
 
-def wrapped_round(line: Axis, coordinate: Array) -> Array:
+def confined(line: Axis, coordinate: Array) -> Array:
+    """Wrapped round a periodic axis, or stopped at the walls of another."""
     low, high = line.extent
-    return coordinate - unfused(jnp.floor((coordinate - low) * (1 / (high - low))) * (high - low))
-
-
-def stopped(line: Axis, coordinate: Array) -> Array:
-    """Unlike a clip, it leaves the whole derivative to a point that lies on a wall."""
-    low, high = line.extent
+    if line.periodic:
+        laps = jnp.floor((coordinate - low) * (1 / (high - low)))
+        return coordinate - unfused(laps * (high - low))
+    # Unlike a clip, this leaves the whole derivative to a point that lies on a wall.
     return jnp.where(coordinate < low, low, jnp.where(coordinate > high, high, coordinate))

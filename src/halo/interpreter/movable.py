@@ -39,7 +39,7 @@ from .at_points import added_at, at_indices
 from .double import evaluate_in_double
 from .graphs import Graphs, Values
 from .interpolation import interpolated
-from .locating import locate, stopped, wrapped_round
+from .locating import confined, locate
 
 
 class _Neighbour(NamedTuple):
@@ -67,10 +67,7 @@ def move(operation: Move, graphs: Graphs, values: Values) -> list[Array]:
             value = jnp.broadcast_to(_across_fold(each, new), (each.points.count,))
             line = each.points.grid.axes[each.axis]
             if each.quantity == each.points.position(each.axis):
-                if not line.periodic:
-                    value = stopped(line, value)
-                elif operation.wraps:
-                    value = wrapped_round(line, value)
+                value = confined(line, value)
             if isinstance(each.quantity, Precise):
                 results.append(to_words(value, graphs.dtype))
             else:

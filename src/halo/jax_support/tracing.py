@@ -14,6 +14,11 @@ def is_traced(tree: Any) -> bool:
     return any(isinstance(leaf, jax.core.Tracer) for leaf in jax.tree.leaves(tree))
 
 
+def is_under_trace(arguments: Any) -> bool:
+    """Whether a call's results would be traced. Under jit, that holds even of constants."""
+    return is_traced((arguments, jax.numpy.zeros(()) + 1))
+
+
 def awaited(result: T) -> T:
     """The result, which on CPUs is waited for: there a long queue of collectives can deadlock."""
     if jax.default_backend() == "cpu":

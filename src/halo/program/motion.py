@@ -100,7 +100,7 @@ class Motion:
             for each in self.velocities
             for quantity, graph in self._assigned(each, lifter).items()
         ]
-        return Move(tuple(moved), wraps=True)
+        return Move(tuple(moved))
 
     @property
     def _is_last(self) -> bool:

@@ -166,12 +166,10 @@ class Moved(NamedTuple):
 class Move(Operation):
     """Assigns positions of points, and what a scheme keeps of them, all at once and in float64.
 
-    Positions stop at walls and cross a fold.
+    Positions stop at walls, wrap round a periodic axis and cross a fold.
     """
 
     outputs: tuple[Moved, ...]
-    wraps: bool
-    """Whether they also wrap round a periodic axis."""
 
     @property
     def graphs(self) -> list[Node]:

@@ -89,7 +89,7 @@ def _require_on_grid(equations: Equations, names: Iterable[str]) -> None:
     model = equations.model
     for name in (name for name in names if name not in model.fields):
         if name not in model.define:
-            remedy = suggest(name, [*model.fields, *model.define])
+            remedy = suggest(name, filter(str.isidentifier, [*model.fields, *model.define]))
             raise InputError(f"there is no field or definition '{name}'", remedy)
         if points := equations.scope.operand(name).points:
             cause = f"{name} has its values at {points}, and not on the grid"

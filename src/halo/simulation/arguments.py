@@ -62,6 +62,13 @@ def checked_parameters(model: ModelDeclaration, given: GivenParameters) -> Param
 
 def remainder(number: Any) -> Array:
     """What rounding a number to float32 takes off it."""
+    if isinstance(number, Array) and number.dtype.kind in "iu" and number.dtype.itemsize > 2:
+        # Each half is exact in float32, and so is each of these differences.
+        low = number % 2**12
+        high, rounded = (
+            lax.optimization_barrier(n.astype(jnp.float32)) for n in (number - low, number)
+        )
+        return (high - rounded) + low.astype(jnp.float32)
     if isinstance(number, Array):
         lost = lax.stop_gradient(number - lax.optimization_barrier(number.astype(jnp.float32)))
         return jnp.nan_to_num(lost.astype(jnp.float32))
@@ -128,6 +135,8 @@ def checked_steps(program: Program, state: State, steps: Any) -> int:
     count = steps.item() if getattr(steps, "shape", None) == () else steps
     if not isinstance(count, numbers.Integral) or not 0 <= int(count) < 2**31:
         raise InputError(f"cannot advance {steps!r} steps", "Give a whole number, 0 or more.")
+    if not is_traced(state.step) and state.step.ndim:
+        raise InputError("this is an ensemble of states", "Call the method under jax.vmap.")
     if count and program.model.time is None:
         raise InputError(
             "the model has no `time`, so it takes no steps",

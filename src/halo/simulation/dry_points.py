@@ -7,15 +7,20 @@ from collections.abc import Callable, Iterable
 import numpy as np
 from jax import Array
 
+from ..declare.model import ModelDeclaration
+from ..declare.points import names_of
 from ..errors import InputError
 from ..jax_support.tracing import is_traced
 from ..kernel.graph import reads
 from ..language.movable import MovablePoints
+from ..language.points import Indices, PointSet
 from ..program.operations import Operation, Sample
 from ..program.stage import Answer, Query, Stage, make_stage
 
 
-def refuse_dry_points(stages: Iterable[Stage], evaluate: Callable[[Query], Array]) -> None:
+def refuse_dry_points(
+    model: ModelDeclaration, stages: Iterable[Stage], evaluate: Callable[[Query], Array]
+) -> None:
     """`evaluate` gives the one value of a query, on a state. Points that move may come ashore."""
     weights = {
         operation.result: (operation, stage)
@@ -30,10 +35,18 @@ def refuse_dry_points(stages: Iterable[Stage], evaluate: Callable[[Query], Array
         weight = evaluate(Query(stage, {result.name: Answer(result, None, (points.count,))}))
         if not is_traced(weight) and (dry := np.flatnonzero(np.asarray(weight) == 0)).size:
             raise InputError(
-                f"the point at {points.describe(dry)} has only land around it",
+                f"{_described(model, points, dry)} has only land around it",
                 "Move it into the water, where the mask is true.",
                 path=("points", points.name),
             )
+
+
+def _described(model: ModelDeclaration, points: PointSet, chosen: Indices) -> str:
+    names = names_of(model.points[points.name])
+    point = f"the point {names[chosen[0]]}" if names else "the point"
+    if isinstance(points, MovablePoints):  # it is no longer where it was declared
+        return point if names else f"point {chosen[0]}"
+    return f"{point} at {points.describe(chosen)}"
 
 
 def _needed_for(last: Operation, stage: Stage) -> tuple[Operation, ...]:

@@ -16,7 +16,7 @@ from ..backends.backend import Backend
 from ..driver.feed import Feed
 from ..driver.preflight import preflight, require_memory
 from ..driver.streams import Windows
-from ..jax_support.tracing import awaited, is_traced
+from ..jax_support.tracing import awaited, is_traced, is_under_trace
 from ..language.quantities import ELAPSED
 from ..model import Model, program_of
 from ..parallel.blocks import Blocks
@@ -55,6 +55,7 @@ class Engine:
         self.stepper = Stepper(schedule, self.blocks, external)
         self._compiled = CompiledStepper(self.stepper)
         self._evaluation = functools.lru_cache(maxsize=256)(self._compile_evaluation)
+        self._wet_weights: dict[str, Callable[[State], Array]] = {}
         self._found_wet: set[str] = set()
         self._loaded = self.feed.load()
         streamed = self.feed.streams.by_name
@@ -65,8 +66,7 @@ class Engine:
 
     def refuse_bad_data(self, given: Given) -> None:
         """Refuse points on land, and gaps that matter, in a state made from what is `given`."""
-        stages = [*self.program.running_stages, *self.program.initial_stages()]
-        self._refuse_dry_points(stages, lambda: self.start(given))
+        self.refuse_dry_points(lambda: self.start(given))
 
         def first_step(inputs: Arrays) -> tuple[State, State, Arrays]:
             firsts = {name: jnp.int32(0) for name in self.feed.streams.by_name}
@@ -76,6 +76,13 @@ class Engine:
 
         loaded, self._loaded = self._loaded, {}
         refuse_needed_gaps(self.model, self.blocks, loaded, first_step)
+
+    def refuse_dry_points(self, state: Callable[[], State]) -> None:
+        self._refuse_dry_points(self._every_stage, state)
+
+    @functools.cached_property
+    def _every_stage(self) -> list[Stage]:
+        return [*self.program.running_stages, *self.program.initial_stages()]
 
     def start(self, given: Given) -> State:
         """The state at step 0. `given` has only those inputs that replace the model's."""
@@ -100,7 +107,7 @@ class Engine:
 
     def evaluate(self, text: str, state: State) -> Array:
         stage, evaluation = self._evaluation(text)
-        if text not in self._found_wet and not _is_under_trace(state):
+        if text not in self._found_wet and not is_under_trace(state):
             self._refuse_dry_points([stage], lambda: state)
             self._found_wet.add(text)
         return awaited(evaluation(self._windows_at(state).added_to(state)))
@@ -109,7 +116,7 @@ class Engine:
         """A later state, and the series if `sampled`."""
         is_streamed = bool(self.feed.streams.lacked_by(state.inputs))
         may_run_out = self.program.step_length and self.feed.ends(state)
-        if not _is_under_trace((state, steps)) and steps and (is_streamed or may_run_out):
+        if (is_streamed or may_run_out) and not is_under_trace((state, steps)) and steps:
             return self._window_by_window(state, int(steps), sampled)
         windows = self._windows_at(state) if _is_zero(steps) else self._whole(state)
         later, series = self._compiled.take_steps(windows.added_to(state), steps, sampled)
@@ -154,11 +161,13 @@ class Engine:
 
     def _refuse_dry_points(self, stages: list[Stage], state: Callable[[], State]) -> None:
         def evaluate(query: Query) -> Array:
-            own = state()
-            return self._compile_query(query)(self._windows_at(own).added_to(own))
+            (name,), own = query.answers, state()
+            if name not in self._wet_weights:
+                self._wet_weights[name] = self._compile_query(query)
+            return self._wet_weights[name](self._windows_at(own).added_to(own))
 
         with self.model._source.blame():
-            refuse_dry_points(stages, evaluate)
+            refuse_dry_points(self.model, stages, evaluate)
 
     def _compile_query(self, query: Query) -> Callable[[State], Array]:
         routine, storage = schedule_query(self.stepper.schedule, query)
@@ -174,8 +183,3 @@ class Engine:
 
 def _is_zero(steps: Array | int) -> bool:
     return isinstance(steps, int) and steps == 0
-
-
-def _is_under_trace(arguments: Any) -> bool:
-    """Whether a call's results would be traced. Under jit, that holds even of constants."""
-    return is_traced((arguments, jnp.zeros(()) + 1))

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
 import dataclasses
 import functools
 import os
@@ -21,7 +20,7 @@ from ..driver.callback import Callback
 from ..driver.run import run_in_memory, run_model
 from ..driver.setup import Setup
 from ..errors import InputError
-from ..jax_support.tracing import is_traced
+from ..jax_support.tracing import is_traced, is_under_trace
 from ..model import Model, program_of, with_program
 from ..output.reading import open_output
 from ..parallel.decomposition import BlockRequest
@@ -165,14 +164,13 @@ class Simulation:
     ) -> State:
         engine = self._engine_for(checked_point_sets(self.model, points))
         given = self._given(engine, fields, parameters, inputs, points, weights)
-        if not self._is_checked and not is_traced(given.weights):
+        if not self._is_checked and not is_under_trace(given.weights):
             self._check_data(given.weights)
-        return engine.start(self._completed(engine, given))
+        return _on_water(engine, engine.start(self._completed(engine, given)), points)
 
     def _check_data(self, weights: Mapping[str, Any]) -> None:
-        with jax.ensure_compile_time_eval() if weights else contextlib.nullcontext():
-            given = self._given(self._engine, weights=weights)
-            self._engine.refuse_bad_data(self._completed(self._engine, given))
+        given = self._given(self._engine, weights=weights)
+        self._engine.refuse_bad_data(self._completed(self._engine, given))
         self._is_checked = True
 
     def _given(
@@ -233,7 +231,8 @@ class Simulation:
             weights=state.weights | given.weights,
         )
         changed = [*given.fields, *given.parameters.values, *given.inputs, *given.weights]
-        return self._converged(engine.mended(state, [*changed, *(points or ())]))
+        state = engine.mended(state, [*changed, *(points or ())])
+        return self._converged(_on_water(engine, state, points))
 
     def advance(self, state: State, steps: int, parameters: GivenParameters = None) -> State:
         """The state `steps` steps later. It keeps any new `parameters`."""
@@ -313,3 +312,10 @@ class Simulation:
         if self._program.read_by_steady_arrays.isdisjoint(new.values):
             return state
         return engine.refresh(state)
+
+
+def _on_water(engine: Engine, state: State, points: GivenPoints | None) -> State:
+    """The state, unless some of the points that were given are known to be on land."""
+    if points and not is_traced(state):
+        engine.refuse_dry_points(lambda: state)
+    return state

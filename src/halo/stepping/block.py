@@ -150,7 +150,7 @@ class _Body:
     def looked_at(self, values: Arrays, clock: Clock, held: Arrays) -> tuple[Carry, Arrays]:
         """The carry and the series' samples, for a state between two steps."""
         block, program = self._block, self._program
-        samples, coming, has_ended = dict[str, Array](), None, None
+        samples, coming, until = dict[str, Array](), None, None
         if self._sample:
             values = self._sample(picked(values, self._carried), clock)
             samples = block.answers(program.sampling, values)
@@ -161,9 +161,8 @@ class _Body:
             coming = block.coming_step(values, clock)
         if self._until and program.until:
             values = self._until(picked(values, self._carried), clock)
-            (truth,) = block.answers(program.until, values).values()
-            has_ended = truth != 0
-        return Carry(picked(values, self._carried), clock, coming, held, has_ended), samples
+            (until,) = block.answers(program.until, values).values()
+        return Carry(picked(values, self._carried), clock, coming, held, until), samples
 
 
 def updated(state: State, values: Mapping[str, Array]) -> State:

@@ -85,7 +85,7 @@ class CompiledStepper:
 
     def _compile_replacement(self, changed: frozenset[str]) -> Callable[[State], State]:
         routine = schedule_replacement(self._stepper.schedule, changed)
-        return jax.jit(functools.partial(self._stepper.apply, routine))
+        return jax.jit(functools.partial(self._stepper.mend, routine))
 
     def _until_halt(
         self, state: State, steps: int, horizon: Array, capacity: int | None

@@ -23,8 +23,8 @@ class Carry(NamedTuple):
     coming: ComingStep | None
     """The next step, if its length follows the state."""
     statistics: Arrays
-    has_ended: Array | None
-    """Whether `time.until` is true, in a loop that heeds it."""
+    until: Array | None
+    """The value of `time.until`, in a loop that heeds it."""
 
 
 Body = Callable[[Carry, Array | int], tuple[Carry, Arrays]]
@@ -102,8 +102,8 @@ class HaltingLoop(RecordingLoop):
         goes_on = self._can_step(after)
         if before.coming is not None:
             goes_on &= ~before.coming.lands
-        if after.has_ended is not None:
-            goes_on &= ~after.has_ended
+        if after.until is not None:
+            goes_on &= after.until == 0
         return goes_on
 
 

@@ -45,7 +45,7 @@ class Halt(NamedTuple):
     series: Arrays
     """If the step follows the state, the clock's words are among them, under `ELAPSED`."""
     coming: ComingStep | None
-    has_ended: Array | None
+    until: Array | None
 
 
 class _Result(NamedTuple):
@@ -121,18 +121,28 @@ class Stepper:
             return state
         values = self._block.run(self.schedule.step_length, state)
         length = self._block.coming_step(values, state.clock).length
-        clock = state.clock._replace(lengths=jnp.full(3, jnp.where(length > 0, length, 1)))
-        if self._program.start_reads_dt:  # it has just been made with a step of 1
+        is_first = (state.step == 0) & (length > 0)
+        assert state.clock.lengths is not None
+        clock = state.clock._replace(lengths=jnp.where(is_first, length, state.clock.lengths))
+        if self._program.start_reads_dt:  # it has just been made with another length
             return self._block.after(routine, replace(blank, clock=clock))
         return replace(state, clock=clock)
 
-    def apply(self, routine: Routine, state: State) -> State:
-        """The state after a routine that takes no time."""
-        return self._on_blocks(lambda own: _Result(self._block.after(routine, own)), state).state
+    def mend(self, routine: Routine, state: State) -> State:
+        """The state after the routine from `schedule_replacement`."""
+
+        def on_block(own: State) -> _Result:
+            return _Result(self._with_first_step(routine, own, self._block.after(routine, own)))
+
+        return self._on_blocks(on_block, state).state
 
     def refresh(self, state: State) -> State:
         """The state with its walls filled anew, after a restart or a change of parameters."""
-        return self.apply(self.schedule.refresh, state)
+
+        def on_block(own: State) -> _Result:
+            return _Result(self._block.after(self.schedule.refresh, own))
+
+        return self._on_blocks(on_block, state).state
 
     def adopt(self, state: State, old: Blocks) -> State:
         """A state of the same model on other blocks, stored on these. Its ghosts are not filled."""
@@ -184,7 +194,7 @@ class Stepper:
             loop = HaltingLoop(steps, capacity or 0, horizon)
             kept = Statistics(held, records) if held else None
             own, carry, series = self._block.take_steps(own, loop, capacity is not None, kept)
-            return _Result(own, carry.statistics, Halt(series, carry.coming, carry.has_ended))
+            return _Result(own, carry.statistics, Halt(series, carry.coming, carry.until))
 
         held, records = statistics or ({}, ())
         shared = jnp.asarray(steps, jnp.int32), horizon, records

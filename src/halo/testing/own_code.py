@@ -118,6 +118,12 @@ class _Check:
         try:
             return self._judge.fault(case)
         except TracingError as error:
+            if case.transport == "serial" and "unbound axis name" in str(error):
+                raise InputError(
+                    "the function calls JAX's own collectives, so only shard_map can run it, "
+                    "and a check needs several devices for that",
+                    "Set JAX_NUM_CPU_DEVICES=4 before JAX starts, and use that transport.",
+                ) from None
             return Fault(
                 _FIXED_SHAPE,
                 f"At another size or split, the function raises {error}",

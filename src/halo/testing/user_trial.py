@@ -17,7 +17,7 @@ from numpy.typing import DTypeLike, NDArray
 
 from ..domain.domain import Domain
 from ..domain.layout import Layout
-from ..errors import InputError
+from ..errors import InputError, suggest
 from ..parallel.transport import Reduction
 from .case import Case
 from .reference import point_count
@@ -82,9 +82,15 @@ def called(function: UserFunction, domain: Domain, state: dict[str, Array]) -> d
     """The state after the function. A field that it does not return stays as it was."""
     result = function(domain, dict(state))
     if not isinstance(result, Mapping) or not result.keys() & state.keys():
+        what = "an array" if isinstance(result, Array) else f"a {type(result).__name__}"
         raise InputError(
-            f"the function returns {type(result).__name__}, and no array by a field's name",
+            f"the function returns {what}, and no array by a field's name",
             f"Return the state, as in {{'{next(iter(state))}': array}}.",
+        )
+    if unknown := [name for name in result if name not in state]:
+        raise InputError(
+            f"the function returns '{unknown[0]}', which is no field, and so could not be checked",
+            f"{suggest(str(unknown[0]), state)} To have it checked, make it a field of the domain.",
         )
     for name, array in state.items():
         if name in result and jnp.shape(result[name]) != array.shape:

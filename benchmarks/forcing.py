@@ -13,28 +13,28 @@ import netCDF4
 import numpy as np
 from turns import heading, row, spread
 
-CELLS, RECORDS = 360, 1000
+RECORDS = 1000
 WAYS = ("no forcing", "held in memory", "streamed")
 
 
-def write_forcing(file):
+def write_forcing(file, cells):
     with netCDF4.Dataset(file, "w") as dataset:
-        for name, size in (("time", RECORDS), ("y", CELLS), ("x", CELLS)):
+        for name, size in (("time", RECORDS), ("y", cells), ("x", cells)):
             dataset.createDimension(name, size)
         dataset.createVariable("time", "f8", ["time"])[:] = np.arange(RECORDS)
         heating = dataset.createVariable("heating", "f4", ["time", "y", "x"])
         for record in range(RECORDS):
-            heating[record] = np.random.default_rng(record).random((CELLS, CELLS), np.float32)
+            heating[record] = np.random.default_rng(record).random((cells, cells), np.float32)
 
 
-def run(way, folder, steps_per_record):
+def run(way, folder, cells, steps_per_record):
     """Prints the seconds for setting up and for running, the peak memory, and the last mean."""
     import halo
     from halo.driver import inputs
 
     if way == "held in memory":
         inputs.MOST_HELD_BYTES = 2**40
-    line, forcing = {"cells": CELLS, "extent": [0, CELLS], "periodic": True}, {}
+    line, forcing = {"cells": cells, "extent": [0, cells], "periodic": True}, {}
     if way != "no forcing":
         forcing = {"heating": {"file": f"{folder}/heating.nc"}}
     halo.Simulation  # noqa: B018 (imports JAX)
@@ -44,7 +44,7 @@ def run(way, folder, steps_per_record):
         fields={"T": {}},
         inputs=forcing,
         tendencies={"T": f"0.1 * laplacian(T) + {'heating' if forcing else 0.5}"},
-        time={"dt": 1 / int(steps_per_record), "end": RECORDS - 1, "scheme": "euler"},
+        time={"dt": 1 / steps_per_record, "end": RECORDS - 1, "scheme": "euler"},
     )
     simulation = halo.Simulation(model, transport="serial")
     ready = time.perf_counter()
@@ -56,17 +56,26 @@ def run(way, folder, steps_per_record):
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--cells", type=int, default=360)
     parser.add_argument("--turns", type=int, default=5)
     parser.add_argument("--steps-per-record", type=int, nargs="+", default=[1, 20])
     arguments = parser.parse_args()
     heading("steps for each record", "forcing", "peak MB", "time against held", "`run` alone")
     with tempfile.TemporaryDirectory() as folder:
-        write_forcing(Path(folder, "heating.nc"))
+        write_forcing(Path(folder, "heating.nc"), arguments.cells)
         for steps in arguments.steps_per_record:
             found = {way: [] for way in WAYS}
             for _ in range(arguments.turns):
                 for way in WAYS:
-                    command = [sys.executable, __file__, "--one", way, folder, str(steps)]
+                    command = [
+                        sys.executable,
+                        __file__,
+                        "--one",
+                        way,
+                        folder,
+                        str(arguments.cells),
+                        str(steps),
+                    ]
                     found[way].append(json.loads(subprocess.check_output(command)))
             held = np.array(found["held in memory"])
             assert (np.array(found["streamed"])[:, 3] == held[:, 3]).all()
@@ -77,4 +86,7 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    run(*sys.argv[2:]) if sys.argv[1:2] == ["--one"] else main()
+    if sys.argv[1:2] == ["--one"]:
+        run(*sys.argv[2:4], *map(int, sys.argv[4:]))
+    else:
+        main()

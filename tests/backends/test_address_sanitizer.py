@@ -101,6 +101,21 @@ def random_models():
         yield advanced(halo.Simulation(model, transport="serial", backend="native", blocks=blocks))
 
 
+def floats_and_means():
+    """Points in every corner and on every wall, which move and are averaged over."""
+    grid = {"z": {"faces": [0, 1, 2.5]}, "y": halo.Axis(3, (0, 3)), "x": halo.Axis(5, (0, 5), True)}
+    corners = {"z": [0, 2.5] * 4, "y": [0, 0, 3, 3] * 2, "x": [0] * 4 + [4.999] * 4}
+    model = halo.Model(
+        grid=grid,
+        fields={at: halo.Field(at=at, initial="x - y") for at in "uvw"},
+        points={"floats": corners | {"velocity": {"x": "u", "y": "v", "z": "w"}}},
+        time=halo.Time(dt=0.3, steps=3),
+        output=halo.Output(mean=["u"]),
+    )
+    simulation = halo.Simulation(model, transport="serial", backend="native", blocks={"x": 2})
+    return simulation.run(in_memory=True, progress=False).u_mean[-1].values
+
+
 CASES = {
     "one axis": lambda: advanced(waves({"x": 19})),
     "two axes, deep halos": lambda: advanced(
@@ -110,9 +125,10 @@ CASES = {
     "gradient": lambda: gradient(waves({"y": 3, "x": 5}, "y")),
     "sparse": sparse_products,
     "solves": solves,
+    "floats and means": floats_and_means,
     "random models": lambda: list(random_models()),
 }
-QUICK = [name for name in CASES if name not in ("solves", "random models")]
+QUICK = [name for name in CASES if name not in ("solves", "floats and means", "random models")]
 
 
 def sanitized(cases, *flags):
@@ -149,8 +165,8 @@ def test_kernels_stay_within_their_buffers():
 
 
 @pytest.mark.long
-def test_the_solvers_stay_within_their_buffers():
-    assert_clean(["solves"])
+def test_the_solvers_floats_and_means_stay_within_their_buffers():
+    assert_clean(["solves", "floats and means"])
 
 
 @pytest.mark.long

@@ -20,7 +20,7 @@ RAIN = np.random.default_rng(5).normal(size=(41, 5, 7))
 
 @pytest.fixture
 def streaming(monkeypatch):
-    """Makes every input count as large, with windows of three records."""
+    """Makes every input count as large, with windows of four records."""
 
     def switch_on():
         monkeypatch.setattr(inputs, "MOST_HELD_BYTES", 0)
@@ -84,7 +84,8 @@ def test_a_run_reads_a_few_records_at_a_time_and_most_while_it_computes(streamin
     monkeypatch.setattr(Matched, "read", counted)
     finish(sim, "out.zarr")
     counts, threads = zip(*reads, strict=True)
-    assert max(counts) == 3
+    assert max(counts) <= 4
+    assert sum(counts) <= TIMES.searchsorted(18) + 1  # and none twice
     assert threads.count("MainThread") < len(threads) / 4
 
 

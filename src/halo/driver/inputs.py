@@ -22,7 +22,7 @@ from ..parallel.collective import together
 
 MOST_HELD_BYTES = 2**25
 """For each process. An input whose records are more than this is streamed."""
-_BYTES_AT_ONCE = 2**22  # reading takes several times as much
+_BYTES_AT_ONCE = 2**23  # reading takes several times as much
 
 ByRank = dict[int, NDArray[Any]]
 
@@ -77,7 +77,7 @@ class InputReader:
 
     @property
     def is_streamed(self) -> bool:
-        return self.needed > 4 and self.needed * self.record_bytes > MOST_HELD_BYTES
+        return self.needed > 8 and self.needed * self.record_bytes > MOST_HELD_BYTES
 
     @property
     def held(self) -> int:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 import math
 from collections.abc import Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 from dataclasses import replace
 from typing import Any, Literal, NamedTuple
 
@@ -20,7 +20,8 @@ from .data_checksums import input_checksum
 from .inputs import ByRank, InputReader, Loaded, first_new_gap
 
 _WINDOW_BYTES = 2**23
-_LEAST_RECORDS = 3
+_LEAST_RECORDS = 4
+_OVERLAP = 2  # records. A step that ends beyond a window begins between its last two.
 
 
 class _Window(NamedTuple):
@@ -39,8 +40,9 @@ class Stream:
         self.reader, self._times = reader, np.array(reader.times)
         self._rows = max(_LEAST_RECORDS, _WINDOW_BYTES // reader.record_bytes)
         self._window = _Window(0, 0, 0)
-        self._array: Array
+        self._array: Array | None = None
         self._ahead: tuple[_Window, ByRank] | None = None
+        self._last_read: dict[int, ByRank] = {}
         self._gaps: ByRank = {}
         self._checksums: list[int] = []
         self._whole: Array | None = None
@@ -48,7 +50,7 @@ class Stream:
     @property
     def bytes_held(self) -> int:
         """The window, and the next one both as it is read and as it is placed."""
-        return 3 * self._rows * self.reader.record_bytes
+        return (3 * self._rows + _OVERLAP) * self.reader.record_bytes
 
     @property
     def bytes_to_load(self) -> int:
@@ -109,7 +111,9 @@ class Stream:
         if reader.period and self._rows >= len(self._times) - 1:  # a step spans most of a cycle
             return self.whole(), None, math.inf
         if not self._window.first <= first < stop <= self._window.stop:
+            self._window, self._array = _Window(0, 0, 0), None  # make room first
             self._window, self._array = self._fetched(first, stop)
+        assert self._array is not None
         first, stop, _ = self._window
         index = first % (len(self._times) - 1) if reader.period else first
         return self._array, index, self._time_of(stop - 1)
@@ -145,12 +149,20 @@ class Stream:
     def _read(self, window: _Window) -> tuple[_Window, ByRank]:
         reader, number = self.reader, window.first
         blocks, cycle = reader.blank(window.rows), len(self._times) - bool(reader.period)
+        while number in self._last_read and number < window.stop:
+            for rank, values in self._last_read[number].items():
+                blocks[rank][number - window.first] = values
+            number += 1
         while number < window.stop:
             records = range(number % cycle, min(cycle, number % cycle + window.stop - number))
             reader.read_into(blocks, number - window.first, records)
             number += len(records)
         if window.stop > reader.needed and not reader.period:
             self._refuse_new_gaps(blocks)
+        self._last_read = {
+            number: {rank: each[number - window.first].copy() for rank, each in blocks.items()}
+            for number in range(window.stop - _OVERLAP, window.stop)
+        }
         return window, blocks
 
     def _refuse_new_gaps(self, blocks: ByRank) -> None:
@@ -200,6 +212,8 @@ class Streams:
 
     def __init__(self, readers: Iterable[InputReader]) -> None:
         self.by_name = {each.name: Stream(each) for each in readers}
+        # One for all calls, since the C library keeps freed memory apart for each thread.
+        self._thread = ThreadPoolExecutor(1, "halo-reading")
 
     def lacked_by(self, held: Iterable[str]) -> dict[str, Stream]:
         return {name: each for name, each in self.by_name.items() if name not in held}
@@ -222,8 +236,11 @@ class Streams:
     @contextlib.contextmanager
     def reading_ahead(self, held: Iterable[str], step: float) -> Iterator[None]:
         """Reads while the body computes. That must open no file: NetCDF's library is not safe."""
-        with ThreadPoolExecutor(1) as thread:
-            reads = [thread.submit(each.read_ahead, step) for each in self.lacked_by(held).values()]
+        streams = self.lacked_by(held).values()
+        reads = [self._thread.submit(each.read_ahead, step) for each in streams]
+        try:
             yield
-            for each in reads:
-                each.result()
+        finally:
+            wait(reads)
+        for each in reads:
+            each.result()

@@ -43,7 +43,7 @@ def face_coordinates(faces: Faces, cells: int) -> NDArray[np.float64]:
 
 
 def _read(faces: Data) -> NDArray[np.float64]:
-    for key in ("regrid", "at", "fill", "cycle"):
+    for key in ("regrid", "at", "fill", "cycle", "extent"):
         if getattr(faces, key) is not None:
             raise InputError("faces are taken as they are", "Remove this.", path=(key,))
     with opened(faces, first_time=True) as source:

@@ -27,19 +27,22 @@ Lines = tuple[tuple[Axis, bool], ...]
 
 
 def interpolated(
-    graphs: Graphs, array: Array, place: Place, positions: Mapping[int, Array]
-) -> Array:
-    """`positions` has the words of a coordinate for each of the array's axes, in their order."""
+    graphs: Graphs, array: Array, place: Place, positions: Mapping[int, Array], hands_on: bool
+) -> list[Array]:
+    """The values, and then the array again if it `hands_on`.
+
+    `positions` has the words of a coordinate for each of the array's axes, in their order.
+    """
     blocks, grid = graphs.blocks, graphs.blocks.storage.grid
     lines = tuple((grid.axes[axis], bool(place[axis])) for axis in positions)
     shares = jnp.stack([_share(blocks, axis, array.shape) for axis in positions])
-    function = _in_c if graphs.backend.name == "native" else _in_jax
-    values = function(lines, array, shares, list(positions.values()))
-    if blocks.storage.decomposition.size == 1:
-        return values
-    for axis in set(range(len(grid))) - set(positions):  # only the first copy of the array counts
-        values = jnp.where(blocks.position(axis) == 0, values, 0)
-    return blocks.transport.allreduce(values, "sum")  # all but one of its terms are zero
+    function = _in_c if graphs.backend.name == "native" and array.size < 2**31 else _in_jax
+    values, *others = function(lines, hands_on, array, shares, list(positions.values()))
+    if blocks.storage.decomposition.size > 1:
+        for axis in set(range(len(grid))) - set(positions):  # only the array's first copy counts
+            values = jnp.where(blocks.position(axis) == 0, values, 0)
+        values = blocks.transport.allreduce(values, "sum")  # all but one of its terms are zero
+    return [values, *others]
 
 
 def _share(blocks: Blocks, axis: int, shape: Sequence[int]) -> Array:
@@ -51,7 +54,9 @@ def _share(blocks: Blocks, axis: int, shape: Sequence[int]) -> Array:
     return jnp.asarray(blocks.look_up(axis, np.stack(rows, 1).astype(np.int32)))
 
 
-def _in_jax(lines: Lines, array: Array, shares: Array, positions: Sequence[Array]) -> Array:
+def _in_jax(
+    lines: Lines, hands_on: bool, array: Array, shares: Array, positions: Sequence[Array]
+) -> list[Array]:
     located = [
         in_double(functools.partial(locate, *line), words)
         for line, words in zip(lines, positions, strict=True)
@@ -69,19 +74,25 @@ def _in_jax(lines: Lines, array: Array, shares: Array, positions: Sequence[Array
         low, high = blended((*corner, 0)), blended((*corner, 1))
         return low + rounded((high - low) * located[len(corner)][1])
 
-    return jnp.where(is_owned, blended(()), 0)
+    values = jnp.where(is_owned, blended(()), 0)
+    return [values, array] if hands_on else [values]
 
 
-@functools.partial(jax.custom_jvp, nondiff_argnums=(0,))
-def _in_c(lines: Lines, array: Array, shares: Array, positions: Sequence[Array]) -> Array:
+@functools.partial(jax.custom_jvp, nondiff_argnums=(0, 1))
+def _in_c(
+    lines: Lines, hands_on: bool, array: Array, shares: Array, positions: Sequence[Array]
+) -> list[Array]:
     arguments: list[Any] = [array, _described(lines), shares, *positions]
-    result = jax.ShapeDtypeStruct(positions[0].shape[1:], array.dtype)
-    return call_c(_source(array.dtype == np.float32), "interpolate", arguments, [result])[0]
+    results, in_place = [jax.ShapeDtypeStruct(positions[0].shape[1:], array.dtype)], {}
+    if hands_on:
+        results, in_place = [*results, jax.ShapeDtypeStruct(array.shape, array.dtype)], {0: 1}
+    source = _source(array.dtype == np.float32, len(lines))
+    return list(call_c(source, "interpolate", arguments, results, in_place))
 
 
 @_in_c.defjvp
-def _tangent(lines: Lines, arguments: tuple[Any, ...], changes: tuple[Any, ...]) -> Any:
-    return jax.jvp(functools.partial(_in_jax, lines), arguments, changes)
+def _tangent(lines: Lines, hands_on: bool, arguments: Any, changes: Any) -> Any:
+    return jax.jvp(functools.partial(_in_jax, lines, hands_on), arguments, changes)
 
 
 def _described(lines: Lines) -> NDArray[np.uint32]:
@@ -97,8 +108,7 @@ def _described(lines: Lines) -> NDArray[np.uint32]:
 
 
 @functools.cache
-def _source(is_single: bool) -> str:
+def _source(is_single: bool, axes: int) -> str:
     real, words = ("float", 2) if is_single else ("double", 1)
-    return f"typedef {real} real;\n#define WORDS {words}\n" + c_source(
-        __package__, "interpolation.c"
-    )
+    definitions = f"typedef {real} real;\n#define WORDS {words}\n#define AXES {axes}\n"
+    return definitions + c_source(__package__, "interpolation.c")

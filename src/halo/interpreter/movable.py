@@ -32,7 +32,7 @@ from ..jax_support.words import to_words
 from ..kernel.graph import Node, Offset, Quantity, Shift, along_axes_of
 from ..language.movable import MovablePoints
 from ..language.opaque import Injected
-from ..language.quantities import Precise
+from ..language.quantities import GridArray, Precise
 from ..parallel.blocks import Blocks
 from ..program.operations import InjectAnywhere, Move, Moved, Sample
 from .at_points import added_at, at_indices
@@ -113,12 +113,18 @@ def _reading(blocks: Blocks, operation: Sample, axis: int, neighbour: _Neighbour
     return _Reading(local, beyond, is_owned, neighbour.weight)
 
 
+def sample_array(
+    operation: Sample, points: MovablePoints, array: GridArray, graphs: Graphs, values: Values
+) -> Values:
+    """A sample of an array as it is, and that array too if the operation hands it on."""
+    positions = {axis: values[points.position(axis).name] for axis in sorted(array.axes)}
+    results = interpolated(graphs, values[array.name], array.place, positions, operation.hands_on)
+    return dict(zip((operation.result.name, array.name), results, strict=False))
+
+
 def sample(operation: Sample, points: MovablePoints, graphs: Graphs, values: Values) -> Array:
-    """Unless it is of a whole array, each corner is computed by the block that owns it."""
+    """Each corner is computed by the block that owns it."""
     blocks = graphs.blocks
-    if array := operation.array:
-        positions = {axis: values[points.position(axis).name] for axis in sorted(array.axes)}
-        return interpolated(graphs, values[array.name], array.place, positions)
     by_axis = [
         [
             _reading(blocks, operation, axis, each)

@@ -9,6 +9,7 @@ from jax import Array
 
 from ..language.movable import MovablePoints
 from ..language.points import PointSet
+from ..language.quantities import GridArray
 from ..parallel.reductions import reduce_shared
 from ..program.operations import (
     Assemble,
@@ -36,6 +37,9 @@ from .graphs import Graphs, Values
 
 def perform(operation: Operation, graphs: Graphs, values: Values) -> dict[str, Array]:
     """The operation's results, by name."""
+    match operation:
+        case Sample(points=MovablePoints() as points, array=GridArray() as array):
+            return movable.sample_array(operation, points, array, graphs, values)
     names = [each.name for each in operation.writes]
     return dict(zip(names, _results(operation, graphs, values), strict=True))
 

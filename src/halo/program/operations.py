@@ -222,6 +222,8 @@ class Sample(_OfOperands):
     offsets: tuple[Offset, ...]
     is_wet_weight: bool
     """Whether the result is each point's weight on wet points, which must not be zero."""
+    hands_on: bool = False
+    """Whether its `array` passes through it, since XLA would copy one that a sweep then updates."""
 
     @property
     def graphs(self) -> list[Node]:

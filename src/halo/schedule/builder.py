@@ -25,7 +25,7 @@ from ..kernel.graph import Node, read
 from ..kernel.reach import widest
 from ..language.operand import centres
 from ..parallel.storage import Storage
-from ..program.operations import Call, Compute, Operation, Scan, Temporary
+from ..program.operations import Call, Compute, Operation, Sample, Scan, Temporary
 from ..program.program import Program
 from ..program.stage import Repeated, Stage
 from ..program.staging import lower_wall
@@ -231,6 +231,9 @@ class RoutineBuilder:
                 return
             self._computed.add(result)
             margins = margins[:1] if beyond_walls else [self._no_margin]
+        if isinstance(operation, Sample) and (array := operation.array) and self._is_loop:
+            is_updated = self._dependence.of(array.name) is Varies.WITH_STATE
+            operation = replace(operation, hands_on=is_updated)
         if not isinstance(operation, Compute):
             self._lists[varies].add(operation)
             return

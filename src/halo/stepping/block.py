@@ -144,7 +144,7 @@ class _Body:
         if self._observe and self._statistics:
             values = self._observe(picked(values, self._carried), after)
             last_records = self._statistics.last_records
-            held = accumulated(self._program, held, values, before, after, last_records)
+            held = accumulated(self._block.schedule, held, values, before, after, last_records)
         return self.looked_at(values, after, held)
 
     def looked_at(self, values: Arrays, clock: Clock, held: Arrays) -> tuple[Carry, Arrays]:

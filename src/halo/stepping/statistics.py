@@ -5,6 +5,7 @@ Means are running ones in float64, so that they neither overflow nor lose a cons
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -13,12 +14,15 @@ import numpy as np
 from jax import Array
 from numpy.typing import NDArray
 
+from ..backends.backend import Backend
+from ..backends.native.library import c_source, call_c
 from ..grid.grid import Place
 from ..interpreter.clock import Clock
 from ..jax_support.double import in_double
 from ..jax_support.identity import rounded
 from ..jax_support.words import from_bits, from_words, to_bits
 from ..program.program import Program
+from ..schedule.schedule import Schedule
 from .state import Arrays
 
 
@@ -54,7 +58,7 @@ def accumulators(program: Program) -> Iterator[Accumulator]:
 
 
 def accumulated(
-    program: Program,
+    schedule: Schedule,
     held: Arrays,
     values: Mapping[str, Array],
     before: Clock,
@@ -63,23 +67,41 @@ def accumulated(
 ) -> Arrays:
     """The accumulators after one more step. The first step after a record starts them anew."""
     new = {}
-    for each in accumulators(program):
+    for each in accumulators(schedule.program):
         old, value, since = held[each.name], values[each.source], last_records[each.output]
         is_first = before.step == since.step
         if each.reduction == "mean":
             times = [c.step if c.elapsed is None else c.elapsed for c in (since, before, after)]
-            (new[each.name],) = in_double(_running_mean, old, value, is_first, *times)
+            (weight,) = in_double(_weight, is_first, *times)
+            new[each.name] = _running_mean(old, weight, value, schedule.backend)
         else:
             extreme = jnp.minimum if each.reduction == "min" else jnp.maximum
             new[each.name] = jnp.where(is_first, value, extreme(old, value))
     return new
 
 
-def _running_mean(bits: Array, value: Array, is_first: Array, *times: Array) -> list[Array]:
+def _weight(is_first: Array, *times: Array) -> list[Array]:
+    """The last step's share of the time since the last record, as bits."""
     since, before, after = map(_in_float64, times)
-    mean, value = from_bits(bits), value.astype(jnp.float64)
-    change = rounded((value - mean) * ((after - before) / (after - since)))
-    return [to_bits(jnp.where(is_first, value, mean + change))]
+    return [to_bits(jnp.where(is_first, 1, (after - before) / (after - since))[None])]
+
+
+def _running_mean(bits: Array, weight: Array, value: Array, backend: Backend) -> Array:
+    if backend.name == "native":  # XLA takes several passes to put the bits together
+        source = _source(value.dtype == np.float32)
+        return call_c(source, "running_mean", [bits, weight, value], [bits], in_place={0: 0})[0]
+    return in_double(_in_jax, bits, weight, value)[0]
+
+
+def _in_jax(bits: Array, weight_bits: Array, value: Array) -> list[Array]:
+    mean, weight, value = from_bits(bits), from_bits(weight_bits)[0], value.astype(jnp.float64)
+    return [to_bits(jnp.where(weight == 1, value, mean + rounded((value - mean) * weight)))]
+
+
+@functools.cache
+def _source(is_single: bool) -> str:
+    real = "float" if is_single else "double"
+    return f"typedef {real} real;\n" + c_source(__package__, "statistics.c")
 
 
 def _in_float64(time: Array) -> Array:

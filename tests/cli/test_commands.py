@@ -78,7 +78,7 @@ def test_a_terminal_gets_a_bar(monkeypatch):
     monkeypatch.setenv("FORCE_COLOR", "1")
     monkeypatch.setenv("TERM", "xterm")
     said = command("run", "counter.yaml").stderr
-    assert ("━" in said, "19/19" in said, "%" in said) == (True, True, False)
+    assert ("━" in said, "step 19 of 19" in said, "%" in said) == (True, True, False)
 
 
 def test_float64_is_float64_in_a_fresh_process():

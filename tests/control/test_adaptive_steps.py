@@ -160,7 +160,10 @@ def test_data_that_ends_before_a_step_stops_it():
         sim.advance(state, 1)
 
 
-@pytest.mark.parametrize(("transport", "backend"), [("shard_map", "native"), ("serial", "xla")])
+@pytest.mark.parametrize(
+    ("transport", "backend"),
+    [("shard_map", "native"), pytest.param("serial", "xla", marks=pytest.mark.long)],
+)
 def test_gradients_include_the_change_of_the_steps(transport, backend):
     sim = burgers(3, transport, backend, scheme="ab3", end=0.7)
 

@@ -3,7 +3,6 @@
 import jax
 import jax.numpy as jnp
 import numpy as np
-import pytest
 import xarray
 from support.ranks import on_ranks
 from support.small_models import line, model_of
@@ -39,7 +38,6 @@ def outcome(transport, blocks, file):
     return jax.device_get(([sim.gather(state), floats, state.time], gradient))
 
 
-@pytest.mark.optimised
 def test_three_ranks_agree_with_one_block(tmp_path, monkeypatch):
     monkeypatch.setattr(inputs, "MOST_HELD_BYTES", 0)
     monkeypatch.setattr(streams, "_WINDOW_BYTES", 0)

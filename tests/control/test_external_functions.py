@@ -78,7 +78,10 @@ def test_it_gives_what_the_same_formula_in_the_model_does(use):
     )
 
 
-@pytest.mark.parametrize(("transport", "backend"), [("shard_map", "native"), ("serial", "xla")])
+@pytest.mark.parametrize(
+    ("transport", "backend"),
+    [("shard_map", "native"), pytest.param("serial", "xla", marks=pytest.mark.long)],
+)
 def test_gradients_by_its_weights(transport, backend):
     sim = simulation(
         "under a stencil", True, transport=transport, blocks={"x": 3, "y": 2}, backend=backend

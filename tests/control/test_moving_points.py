@@ -35,7 +35,10 @@ def drifting(transport="serial", blocks=1, backend="xla", dtype="float64", schem
     return halo.Simulation(model, transport=transport, blocks=blocks, backend=backend)
 
 
-@pytest.mark.parametrize(("scheme", "order"), [("euler", 1), ("ab2", 2), ("rk3", 3), ("rk4", 4)])
+@pytest.mark.parametrize(
+    ("scheme", "order"),
+    [("euler", 1), ("ab2", 2), ("rk3", 3), pytest.param("rk4", 4, marks=pytest.mark.long)],
+)
 def test_they_move_by_the_scheme_in_a_flow_that_changes(scheme, order):
     # Bilinear interpolation is exact for a solid body, whose turning decays as exp(-t).
     def error(steps):
@@ -62,7 +65,7 @@ def test_they_wrap_and_stop_at_walls_and_can_leave_them():
 
 
 @pytest.mark.optimised
-@pytest.mark.parametrize("scheme", ["ab3", "rk3"])
+@pytest.mark.parametrize("scheme", ["ab3", pytest.param("rk3", marks=pytest.mark.long)])
 def test_every_split_gives_the_same_bits(scheme):
     def after(*split):
         sim = drifting(*split, backend="native", dtype="float32", scheme=scheme)
@@ -108,7 +111,10 @@ def test_they_come_to_rest_on_a_coast():
     assert where(sim, sim.advance(sim.initial_state(), 6))["x"] == 5.25
 
 
-@pytest.mark.parametrize(("transport", "backend"), [("shard_map", "native"), ("serial", "xla")])
+@pytest.mark.parametrize(
+    ("transport", "backend"),
+    [("shard_map", "native"), pytest.param("serial", "xla", marks=pytest.mark.long)],
+)
 def test_gradients_by_their_starts_and_by_the_flow(transport, backend):
     sim = drifting(transport, {"x": 3}, backend, scheme="ab2")
 

@@ -107,7 +107,7 @@ def test_a_gap_in_a_late_record_is_refused_before_the_first_step(streaming):
     values[25, 2, 3] = np.nan
     with pytest.raises(halo.InputError, match=r"inputs.rain: the data has missing values"):
         rainy(values)
-    sim = rainy(values, steps=10)
+    sim = rainy(values, steps=25)
     with pytest.raises(halo.InputError, match="after the model's end, the data has missing"):
         sim.advance(sim.initial_state(), 60)
 

@@ -45,7 +45,9 @@ def basin(kind, x, y, *split):
 
 
 @pytest.mark.parametrize("backend", ["native", pytest.param("xla", marks=pytest.mark.long)])
-@pytest.mark.parametrize("kind", GRIDS)
+@pytest.mark.parametrize(
+    "kind", [pytest.param("walls", marks=pytest.mark.long), "stretched", "fold"]
+)
 def test_given_positions_act_as_declared_ones_do(kind, backend):
     declared, other = basin(kind, X, Y), basin(kind, [1.0] * 8, 1, {"x": 2, "y": 2}, backend)
     expected, expected_series = declared.record(declared.initial_state(), 2)
@@ -89,7 +91,10 @@ def misfit(sim, point):
     return jnp.sum(sim.record(sim.initial_state(inputs=inputs, points=points), 8)[1]["trace"] ** 2)
 
 
-@pytest.mark.parametrize(("transport", "backend"), [("shard_map", "native"), ("serial", "xla")])
+@pytest.mark.parametrize(
+    ("transport", "backend"),
+    [("shard_map", "native"), pytest.param("serial", "xla", marks=pytest.mark.long)],
+)
 def test_gradients_by_inputs_and_positions(transport, backend):
     sim = shot(transport, {"x": 3}, backend)
     assert_passes_taylor_test(lambda point: misfit(sim, point), SHOT | {"z": np.array(SHOT["z"])})

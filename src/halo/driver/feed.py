@@ -63,8 +63,9 @@ class Feed:
     def supply(self, state: State, until: float | None = None) -> Supply:
         """The records for a state's next steps. The first of them ends at `until`, if known."""
         now, dt = elapsed(state), state.timing[1]
-        length = dt or (until or now) - now
-        windows, horizon = self.streams.cover(state.inputs, now, now + length)
+        # A window that rounding left just short of `until` would be asked for again and again.
+        end = now + dt if dt else (until or now) * (1 + 1e-13)
+        windows, horizon = self.streams.cover(state.inputs, now, end)
         if dt is None:
             assert state.clock.lengths is not None
             horizon = min([horizon, *self._last_times(state).values()])
@@ -80,9 +81,8 @@ class Feed:
         last = {}
         for name in sorted(self._program.read_while_running):
             if (reader := self.readers[name]).times and not reader.period:
-                last[name] = reader.times[
-                    len(state.inputs[name]) - 1 if name in state.inputs else -1
-                ]
+                count = len(state.inputs[name]) if name in state.inputs else len(reader.times)
+                last[name] = reader.times[count - 1]
         return last
 
     def ends(self, state: State) -> bool:

@@ -14,6 +14,7 @@ from ..errors import InputError
 from ..files.directions import (
     counts_backwards,
     direction_of,
+    is_angle,
     is_latitude,
     is_longitude,
     points_down,
@@ -60,7 +61,7 @@ def line_along(
     line = _line_of(source, stated[0].name, stated[0].values)
     own = {"units": axis.units}
     # A dimension with its axis's own name keeps its numbers, unless the axis says east or north.
-    is_directed = grid.geometry.sphere or is_longitude("", own) or is_latitude("", own)
+    is_directed = grid.geometry.sphere or is_angle("", own)
     is_compared = not is_named or (is_directed and not counts_backwards(name, own))
     if (line.is_longitude or line.is_latitude) and is_compared:
         _require_same_sense(source, line.name, counts_backwards(name, own))

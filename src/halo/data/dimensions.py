@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 from ..errors import InputError
 from ..files.data import Data
-from ..files.directions import direction_of, is_latitude, is_longitude, usual_units
+from ..files.directions import direction_of, is_angle, is_longitude, usual_units
 from ..files.opening import Opened, raw_count
 from ..grid.axes import point_count
 from ..grid.grid import Grid, Place, axes_at, shape_at
@@ -83,7 +83,7 @@ class Dimensions:
         direction = direction_of(dim, attrs)
         if direction == "t" or (coordinate is not None and holds_dates(coordinate)):
             return TIME
-        if self.curved and (is_latitude(dim, attrs) or is_longitude(dim, attrs)):
+        if self.curved and is_angle(dim, attrs):
             return self.curved[is_longitude(dim, attrs)] if len(self.curved) == 2 else None
         for number, (name, axis) in enumerate(self.grid.items()):
             is_along = direction and direction == direction_of(name, {"units": axis.units or ""})

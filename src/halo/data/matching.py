@@ -24,11 +24,9 @@ from .curvilinear import curved_axes, curvilinear_weights, names_that_place_cell
 from .dimensions import POINTS, TIME, Dimensions
 from .filling import NearestFill
 from .lines import Line
-from .records import StoredTimes, find_records, precedence, require_records, stored_times
+from .records import StoredTimes, find_records, precedence, stored_times
 from .regridding import Weights, regrid_axis, regridded
 from .timeline import Timeline
-
-__all__ = ["POINTS", "TIME", "Matched", "Matcher", "Use", "require_records"]
 
 _SLAB = 2**19  # values. So many are read at once, or as many as are returned if those are more.
 _SAY_EXTENT = (

@@ -8,7 +8,7 @@ from ..errors import InputError
 from ..files.directions import (
     counts_backwards,
     direction_of,
-    is_latitude,
+    is_angle,
     is_longitude,
     points_down,
     usual_units,
@@ -45,20 +45,17 @@ def _by_convention(grid: Grid, table: Table, name: str) -> Column | None:
     direction = direction_of(name, {"units": grid[name].units or ""})
     found = [c for c in table.columns if direction and direction_of(c.name, c.attrs) == direction]
     if grid.geometry.longitude not in (None, *grid):  # then the axes are not those angles
-        found = [each for each in found if not _is_angle(each)]
+        found = [each for each in found if not is_angle(each.name, each.attrs)]
     if len(found) > 1:
         cause = f"in {table.file}, {name} could be {' or '.join(each.name for each in found)}"
         raise InputError(cause, f"Call the right one {name}.")
     return found[0] if found else None
 
 
-def _is_angle(column: Column) -> bool:
-    return is_longitude(column.name, column.attrs) or is_latitude(column.name, column.attrs)
-
-
 def _coordinates(grid: Grid, name: str, table: Table, column: Column) -> tuple[float, ...]:
     axis, is_on_sphere = grid[name], grid.geometry.sphere and name in ("x", "y")
-    theirs = "degrees" if _is_angle(column) else usual_units(column.attrs.get("units"))
+    is_in_degrees = is_angle(column.name, column.attrs)
+    theirs = "degrees" if is_in_degrees else usual_units(column.attrs.get("units"))
     ours = "degrees" if is_on_sphere else usual_units(axis.units)
     if theirs and ours and theirs != ours:
         cause = f"in {table.file}, {column.name} is in {theirs}, and the grid's {name} in {ours}"
@@ -67,7 +64,7 @@ def _coordinates(grid: Grid, name: str, table: Table, column: Column) -> tuple[f
     stated = {"units": axis.units}
     is_opposite = counts_backwards(column.name, column.attrs) != counts_backwards(name, stated)
     is_as_axis = column.name == name and not column.attrs.get("units")
-    if _is_angle(column) and is_opposite and not is_as_axis:
+    if is_in_degrees and is_opposite and not is_as_axis:
         values = tuple(0 - each for each in values)
     is_depth = points_down(column.name, column.attrs)
     if column.name != name and is_depth is not None and is_depth != bool(points_down(name, {})):

@@ -18,6 +18,7 @@ from .calendar import TimeUnits, parse_date, seconds_between, seconds_in
 from .durations import in_units, is_duration, number_or_duration
 
 MOST_STEPS = 2**31 - 1
+SAME_TIME = 1e-12  # relative. The clock of a float32 model keeps 14 digits.
 
 _CALENDARS = {
     **{name: name for name in ("standard", "proleptic_gregorian", "julian")},
@@ -195,5 +196,5 @@ def time_tolerance(time: Time) -> float:
     """By how much two times may differ and count as one: a few roundings of the run's length."""
     dt, length = fixed_step(time), run_length(time)
     if dt is None:
-        return 1e-12 * length if math.isfinite(length) else 0.0
+        return SAME_TIME * length if math.isfinite(length) else 0.0
     return min(2e-7 * max(step_count(time) or 0, 1) * dt, dt / 4)

@@ -40,14 +40,19 @@ def direction_of(name: str, attrs: Attributes) -> Direction | None:
 
 
 def is_longitude(name: str, attrs: Attributes) -> bool:
-    return _is_angle(name, attrs, ("longitude", "lon", "long"), "e|east|w|west")
+    return _is_angle_of_kind(name, attrs, ("longitude", "lon", "long"), "e|east|w|west")
 
 
 def is_latitude(name: str, attrs: Attributes) -> bool:
-    return _is_angle(name, attrs, ("latitude", "lat"), "n|north|s|south")
+    return _is_angle_of_kind(name, attrs, ("latitude", "lat"), "n|north|s|south")
 
 
-def _is_angle(name: str, attrs: Attributes, names: tuple[str, ...], towards: str) -> bool:
+def is_angle(name: str, attrs: Attributes) -> bool:
+    """Whether a coordinate is a longitude or a latitude."""
+    return is_longitude(name, attrs) or is_latitude(name, attrs)
+
+
+def _is_angle_of_kind(name: str, attrs: Attributes, names: tuple[str, ...], towards: str) -> bool:
     units = _text(attrs, "units")
     if re.fullmatch(f"{_DEGREES}({towards})", units):
         return True
@@ -57,8 +62,8 @@ def _is_angle(name: str, attrs: Attributes, names: tuple[str, ...], towards: str
 
 def counts_backwards(name: str, attrs: Attributes) -> bool:
     """Whether a longitude rises towards the west, or a latitude towards the south."""
-    is_angle = is_longitude(name, attrs) or is_latitude(name, attrs)
-    return is_angle and bool(re.search(rf"(^|{_DEGREES})[ws]\b|west|south", _text(attrs, "units")))
+    backwards = re.search(rf"(^|{_DEGREES})[ws]\b|west|south", _text(attrs, "units"))
+    return is_angle(name, attrs) and bool(backwards)
 
 
 def points_down(name: str, attrs: Attributes) -> bool | None:

@@ -13,7 +13,7 @@ import numpy as np
 from jax import Array
 from numpy.typing import NDArray
 
-from ..backends.native.library import c_source, call_c
+from ..backends.native.library import c_source, call_c, real_typedef
 from ..grid.axes import Axis, is_stretched, smallest_spacing
 from ..grid.grid import Place
 from ..jax_support.double import in_double
@@ -109,6 +109,6 @@ def _described(lines: Lines) -> NDArray[np.uint32]:
 
 @functools.cache
 def _source(is_single: bool, axes: int) -> str:
-    real, words = ("float", 2) if is_single else ("double", 1)
-    definitions = f"typedef {real} real;\n#define WORDS {words}\n#define AXES {axes}\n"
+    words = 2 if is_single else 1
+    definitions = real_typedef(is_single) + f"#define WORDS {words}\n#define AXES {axes}\n"
     return definitions + c_source(__package__, "interpolation.c")

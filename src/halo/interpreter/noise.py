@@ -18,8 +18,8 @@ from ..program.operations import DrawUniform
 _BITS = 23  # with half a step added, float32 holds each value exactly
 
 
-def as_words(*keys: Array) -> list[Array]:
-    """Float64 keys as 32-bit words. Halves round up, so that t/dt differs at every step."""
+def whole_keys(*keys: Array) -> list[Array]:
+    """Float64 keys as 32-bit integers. Halves round up, so that t/dt differs at every step."""
     return [jnp.floor(key + 0.501).astype(jnp.int64).astype(jnp.uint32) for key in keys]
 
 

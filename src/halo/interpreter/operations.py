@@ -76,7 +76,7 @@ def _results(operation: Operation, graphs: Graphs, values: Values) -> list[Any]:
         case TabulateInDouble(operand=operand):
             return [graphs.in_double(operand, values)]
         case DrawUniform(operands=keys):
-            words = evaluate_in_double(keys, blocks, values, noise.as_words, has_derivative=False)
+            words = evaluate_in_double(keys, blocks, values, noise.whole_keys, has_derivative=False)
             return [noise.uniform(blocks, words, operation, graphs.dtype)]
         case FindRecord():
             return records.find(operation, graphs, values)

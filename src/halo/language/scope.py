@@ -28,7 +28,7 @@ from ..syntax.parser import Term, parse, shallow
 from ..syntax.signature import is_signature
 from .call import Call, Context
 from .coasts import Coast, Coasts
-from .definitions import definition_order, expression_of, terms_of, wall_texts
+from .definitions import definition_order, expression_of, terms_of
 from .extra_axes import too_many_axes
 from .functions import (
     FUNCTIONS,
@@ -48,8 +48,6 @@ from .solving import REPORTS
 from .wall_values import lower_walls
 from .walled import with_wall
 from .whole_grid import with_noise_along, with_sources_along
-
-__all__ = ["Scope", "expression_of", "wall_texts"]
 
 
 class Scope:

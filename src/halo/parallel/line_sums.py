@@ -14,7 +14,7 @@ import numpy as np
 from jax import Array, lax
 
 from ..backends.backend import Backend
-from ..backends.native.library import c_source, call_c
+from ..backends.native.library import c_source, call_c, real_typedef
 from ..jax_support.linear import linear_map
 
 
@@ -62,5 +62,4 @@ def _in_c(
 
 @functools.cache
 def _source(is_single: bool) -> str:
-    real = "float" if is_single else "double"
-    return f"typedef {real} real;\n" + c_source(__package__, "line_sums.c")
+    return real_typedef(is_single) + c_source(__package__, "line_sums.c")

@@ -10,7 +10,8 @@ from ..boundary.condition import Rule
 from ..boundary.neumann import Neumann
 from ..boundary.placement import Placement, require_formulas
 from ..boundary.slip import FreeSlip
-from ..data.matching import Matched, Matcher, Use, require_records
+from ..data.matching import Matched, Matcher, Use
+from ..data.records import require_records
 from ..declare.field import Field, coast_condition, place
 from ..declare.model import ModelDeclaration
 from ..declare.output import interval_of

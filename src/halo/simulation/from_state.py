@@ -8,7 +8,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from ..declare.time import run_length, step_count
+from ..declare.time import SAME_TIME, run_length, step_count
 from ..driver.setup import Setup
 from ..errors import InputError
 from ..jax_support.tracing import is_traced
@@ -25,7 +25,8 @@ def starting_from(state: State, setup: Setup) -> Setup:
     if state.step.ndim:
         raise InputError("this is an ensemble of states", "Run each by itself, or use advance.")
     time, last = setup.model._time, step_count(setup.model._time)
-    if elapsed(state) > run_length(time) * (1 + 1e-12) or (last is not None and state.step > last):
+    latest = run_length(time) * (1 + SAME_TIME)
+    if elapsed(state) > latest or (last is not None and state.step > last):
         raise InputError(
             f"the state is at step {state.step} (t = {state.time:.12g}), after the model's end",
             "Raise time.steps or time.end, which count from step 0.",

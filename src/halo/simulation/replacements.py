@@ -10,7 +10,8 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from ..data.matching import POINTS, TIME, Matched
+from ..data.dimensions import POINTS, TIME
+from ..data.matching import Matched
 from ..declare.model import ModelDeclaration
 from ..declare.points import place_points
 from ..errors import InputError, suggest, under

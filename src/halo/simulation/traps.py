@@ -18,13 +18,13 @@ from ..grid.topology import SIDE_NAMES
 from ..jax_support.tracing import is_traced
 from ..kernel.graph import Read, in_order, reads
 from ..kernel.reach import Reach, reaches
+from ..language.definitions import expression_of
 from ..language.movable import MovablePoints
 from ..language.opaque import Edge, Injected, Sampled, Uniform, leaves
 from ..language.operand import centres
 from ..language.operators import first_derivative_remedy, has_unnamed_order
 from ..language.points import Indices, PointSet
 from ..language.quantities import STAGE_WEIGHT, TIME
-from ..language.scope import expression_of
 from ..language.wall_values import every_value
 from ..language.walled import Walled
 from ..model import Model, program_of

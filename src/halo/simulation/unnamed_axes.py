@@ -7,8 +7,8 @@ from collections.abc import Iterator
 from ..declare.field import Definition, Field
 from ..declare.model import equations_in
 from ..errors import InputError, KeyPath
+from ..language.definitions import wall_texts
 from ..language.reductions import REDUCTIONS
-from ..language.scope import wall_texts
 from ..program.program import Program
 from ..syntax.parser import parse
 

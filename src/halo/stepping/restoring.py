@@ -60,9 +60,8 @@ def _whole_input(blocks: Blocks, matched: Matched, part: Array) -> Array:
     leading, block = part.shape[: -len(place)], part.shape[-len(place) :]
     layers = part.reshape(-1, *block)
     for axis, on_faces in enumerate(place):
-        if (
-            on_faces is None and block[axis] > 1
-        ):  # on a fold, an input along x is stored along y too
+        # On a fold, an input along x is stored along y too.
+        if on_faces is None and block[axis] > 1:
             layers = jax.lax.index_in_dim(layers, blocks.storage.start[axis], axis + 1)
     wholes = jax.vmap(lambda layer: whole(blocks, layer, place))(layers)
     lacking = [axis + len(leading) for axis, on_faces in enumerate(place) if on_faces is None]

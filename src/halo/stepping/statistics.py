@@ -15,7 +15,7 @@ from jax import Array
 from numpy.typing import NDArray
 
 from ..backends.backend import Backend
-from ..backends.native.library import c_source, call_c
+from ..backends.native.library import c_source, call_c, real_typedef
 from ..grid.grid import Place
 from ..interpreter.clock import Clock
 from ..jax_support.double import in_double
@@ -100,8 +100,7 @@ def _in_jax(bits: Array, weight_bits: Array, value: Array) -> list[Array]:
 
 @functools.cache
 def _source(is_single: bool) -> str:
-    real = "float" if is_single else "double"
-    return f"typedef {real} real;\n" + c_source(__package__, "statistics.c")
+    return real_typedef(is_single) + c_source(__package__, "statistics.c")
 
 
 def _in_float64(time: Array) -> Array:

@@ -12,14 +12,13 @@ import numpy as np
 from jax import Array
 from numpy.typing import ArrayLike, NDArray
 
-from ..declare.time import run_length
+from ..declare.time import SAME_TIME, run_length
 from ..errors import RunError
 from ..interpreter.clock import Clock
 from ..jax_support.double import in_double
 from ..jax_support.words import from_words, to_words
 from ..program.program import Program
 
-_SAME_TIME = 1e-12  # relative. The clock of a float32 model keeps 14 digits.
 _MOST_STRETCH = 1e-3
 # A sliver of a step would magnify rounding in a multistep scheme, and in a projection's pressure.
 _SLIVER = 0.01
@@ -56,11 +55,11 @@ def coming_step(program: Program, clock: Clock, asked: Array) -> ComingStep:
 
 def _shortened(intervals: Sequence[float], end: float, words: Array, asked: Array) -> list[Array]:
     now, dt, dtype = from_words(words), asked.astype(jnp.float64), asked.dtype
-    just_after = now * (1 + _SAME_TIME)
+    just_after = now * (1 + SAME_TIME)
     landmark = jnp.where(just_after < end, end, jnp.inf)
     for interval in intervals:
         multiple = (jnp.floor(just_after / interval) + 1) * interval
-        landmark = jnp.where(multiple * (1 + _SAME_TIME) < landmark, multiple, landmark)
+        landmark = jnp.where(multiple * (1 + SAME_TIME) < landmark, multiple, landmark)
 
     # Steps that were meant to add up to a landmark may fall short of it by their own rounding.
     left = landmark - now
@@ -77,12 +76,12 @@ def on_landmarks(program: Program, elapsed: ArrayLike) -> NDArray[np.float64]:
     times = np.asarray(elapsed, np.float64)
     landmarks = [np.rint(times / each) * each for each in program.landmarks]
     for landmark in [*landmarks, np.full_like(times, run_length(program.model._time))]:
-        times = np.where(abs(landmark - times) <= _SAME_TIME * times, landmark, times)
+        times = np.where(abs(landmark - times) <= SAME_TIME * times, landmark, times)
     return times
 
 
 def is_multiple(elapsed: float, interval: float) -> bool:
-    return abs(round(elapsed / interval) * interval - elapsed) <= _SAME_TIME * elapsed
+    return abs(round(elapsed / interval) * interval - elapsed) <= SAME_TIME * elapsed
 
 
 def improper_step(asked: float, step: int, time: float) -> RunError:

@@ -19,6 +19,7 @@ from ..errors import InputError, RunError
 from ..exchange.plan import NarrowBlockError
 from ..grid.geometry import is_pole
 from ..grid.grid import Grid
+from ..language.definitions import expression_of
 from ..language.functions import FUNCTIONS
 from ..model import Model, program_of
 from ..schedule.split import transport_for
@@ -93,8 +94,7 @@ def case_for(model: Model, transport: str) -> Case:
         if term.name in given:
             return f"({given[term.name]})"
         if definition := model.define.get(term.name):
-            expression = definition if isinstance(definition, str) else definition.expression
-            return f"({standing_alone(parse(expression), {})})"
+            return f"({standing_alone(parse(expression_of(definition)), {})})"
         if term.name in model.grid._inputs:  # the geometry keeps that name
             return repr(_STAND_IN)
         if term.name == "dt" or term.name not in built_in_names(model.grid):

@@ -21,6 +21,11 @@ def c_source(package: str, *files: str) -> str:
     return "\n".join(resources.files(package).joinpath(file).read_text() for file in files)
 
 
+def real_typedef(is_single: bool) -> str:
+    """The line of C that makes `real` a float or a double."""
+    return f"typedef {'float' if is_single else 'double'} real;\n"
+
+
 def whole_source(source: str) -> str:
     """A file that can be compiled, from a text that uses EXPORT."""
     return c_source(__package__, "entry.c", "library.c") + source

@@ -20,7 +20,7 @@ import numpy as np
 from jax import Array, lax
 from numpy.typing import NDArray
 
-from ...backends.native.library import c_source, call_c
+from ...backends.native.library import c_source, call_c, real_typedef
 from ...jax_support.double import in_double
 
 TILE = 32
@@ -72,10 +72,8 @@ class Sweeps:
 
 @functools.cache
 def sweeps_source(is_single: bool) -> str:
-    return (
-        f"typedef {'float' if is_single else 'double'} real;\n"
-        f"#define TILE {TILE}\n#define MOST_GROWTH {_MOST_GROWTH}\n"
-    ) + c_source(__package__, "sweeps.c")
+    sizes = f"#define TILE {TILE}\n#define MOST_GROWTH {_MOST_GROWTH}\n"
+    return real_typedef(is_single) + sizes + c_source(__package__, "sweeps.c")
 
 
 def _solve_open(lower: Array, upper: Array, sums: Array, right: Array) -> Array:

@@ -18,6 +18,7 @@ from numpy.typing import NDArray
 from ..grid.topology import wall_sides
 from ..kernel.reach import Widths
 from ..parallel.decomposition import Decomposition
+from ..program.program import Program
 from ..program.stage import Stage
 
 Layers = NDArray[np.int64]
@@ -61,6 +62,11 @@ def depth_of(stages: Sequence[Stage], repeats: int, split: Decomposition) -> Dep
             for name, width in of_stage.items():
                 ghosts[name] = np.maximum(ghosts.get(name, none), margin + width)
     return Depth(frozenset(axes), margins, ghosts)
+
+
+def blocking_depth(program: Program, split: Decomposition, steps: int) -> Depth:
+    """The halos for so many steps. With one, each stage has an exchange and needs no margin."""
+    return depth_of(program.step if steps > 1 else [], steps, split)
 
 
 def too_narrow(depth: Depth, split: Decomposition) -> int | None:

@@ -17,12 +17,12 @@ from ..parallel.storage import Storage
 from ..program.program import Program
 from ..program.stage import Nested, Query, Stage, halo_widths, stencil_widths
 from .builder import RoutineBuilder
-from .depth import Depth
+from .depth import Depth, blocking_depth
 from .halos import steady_stage, touched_by
 from .padding import storage_for
 from .repeats import add_nested
 from .routine import Routine
-from .temporal_blocking import blocking_depth, steps_per_exchange
+from .temporal_blocking import steps_per_exchange
 
 
 @dataclass(frozen=True, eq=False)

@@ -2,30 +2,21 @@
 
 from __future__ import annotations
 
-import math
-
-import numpy as np
-
 from ..backends.backend import Costs
 from ..errors import InputError, under
 from ..grid.fold import fold_axes
-from ..kernel.graph import Shift, in_order, reads
 from ..language.quantities import GridArray
 from ..parallel.decomposition import Decomposition
 from ..program.operations import AlongAxis, Call, Operation
 from ..program.program import Program
 from ..program.stage import Repeated
-from .depth import Depth, depth_of, too_narrow
+from .blocking_cost import quickest_steps
+from .depth import blocking_depth, too_narrow
 from .halos import touched_by
 from .loop_invariants import Dependence, Varies
 
 MOST_STEPS = 256
 """A larger request is cut to this. Nothing is gained beyond it, and a sweep's tables grow."""
-
-_CANDIDATES = (2, 4, 8, 16)
-_MESSAGES_ALONG_AN_AXIS = 1e5  # nanoseconds, with the waiting for a neighbour
-_WORTHWHILE = 0.96  # of the best time so far
-_HALOS_IN_A_BLOCK = 5  # more than this, so that they stay a small part of the memory
 
 
 def steps_per_exchange(program: Program, split: Decomposition, costs: Costs | None) -> int:
@@ -37,19 +28,7 @@ def steps_per_exchange(program: Program, split: Decomposition, costs: Costs | No
         return min(asked, MOST_STEPS)
     if costs is None or _need_of_exchanges(program) or _streams_whole_arrays(program):
         return 1
-    best, widest = 1, [max(1, sizes.min() // _HALOS_IN_A_BLOCK) for sizes in split.sizes]
-    for steps in _CANDIDATES:
-        deepest = blocking_depth(program, split, steps).deepest(len(split.counts)).max(axis=1)
-        if all(deepest < widest):
-            time, best_time = (_time_of_step(program, split, each, costs) for each in (steps, best))
-            if time < _WORTHWHILE * best_time:
-                best = steps
-    return best
-
-
-def blocking_depth(program: Program, split: Decomposition, steps: int) -> Depth:
-    """The halos for so many steps. With one, each stage has an exchange and needs no margin."""
-    return depth_of(program.step if steps > 1 else [], steps, split)
+    return quickest_steps(program, split, costs)
 
 
 def _need_of_exchanges(program: Program) -> str:
@@ -109,25 +88,3 @@ def _streams_whole_arrays(program: Program) -> bool:
     """Whether a step needs a new array of the block's size. A round would hold one for each."""
     timed = _temporaries(program, Varies.WITH_TIME)
     return any(len(operation.writes[0].axes) == len(program.grid) for operation in timed)
-
-
-def _time_of_step(program: Program, split: Decomposition, steps: int, costs: Costs) -> float:
-    """An estimate in nanoseconds. A poor one costs speed, but never changes a result."""
-    depth, ndim = blocking_depth(program, split, steps), len(split.counts)
-    itemsize, cells = np.dtype(program.model.dtype).itemsize, [s.max() for s in split.sizes]
-    graphs = [graph for stage in program.step for graph in stage.graphs]
-
-    margins = [margin for of_repeat in depth.margins for margin in of_repeat]
-    points = np.mean([math.prod(cells + m.sum(axis=1)) for m in margins] or [math.prod(cells)])
-    operations = sum(len(n.axes) == ndim and not isinstance(n, Shift) for n in in_order(graphs))
-    arithmetic = points * operations * itemsize / 4 * costs.operation
-
-    size = math.prod(cells) * itemsize * sum(name in program.arrays for name in reads(graphs))
-    traffic = size * costs.byte_from_memory if size > costs.cache_bytes else 0
-    layers_in_flight = len(program.step) * steps * (1 + sum(program.reach[0]))
-    if steps <= 2 or size / cells[0] * layers_in_flight < 4 * costs.cache_bytes:
-        traffic /= steps  # the later steps find their rows in the cache
-
-    exchanges = len(program.step) if steps == 1 else 1 / steps
-    latency = costs.call + _MESSAGES_ALONG_AN_AXIS * sum(count > 1 for count in split.counts)
-    return float(arithmetic + traffic + latency * exchanges)

@@ -88,10 +88,10 @@ class Graphs:
         self, sweep: Sweep, axes: frozenset[int], values: Values, boxes: Array, repeats: ArrayLike
     ) -> dict[str, Array]:
         """The arrays along these axes that a sweep writes. A new one starts as zeros."""
-        blank = self._blank(sweep.shape)
-        given = {name: values.get(name, blank) for name in sweep.written}
-        roots = [root for each in sweep.passes for root in each.roots]
-        given = self._read_by(roots, {**values, **given}) | given
+        new = (name for name in sweep.written if name not in values)
+        values = values | {name: self._blank(sweep.shape_of(name)) for name in new}
+        given = {name: self.value(each, values) for name, each in sweep.quantities.items()}
+        given |= {name: values[name] for name in (*sweep.written, *sweep.lists)}
         if len(axes) == len(sweep.shape):
             return self.backend.run_sweep(sweep, given, boxes, repeats)
 

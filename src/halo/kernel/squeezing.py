@@ -8,7 +8,7 @@ from dataclasses import replace
 from typing import TypeVar
 
 from .graph import Node, Quantity, Read, Shift, in_order, read, shift
-from .sweep import Kernel, Pass, Sweep
+from .sweep import AtPoints, Kernel, Pass, Sweep
 
 T = TypeVar("T")
 
@@ -44,6 +44,7 @@ def squeezed(sweep: Sweep, axes: frozenset[int]) -> Sweep:
             new[node] = node.with_operands([new[operand] for operand in node.operands])
 
     def of_pass(one: Pass) -> Pass:
+        assert not isinstance(one, AtPoints)
         one = replace(one, shape=picked(one.shape), start=picked(one.start), size=picked(one.size))
         if isinstance(one, Kernel):
             return replace(one, outputs=tuple((name, new[root]) for name, root in one.outputs))

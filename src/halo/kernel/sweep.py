@@ -1,4 +1,4 @@
-"""What a back end runs: kernels and fills, which are the passes of a sweep.
+"""What a back end runs: kernels, fills, gathers and scatters, which are the passes of a sweep.
 
 Each pass has a fixed region. When a sweep runs, it is also given `boxes`: for each repeat, pass
 and axis, the range within that region that this block computes. That is how one program serves
@@ -7,13 +7,14 @@ blocks of any size, with or without walls, and how a deep halo shrinks from one 
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
 
-from .graph import Node, reads
+from .graph import Node, Quantity, moved, read, reads
 
 
 @dataclass(frozen=True)
@@ -58,7 +59,56 @@ class Fill:
         return [self.array]
 
 
-Pass = Kernel | Fill
+@dataclass(frozen=True)
+class AtPoints:
+    """Moves numbers between a list and some points of an array. It skips those outside its box."""
+
+    array: Quantity
+    values: str
+    """The list, which has a number for each point."""
+    indices: str
+    """Whole numbers by point and by axis, in ascending order along the first axis."""
+    count: int
+    shape: tuple[int, ...]
+
+    @property
+    def start(self) -> tuple[int, ...]:
+        return (0,) * len(self.shape)
+
+    @property
+    def size(self) -> tuple[int, ...]:
+        return self.shape
+
+
+@dataclass(frozen=True)
+class Gather(AtPoints):
+    """Copies an array's values at the points to the list."""
+
+    @property
+    def roots(self) -> list[Node]:
+        return [read(self.array)]
+
+    @property
+    def written(self) -> list[str]:
+        return [self.values]
+
+
+@dataclass(frozen=True)
+class Scatter(AtPoints):
+    """Copies the list to an array's points, which must then differ, or else `adds` it to them."""
+
+    adds: bool = False
+
+    @property
+    def roots(self) -> list[Node]:
+        return []
+
+    @property
+    def written(self) -> list[str]:
+        return [self.array.name]
+
+
+Pass = Kernel | Fill | Gather | Scatter
 
 
 @dataclass(frozen=True)
@@ -71,7 +121,12 @@ class Sweep:
     repeats: int = 1
     """The most that a call can ask for. Asked for fewer, a sweep skips its first ones."""
     stacked: frozenset[str] = frozenset()
-    """The values that differ from one repeat to the next. Their first dimension is the repeat."""
+    """The values that each repeat has for itself. Their first dimension is the repeat.
+
+    If a new array is stacked, it is undefined wherever no pass writes it. A new list is zero there.
+    """
+    backwards: bool = False
+    """Whether it takes its repeats from the last to the first, as an adjoint does."""
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -82,14 +137,39 @@ class Sweep:
         return tuple(dict.fromkeys(name for each in self.passes for name in each.written))
 
     @cached_property
+    def lists(self) -> dict[str, tuple[int, ...]]:
+        """The arguments that hold numbers or indices for some points, with their shapes."""
+        lists: dict[str, tuple[int, ...]] = {}
+        for each in self.passes:
+            if isinstance(each, AtPoints):
+                lists |= {each.values: (each.count,), each.indices: (each.count, len(self.shape))}
+        return lists
+
+    @cached_property
+    def quantities(self) -> dict[str, Quantity]:
+        """All that its graphs read."""
+        return reads(root for each in self.passes for root in each.roots)
+
+    @cached_property
     def arguments(self) -> dict[str, frozenset[int]]:
         """What it writes, then what it only reads, with the axes along which each varies."""
         arguments = dict.fromkeys(self.written, frozenset(range(len(self.shape))))
-        for name, quantity in reads(root for each in self.passes for root in each.roots).items():
+        for name, quantity in self.quantities.items():
             # Back ends read such an array before any pass runs, and would miss its new values.
             if arguments.setdefault(name, quantity.axes) != quantity.axes:
                 raise ValueError(f"a sweep cannot both write and read {name}, which lacks an axis")
-        return arguments
+        return arguments | dict.fromkeys(self.lists, frozenset[int]())
+
+    def shape_in_repeat(self, name: str) -> tuple[int, ...]:
+        """The shape of what one repeat sees of an argument."""
+        if not (axes := self.arguments[name]):
+            return self.lists.get(name, ())
+        return tuple(length if axis in axes else 1 for axis, length in enumerate(self.shape))
+
+    def shape_of(self, name: str) -> tuple[int, ...]:
+        """The shape of an argument."""
+        shape = self.shape_in_repeat(name)
+        return (self.repeats, *shape) if name in self.stacked else shape
 
     @property
     def whole_boxes(self) -> NDArray[np.int32]:
@@ -100,3 +180,15 @@ class Sweep:
 
 def sweep_of(kernel: Kernel) -> Sweep:
     return Sweep((kernel,), (frozenset(),))
+
+
+def in_wider_arrays(sweep: Sweep, low: Sequence[int], high: Sequence[int]) -> Sweep:
+    """The same sweep on arrays that have so many further layers along each axis."""
+    shape = tuple(map(sum, zip(low, sweep.shape, high, strict=True)))
+
+    def widened(one: Pass) -> Pass:
+        if isinstance(one, AtPoints):
+            return replace(one, shape=shape)
+        return replace(one, shape=shape, start=moved(one.start, tuple(low)))
+
+    return replace(sweep, passes=tuple(map(widened, sweep.passes)))

@@ -14,9 +14,10 @@ from jax.typing import ArrayLike
 
 from ...kernel.graph import Quantity, read, with_formulas
 from ...kernel.simplify import simplify
-from ...kernel.sweep import Kernel, Pass, Sweep, sweep_of
+from ...kernel.sweep import Kernel, Pass, Sweep, in_wider_arrays, sweep_of
 from ..passes.boxes import Box
 from ..passes.derivatives import Arrays, differentiable
+from ..passes.room import run_padded
 from ..passes.stepwise import run_stepwise
 from . import compiler
 from .generate import generate
@@ -54,47 +55,43 @@ def _prepared(kernel: Kernel) -> Kernel:
 
 @functools.lru_cache(maxsize=256)
 def _compile(sweep: Sweep, dtype: np.dtype[np.floating], lanes: int) -> Callable[..., Arrays]:
-    passes = [_prepared(p) if isinstance(p, Kernel) else p for p in sweep.passes]
+    passes = tuple(_prepared(p) if isinstance(p, Kernel) else p for p in sweep.passes)
     # Whole vectors overrun a tight array, which then costs a padded copy. A model's have room.
-    low, high = _missing_room(passes, lanes)
-    shape = (low + sweep.shape[0] + high, *sweep.shape[1:])
-
-    def with_room(passes: Sequence[Pass]) -> Sweep:
-        roomy = (replace(p, shape=shape, start=(low + p.start[0], *p.start[1:])) for p in passes)
-        return replace(sweep, passes=tuple(roomy))
-
-    tuned = with_room(passes)
+    low, high = ((layers, *[0] * (len(sweep.shape) - 1)) for layers in _missing_room(passes, lanes))
+    tuned = in_wider_arrays(replace(sweep, passes=passes), low, high)
     source = generate(tuned, dtype, lanes)
     target = register(source.text)
-
-    def padded(array: Array, axes: frozenset[int]) -> Array:
-        if 0 not in axes or not array.ndim or not (low or high):
-            return array
-        widths = [(0, 0)] * array.ndim
-        widths[-len(shape)] = (low, high)
-        return jnp.pad(array, widths)
+    shapes = {name: tuned.shape_of(name) for name in tuned.written}
 
     def differentiable_form(*arguments: Array) -> list[Array]:
         *arrays, boxes, repeats = arguments
         values = dict(zip(tuned.arguments, arrays, strict=True))
-        values |= {name: jnp.broadcast_to(values[name], shape) for name in tuned.written}
-        results = run_stepwise(_run_kernel, with_room(sweep.passes), values, boxes, repeats)
-        return [results[name] for name in tuned.written]
+        values |= {name: jnp.broadcast_to(values[name], shape) for name, shape in shapes.items()}
+        plain = in_wider_arrays(sweep, low, high)
+        results = run_stepwise(_run_kernel, plain, values, boxes, repeats)
+        return [results[name] for name in shapes]
 
     def call(values: Mapping[str, Array], boxes: Array, repeats: Array) -> Arrays:
-        arrays = [padded(values[name], axes) for name, axes in tuned.arguments.items()]
-        boxes = boxes.at[:, :, 0].add(low) if low else boxes
-        results = call_in_place(
-            target,
-            [*arrays, boxes, repeats],
-            [shape] * len(tuned.written),
-            source.scratch,
-            differentiable_form,
-        )
-        kept = slice(low, low + sweep.shape[0])
-        return {name: result[kept] for name, result in zip(tuned.written, results, strict=True)}
+        def in_place(values: Mapping[str, Array], boxes: Array) -> Arrays:
+            arrays = [_as_wide_as(dtype, values[name]) for name in tuned.arguments]
+            results = call_in_place(
+                target,
+                [*arrays, boxes, repeats],
+                list(shapes.values()),
+                source.scratch,
+                differentiable_form,
+            )
+            return dict(zip(shapes, results, strict=True))
+
+        return run_padded(in_place, sweep, values, boxes, low, high)
 
     return call
+
+
+def _as_wide_as(dtype: np.dtype[np.floating], array: Array) -> Array:
+    """The C counts all its arguments in elements of one size, those that hold indices too."""
+    is_whole = jnp.issubdtype(array.dtype, jnp.integer)
+    return array.astype(f"int{8 * dtype.itemsize}") if is_whole else array
 
 
 def _missing_room(passes: Sequence[Pass], lanes: int) -> tuple[int, int]:

@@ -39,7 +39,7 @@ static void put_back(real *const *arrays, real **found) {
     for (int m = n + 1; m < OUTPUTS; m++) {
       if (found[m] != arrays[n]) continue;
       real *restrict const a = found[n], *restrict const b = found[m];
-      for (long i = 0; i < ELEMENTS[0]; i++) {
+      for (long i = 0; i < ELEMENTS[n]; i++) {
         const real held = a[i];
         a[i] = b[i];
         b[i] = held;
@@ -49,20 +49,24 @@ static void put_back(real *const *arrays, real **found) {
     }
 }
 
+/* Whose boxes and stacked values a repeat takes, when those before `first` are skipped. */
+static int slot_of(int repeat, int first) { return BACKWARDS ? REPEATS - 1 + first - repeat : repeat; }
+
 __attribute__((noinline)) static void sweep(real *const *arrays, real *scratch, Boxes boxes,
                                             const int first) {
   real *views[REPEATS][VIEWS][ARRAYS], *found[ARRAYS];
   long end[2] = {1, 1};
   memcpy(found, arrays, sizeof found);
   for (int repeat = first; repeat < REPEATS; repeat++) {
+    const int slot = slot_of(repeat, first);
     for (int view = 0; view < VIEWS; view++)
       for (int n = 0; n < ARRAYS; n++)
-        views[repeat][view][n] = STACKED[n] ? arrays[n] + repeat * ELEMENTS[n] : found[VIEW[view][n]];
+        views[repeat][view][n] = STACKED[n] ? arrays[n] + slot * ELEMENTS[n] : found[VIEW[view][n]];
     memcpy(found, views[repeat][VIEWS - 1], sizeof found);
     for (int n = 0; n < PASSES; n++) {
       PASS[n].prepare(views[repeat][PASS[n].view], scratch + repeat * SCRATCH + PASS[n].scratch);
       for (int axis = 0; axis < AXES - 1; axis++)
-        end[axis] = most(end[axis], boxes[repeat][n][axis][1] + PASS[n].lag[axis] + repeat * LAG[axis]);
+        end[axis] = most(end[axis], boxes[slot][n][axis][1] + PASS[n].lag[axis] + repeat * LAG[axis]);
     }
   }
 
@@ -74,7 +78,7 @@ __attribute__((noinline)) static void sweep(real *const *arrays, real *scratch, 
           const Pass *pass = PASS + n;
           const long lag[2] = {pass->lag[0] + repeat * LAG[0], pass->lag[1] + repeat * LAG[1]};
           Box box;
-          if (clip(&box, boxes[repeat][n], lag, front))
+          if (clip(&box, boxes[slot_of(repeat, first)][n], lag, front))
             pass->run(views[repeat][pass->view], scratch + repeat * SCRATCH + pass->scratch, box);
         }
   put_back(arrays, found);

@@ -10,7 +10,7 @@ the second axis, and the passes lag along that axis too.
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -25,7 +25,7 @@ _TILE_BYTES = 2**20
 EVERYTHING = 2**30
 
 
-def without_renames(kernel: Kernel) -> tuple[Kernel, list[Swap]]:
+def without_renames(kernel: Kernel, stacked: Container[str]) -> tuple[Kernel, list[Swap]]:
     """A kernel that copies nothing, and the swaps of arrays that must then follow it.
 
     {p: f(p, old), old: p}   ->   {old: f(p, old)}, then swap p and old
@@ -33,7 +33,7 @@ def without_renames(kernel: Kernel) -> tuple[Kernel, list[Swap]]:
     outputs, swaps = dict(kernel.outputs), []
     for name in list(outputs):
         while isinstance(node := outputs.get(name), Read) and node.name != name:
-            if node.name not in outputs:
+            if node.name not in outputs or name in stacked or node.name in stacked:
                 break
             outputs[name] = outputs.pop(node.name)
             swaps.append((name, node.name))

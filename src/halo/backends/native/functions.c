@@ -1,0 +1,1 @@
+/* The functions of the maths library, on `many` lanes and on `one`. */

@@ -1,0 +1,37 @@
+"""Runs a sweep that reaches beyond its arrays, on padded copies of them."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from ...kernel.sweep import AtPoints, Sweep
+
+RunWider = Callable[[Mapping[str, Array], Array], dict[str, Array]]
+"""(values, boxes) -> what the sweep writes"""
+
+
+def run_padded(
+    run: RunWider,
+    sweep: Sweep,
+    values: Mapping[str, Array],
+    boxes: Array,
+    low: Sequence[int],
+    high: Sequence[int],
+) -> dict[str, Array]:
+    """What `run` gives, which expects so many further layers along each axis."""
+    if not any(low) and not any(high):
+        return run(values, boxes)
+    ndim, padded = len(sweep.shape), dict(values)
+    for name, axes in sweep.arguments.items():
+        if axes and values[name].ndim:
+            widths = [(low[axis], high[axis]) if axis in axes else (0, 0) for axis in range(ndim)]
+            padded[name] = jnp.pad(values[name], [(0, 0)] * (name in sweep.stacked) + widths)
+    for name in {each.indices for each in sweep.passes if isinstance(each, AtPoints)}:
+        padded[name] = values[name] + np.array(low, np.int32)
+    results = run(padded, boxes + np.array(low, np.int32)[:, None])
+    window = (..., *(slice(at, at + n) for at, n in zip(low, sweep.shape, strict=True)))
+    return {name: each if name in sweep.lists else each[window] for name, each in results.items()}

@@ -1,7 +1,7 @@
 """The pointwise operations, in one table with their costs and their derivatives.
 
 The language, `halo.ops`, both back ends and all derivatives are made from this table. A new
-function takes a row here, and either a formula or its C in backends/native/vectors.c.
+function takes a row here, and either a formula or its C in backends/native/functions.c.
 """
 
 from __future__ import annotations
@@ -17,7 +17,7 @@ import numpy as np
 from . import weno_z
 
 SLOW = 10
-"""The cost of a division or of a call to the maths library, where an addition costs 1."""
+"""The cost of a division or of a function such as exp, where an addition costs 1."""
 
 
 @dataclass(frozen=True, eq=False)

@@ -27,8 +27,7 @@ typedef integer one_mask __attribute__((vector_size(sizeof(real))));
   T result = {0}; \
   for (unsigned n = 0; n < sizeof(T) / sizeof(real); n++) result[n] = expression; \
   return result;
-#define RENAMED(T, name, f) INLINE T T##_##name(T a) { EACH_LANE(T, MATH(f)(a[n])) }
-#define FROM_LIBM(T, f) RENAMED(T, f, f)
+#define FROM_LIBM(T, f) INLINE T T##_##f(T a) { EACH_LANE(T, MATH(f)(a[n])) }
 #define TEST(T, M, name, test) \
   INLINE T T##_##name(T a, T b) { return (T)((M)(test) & (M)T##_of(1)); }
 
@@ -54,17 +53,7 @@ typedef integer one_mask __attribute__((vector_size(sizeof(real))));
   TEST(T, M, logical_or, (a != 0) | (b != 0)) \
   INLINE T T##_isfinite(T a) { return T##_less(T##_abs(a), T##_of(INFINITY)); } \
   INLINE T T##_logical_not(T a) { return T##_equal(a, T##_of(0)); } \
-  INLINE T T##_power(T a, T b) { EACH_LANE(T, MATH(pow)(a[n], b[n])) } \
-  INLINE T T##_arctan2(T a, T b) { EACH_LANE(T, MATH(atan2)(a[n], b[n])) } \
-  INLINE T T##_fmod(T a, T b) { EACH_LANE(T, MATH(fmod)(a[n], b[n])) } \
-  INLINE T T##_remainder(T a, T b) { /* with the sign of b, where fmod has that of a */ \
-    T rest = T##_fmod(a, b); \
-    return T##_select((M)(((rest < 0) & (b > 0)) | ((rest > 0) & (b < 0))), rest + b, rest); \
-  } \
-  RENAMED(T, arcsin, asin) RENAMED(T, arccos, acos) RENAMED(T, arctan, atan) \
-  FROM_LIBM(T, sinh) FROM_LIBM(T, cosh) FROM_LIBM(T, floor) \
-  FROM_LIBM(T, sqrt) FROM_LIBM(T, exp) FROM_LIBM(T, log) FROM_LIBM(T, erf) \
-  FROM_LIBM(T, sin) FROM_LIBM(T, cos) FROM_LIBM(T, tan) FROM_LIBM(T, tanh)
+  FROM_LIBM(T, floor) FROM_LIBM(T, sqrt)
 
 OPERATIONS(many, mask)
 OPERATIONS(one, one_mask)

@@ -20,15 +20,23 @@ class Halo:
         )
         self.state = self.simulation.initial_state()
         self._advance = jax.jit(self.simulation.advance, donate_argnums=0)  # as `halo run` does
+        self._record = jax.jit(self.simulation.record, static_argnums=1, donate_argnums=0)
         self._gradient = jax.jit(jax.grad(self._energy, (0, 1)), static_argnums=2)
+        self._series: dict[str, jax.Array] = {}
 
     def advance(self, steps: int) -> None:
-        self.state = jax.block_until_ready(self._advance(self.state, steps))
+        """A model with receivers records them at every step."""
+        if self.simulation.model.points:
+            self.state, self._series = jax.block_until_ready(self._record(self.state, steps))
+        else:
+            self.state = jax.block_until_ready(self._advance(self.state, steps))
 
     def save(self, path: str) -> None:
+        """The fields, and the series at the start of each step of the last call."""
+        series = {name: np.asarray(each)[:-1] for name, each in self._series.items()}
         fields = self.simulation.gather(self.state)
         if os.environ.get("PMI_RANK", "0") == "0":
-            np.savez(path, **fields)
+            np.savez(path, **fields, **series)
 
     def _energy(self, h: jax.Array, nu: float, steps: int) -> jax.Array:
         state = self.simulation.initial_state({"h": h}, {"nu": nu})

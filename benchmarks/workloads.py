@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 HERE = Path(__file__).parent
+EXAMPLES = HERE.parent / "examples"
 
 
 @dataclass(frozen=True)
@@ -15,19 +16,15 @@ class Workload:
     shape: tuple[int, ...]
     steps: int
     """In one turn."""
+    bytes_per_cell: int
+    """The least that a step reads and writes, if it takes each array from memory once."""
+    margin: int = 0
+    """How many cells from a wall are affected by it within the checked steps."""
+    checked_steps: int = 6
 
     @property
     def cells(self) -> int:
         return math.prod(self.shape)
-
-    @property
-    def bytes_per_cell(self) -> int:
-        """The least that a step reads and writes, if it takes each array from memory once."""
-        return {"jet": 48, "heat": 8, "acoustic": 16}[self.equations]
-
-    @property
-    def reach(self) -> int:
-        return 4 if self.equations == "acoustic" else 1
 
     def load(self) -> Any:
         import halo
@@ -36,14 +33,28 @@ class Workload:
             return halo.load(HERE / "models" / f"{self.equations}.yaml")
         rows, columns = self.shape
         settings = {"grid.y.cells": rows, "grid.x.cells": columns, "time.dt": 20 * 180 / rows}
-        return halo.load(HERE.parent / "examples/shallow_water.yaml", settings | {"time.steps": 1})
+        return halo.load(EXAMPLES / "shallow_water.yaml", settings | {"time.steps": 1})
 
 
-WORKLOADS = {
-    "small": Workload("jet, 180x360", "jet", (180, 360), 4000),
-    "large": Workload("jet, 1800x3600", "jet", (1800, 3600), 128),
-    "heat": Workload("heat, 1800x3600", "heat", (1800, 3600), 400),
-    "acoustic": Workload("acoustic, 256³", "acoustic", (256, 256, 256), 48),
-    "uneven": Workload("jet, 1801x3600", "jet", (1801, 3600), 128),
-    "tenfold": Workload("jet, 5692x11384", "jet", (5692, 11384), 128),
+def jet(rows: int, columns: int, steps: int) -> Workload:
+    return Workload(f"jet, {rows}x{columns}", "jet", (rows, columns), steps, 48, margin=12)
+
+
+COMPARED = {
+    "small": jet(180, 360, 2560),
+    "large": jet(1800, 3600, 64),
+    "heat": Workload("heat, 1800x3600", "heat", (1800, 3600), 192, 8, margin=12),
+    "acoustic": Workload("acoustic, 256³", "acoustic", (256,) * 3, 24, 16, margin=48),
+    # By then the wave has passed many receivers and entered the sponge, but has not met a wall.
+    "shot": Workload("shot, 160³", "shot", (160,) * 3, 64, 16, checked_steps=192),
+    "elastic": Workload("elastic, 144³", "elastic", (144,) * 3, 24, 84, margin=36),
+    "reaction": Workload("reaction, 512x512", "reaction", (512, 512), 512, 16, margin=12),
+}
+"""Those that Devito runs too."""
+
+WORKLOADS = COMPARED | {
+    "uneven": jet(1801, 3600, 64),
+    "tenfold": jet(5692, 11384, 32),
+    "sponge": Workload("shot with a sponge, 340x640", "shot_sponge", (340, 640), 1000, 16),
+    "pml": Workload("shot with a PML, 340x640", "shot_pml", (340, 640), 1000, 48),
 }

@@ -20,7 +20,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from turns import Contender, heading, row, spread, take_turns
-from workloads import COMPARED, Workload
+from workloads import COMPARED, Workload, coordinates
 
 FEWER_STEPS = {"xla": 6, "hand-written": 24}
 """How many times fewer steps a slow contender takes in a turn."""
@@ -72,10 +72,7 @@ def settings_for_devito(workload: Workload) -> str:
     model = workload.load()
     settings = {"spacing": [axis.spacing for axis in model.grid.axes], **model.parameters}
     settings |= {"dt": model.time.dt, "epsilon": model.time.epsilon}
-    settings["points"] = {
-        name: np.column_stack(np.broadcast_arrays(*map(points.get, model.grid))).tolist()
-        for name, points in model.points.items()
-    }
+    settings["points"] = {name: each.tolist() for name, each in coordinates(model).items()}
     return json.dumps(settings)
 
 
@@ -140,7 +137,7 @@ def measure(name: str, cores: int, vectors: str, options: argparse.Namespace) ->
         start = f"{folder}/start.npz"
         contenders = start_contenders(name, cores, VECTORS[vectors], options.devito, start)
         for contender in contenders.values():
-            stack.callback(contender.close)
+            stack.enter_context(contender)
         check_agreement(workload, contenders, folder)
         calls = {
             title: (each, "advance", max(2, workload.steps // FEWER_STEPS.get(title, 1)))

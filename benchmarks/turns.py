@@ -68,6 +68,12 @@ class Contender:
     def seconds(self, method: str, *arguments: Any) -> float:
         return max(seconds for _, seconds in self._ask(method, *arguments))
 
+    def __enter__(self) -> "Contender":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
     def close(self) -> None:
         for each in (*self._streams, *self._sockets):
             each.close()
@@ -93,9 +99,9 @@ def serve(build: Any) -> None:
             answer = getattr(served, method)(*arguments), time.perf_counter() - began
 
 
-def take_turns(calls: Mapping[str, tuple[Contender, str, int]], turns: int) -> dict[str, Any]:
+def take_turns(calls: Mapping[Any, tuple[Contender, str, int]], turns: int) -> dict[Any, Any]:
     """Each contender's seconds a step, by turn. `calls` gives its method and number of steps."""
-    times: dict[str, list[float]] = {name: [] for name in calls}
+    times: dict[Any, list[float]] = {name: [] for name in calls}
     for _ in range(turns + 1):
         for name, (contender, method, steps) in calls.items():
             times[name].append(contender.seconds(method, steps) / steps)

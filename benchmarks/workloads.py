@@ -1,9 +1,11 @@
-"""What is timed. Devito's environment imports this too, so it needs only the standard library."""
+"""What is timed. Devito's environment imports this too, so it needs only NumPy."""
 
 import math
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
+
+import numpy as np
 
 HERE = Path(__file__).parent
 EXAMPLES = HERE.parent / "examples"
@@ -34,6 +36,14 @@ class Workload:
         rows, columns = self.shape
         settings = {"grid.y.cells": rows, "grid.x.cells": columns, "time.dt": 20 * 180 / rows}
         return halo.load(EXAMPLES / "shallow_water.yaml", settings | {"time.steps": 1})
+
+
+def coordinates(model: Any) -> dict[str, np.ndarray]:
+    """Of each set of a model's points, by point and axis."""
+    return {
+        name: np.column_stack(np.broadcast_arrays(*(points[axis] for axis in model.grid)))
+        for name, points in model.points.items()
+    }
 
 
 def jet(rows: int, columns: int, steps: int) -> Workload:

@@ -21,10 +21,14 @@ from ..validation import (
 _MOST_BLOCKS = 10_000_000
 
 
-def _auto_or_count(steps: Any) -> Any:
-    if isinstance(steps, str) and steps != "auto" and not steps.isdecimal():
-        raise InputError(f"got {steps!r}", "Write auto, or a whole number of steps from 1 up.")
-    return steps if steps == "auto" else validate(Count, steps)
+def _auto_or_count_of(things: str) -> PlainValidator:
+    def checked(count: Any) -> Any:
+        if isinstance(count, str) and count != "auto" and not count.isdecimal():
+            remedy = f"Write auto, or a whole number of {things} from 1 up."
+            raise InputError(f"got {count!r}", remedy)
+        return count if count == "auto" else validate(Count, count)
+
+    return PlainValidator(checked, json_schema_input_type=Count | Literal["auto"])
 
 
 def check_blocks(blocks: Any) -> BlockRequest:
@@ -42,10 +46,6 @@ _BlockCounts = Annotated[
     int | dict[str, int] | Literal["auto"],
     PlainValidator(check_blocks, json_schema_input_type=Count | dict[str, Count] | Literal["auto"]),
 ]
-_AutoOrCount = Annotated[
-    int | Literal["auto"],
-    PlainValidator(_auto_or_count, json_schema_input_type=Count | Literal["auto"]),
-]
 
 
 @declaration
@@ -60,5 +60,7 @@ class Run(Declaration):
         "auto"
     )
     """What compiles the kernels."""
-    steps_per_exchange: _AutoOrCount = "auto"
+    steps_per_exchange: Annotated[int | Literal["auto"], _auto_or_count_of("steps")] = "auto"
     """The steps between exchanges. More steps mean fewer messages and wider halos."""
+    gradient_memory: Annotated[int | Literal["auto"], _auto_or_count_of("megabytes")] = "auto"
+    """The megabytes of states that a gradient may keep on each block, to save recomputing them."""

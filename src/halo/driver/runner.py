@@ -71,6 +71,9 @@ def _jitted(stepper: Stepper, capacity: int | None) -> list[Any]:
         state, statistics = windows.added_to(own[0]), Statistics(own[1], starts) if own[1] else None
         if program.watches_each_step:
             state, held, halt = weak.until_halt(state, steps, horizon, capacity, statistics)
+        elif capacity:
+            state, series = weak.record(state, steps, capacity)
+            held, halt = {}, Halt(series, None, None)
         else:
             state, held, halt = weak.advance(state, steps), {}, Halt({}, None, None)
         return windows.taken_from(state), held, halt

@@ -1,13 +1,11 @@
-"""Between a set of points and a block: sample and inject, with the same bits on any split."""
+"""Samples a block at a set of points, with the same bits on any split."""
 
 from __future__ import annotations
 
 import functools
-import itertools
-import math
 import operator
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import jax.numpy as jnp
@@ -16,41 +14,67 @@ from jax import Array
 
 from ..jax_support.identity import rounded
 from ..kernel.evaluation import Span, evaluate
-from ..kernel.graph import Apply, Node, Offset, Quantity, Read, Shift, read
-from ..language.points import Deltas, Indices
+from ..kernel.graph import Apply, Node, Offset, Quantity, Read, read
+from ..language.points import Indices
 from ..parallel.blocks import Blocks
 from ..program.operations import Sample
+from ..schedule.receivers import LocateTaps
 from .graphs import Graphs, Values
 
 
-def sample(operation: Sample, graphs: Graphs, values: Values) -> Array:
-    """Each corner is computed by the block that owns it, from just the values that it reads."""
-    blocks, readings = graphs.blocks, operation.points.readings(operation.location)
-    (indices, weights), parts, order = readings.corners, [], []
-    local, owned = _in_block(blocks, indices)
-    # Operands that differ only by a shift are computed together.
-    shifts, groups = np.zeros_like(indices), defaultdict[Node, Any](bool)
-    for operand, chosen in zip(operation.operands, readings.by_offset.values(), strict=True):
-        if isinstance(operand, Shift):
-            shifts[:, chosen] = np.array(operand.offset)[:, None]
-            operand = operand.operands[0]
-        groups[operand] |= chosen
-    for operand, chosen in groups.items():
-        at = [(along + by)[chosen] for along, by in zip(local, shifts, strict=True)]
-        parts.append(jnp.where(owned[chosen], at_indices(operand, at, graphs, values), 0))
-        order.append(np.flatnonzero(chosen))
+def sample(
+    operation: Sample, graphs: Graphs, values: Values, taps: Mapping[str, LocateTaps] | None = None
+) -> Array:
+    """Each corner is computed by the block that owns it, from just the values that it reads.
+
+    The arrays that have `taps` are read from those.
+    """
+    blocks, parts, order = graphs.blocks, [], []
+    for operand, group in operation.groups.items():
+        local, owned = _in_block(blocks, group.indices)
+        at = [along + by for along, by in zip(local, group.shifts, strict=True)]
+        gathered = {
+            name: functools.partial(_from_taps, each, values, group.indices + group.shifts)
+            for name, each in (taps or {}).items()
+        }
+        parts.append(jnp.where(owned, at_indices(operand, at, graphs, values, gathered), 0))
+        order.append(np.flatnonzero(group.chosen))
+    weights = operation.points.readings(operation.location).corners.weights
     corners = jnp.concatenate(parts)[np.argsort(np.concatenate(order))].reshape(weights.shape)
     corners = blocks.transport.allreduce(corners, "sum")  # all but one of its terms are zero
     return functools.reduce(operator.add, rounded(corners * weights.astype(corners.dtype)))
 
 
-def at_indices(root: Node, at: Sequence[Any], graphs: Graphs, values: Values) -> Array:
-    """A graph at some of the points that a block stores, from just the values that it reads."""
+def at_indices(
+    root: Node,
+    at: Sequence[Any],
+    graphs: Graphs,
+    values: Values,
+    gathered: Mapping[str, Callable[[Indices], Array]] | None = None,
+) -> Array:
+    """A graph at some of the points that a block stores, from just the values that it reads.
+
+    An array that has been `gathered` is read by a function of the offsets from those points.
+    """
     (node, taps), tapped = _as_taps(root, len(at), len(at[0])), dict(values)
     for quantity, names in taps.items():
-        rows = _tapped(graphs.value(quantity, values), quantity, at, np.array(list(names)))
-        tapped |= dict(zip(names.values(), rows, strict=True))
+        offsets = np.array(list(names))
+        if gathered and quantity.name in gathered:
+            rows = gathered[quantity.name](offsets)
+        else:
+            rows = _tapped(graphs.value(quantity, values), quantity, at, offsets)
+        tapped |= dict(zip(names.values(), jnp.unstack(rows), strict=True))
     return graphs.tabulate(node, tapped)
+
+
+def locate_taps(blocks: Blocks, taps: LocateTaps) -> Array:
+    firsts = [blocks.first_index(axis) for axis in range(len(blocks.storage.grid))]
+    return jnp.asarray(taps.indices, jnp.int32) - jnp.stack(firsts)
+
+
+def _from_taps(taps: LocateTaps, values: Values, centres: Indices, offsets: Indices) -> Array:
+    """For each offset, the gathered values at that offset from some global indices."""
+    return values[taps.gathered][taps.numbers_of(centres[:, None] + offsets.T[:, :, None])]
 
 
 def _in_block(blocks: Blocks, indices: Indices) -> tuple[list[Any], Any]:
@@ -80,40 +104,9 @@ def _as_taps(root: Node, ndim: int, count: int) -> tuple[Node, dict[Quantity, di
     return node, taps
 
 
-def _tapped(array: Array, quantity: Quantity, at: Sequence[Any], offsets: Indices) -> list[Array]:
+def _tapped(array: Array, quantity: Quantity, at: Sequence[Any], offsets: Indices) -> Array:
     """For each offset, the array's values at that offset from the points."""
     index = (
         along + offsets[:, [axis]] if axis in quantity.axes else 0 for axis, along in enumerate(at)
     )
-    return list(jnp.unstack(array.at[tuple(index)].get(mode="promise_in_bounds")))
-
-
-def spread(blocks: Blocks, deltas: Deltas, amplitude: Array) -> Array:
-    """The deltas times their amplitudes, over the block's whole storage."""
-    indices, weights, axes = deltas
-    touched, slots = np.unique(indices.reshape(len(indices), -1), axis=1, return_inverse=True)
-    # A density can be beyond float32's range, so the amplitude takes half of its exponent.
-    scale = 2.0 ** (math.frexp(weights.max())[1] // 2)
-    terms = rounded(rounded(amplitude * scale) * (weights / scale).astype(amplitude.dtype))
-    totals = jnp.zeros(touched.shape[1], terms.dtype).at[slots.ravel()].add(terms.ravel())
-    return added_at(blocks, touched, totals, axes)
-
-
-def added_at(blocks: Blocks, touched: Any, totals: Array, axes: frozenset[int]) -> Array:
-    """An array along these axes, with each of the totals added at its global indices."""
-    storage, copies = blocks.storage, []
-    for axis, line in enumerate(storage.grid.axes):
-        if axis not in axes:
-            copies.append([touched[axis]])
-            continue
-        first, length = storage.global_indices(axis)[:, 0], storage.shape[axis]
-        at = touched[axis] - blocks.look_up(axis, first)
-        # A block may hold a point of a periodic axis more than once.
-        laps = (
-            [at % line.cells + n for n in range(0, length, line.cells)] if line.periodic else [at]
-        )
-        copies.append([jnp.where(lap < 0, length, lap) for lap in laps])
-    places = [jnp.concatenate(along) for along in zip(*itertools.product(*copies), strict=True)]
-    totals = jnp.tile(totals, len(places[0]) // len(totals))
-    zeros = jnp.zeros(storage.shape_along(axes), totals.dtype)
-    return zeros.at[tuple(places)].add(totals, mode="drop")
+    return array.at[tuple(index)].get(mode="promise_in_bounds")

@@ -46,11 +46,10 @@ class Interpreter:
         routine, values = self._routine, self._fixed | dict(arrays)
         if routine.steps == 1:
             return self._follow(routine.body, self._at(clock, values))
-        if stacked := sorted(set().union(*(sweep.stacked for sweep in routine.sweeps))):
-            # A sweep that is asked for fewer steps skips its first repeats.
-            later = jnp.maximum(steps + jnp.arange(-routine.steps, 0, dtype=clock.step.dtype), 0)
-            by_step = jax.vmap(lambda n: picked(self._at(clock.after(n), values), stacked))(later)
-            values |= by_step
+        stacked = {name for sweep in routine.sweeps for name in sweep.stacked} - routine.written
+        if stacked:
+            timed = jax.vmap(lambda n: picked(self._at(clock.after(n), values), sorted(stacked)))
+            values |= timed(steps_before(routine.steps, steps))
         return self._follow(routine.body, values, steps)
 
     def _at(self, clock: Clock, values: Values) -> Values:
@@ -103,6 +102,11 @@ class Interpreter:
             for each in work.given
             if each.name in work.assigned
         }
+
+
+def steps_before(most: int, steps: Array | int) -> Array:
+    """For each repeat of a round, how many of its steps come before. It skips its first repeats."""
+    return jnp.maximum(steps + jnp.arange(-most, 0, dtype=jnp.int32), 0)
 
 
 def picked(values: Mapping[str, Array], names: Iterable[str]) -> Values:

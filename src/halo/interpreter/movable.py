@@ -35,7 +35,7 @@ from ..language.opaque import Injected
 from ..language.quantities import GridArray, Precise
 from ..parallel.blocks import Blocks
 from ..program.operations import InjectAnywhere, Move, Moved, Sample
-from .at_points import added_at, at_indices
+from .at_points import at_indices
 from .double import evaluate_in_double
 from .graphs import Graphs, Values
 from .interpolation import interpolated
@@ -177,8 +177,8 @@ def _is_among(steps: Sequence[Any], offsets: Sequence[Offset]) -> Any:
     return functools.reduce(operator.or_, matches)
 
 
-def inject(operation: InjectAnywhere, graphs: Graphs, values: Values) -> Array:
-    """The deltas times their amplitudes, over the block's whole storage."""
+def deltas(operation: InjectAnywhere, values: Values, amplitude: Array) -> tuple[Any, Array]:
+    """The global indices of the corners, by axis, and the densities times the amplitudes."""
     points, source, grid = operation.points, operation.source, operation.points.grid
     by_axis = [
         [_density(source, axis, each) for each in _neighbours(points, axis, on_faces, values)]
@@ -188,7 +188,7 @@ def inject(operation: InjectAnywhere, graphs: Graphs, values: Values) -> Array:
     # A density can be beyond float32's range, so the amplitude takes half of its exponent.
     density = source.integral / math.prod(smallest_spacing(grid.axes[a]) for a in points.axes)
     scale = 2.0 ** (math.frexp(density)[1] // 2)
-    amplitude = rounded(graphs.tabulate(operation.operand, values) * scale)
+    amplitude = rounded(amplitude * scale)
     weights = (math.prod(each.weight for each in corner) * (density / scale) for corner in corners)
     terms = jnp.concatenate(
         [rounded(amplitude * rounded(jnp.asarray(weight))) for weight in weights]
@@ -203,7 +203,7 @@ def inject(operation: InjectAnywhere, graphs: Graphs, values: Values) -> Array:
         images[fold.y] = opposite_row(grid, source.location[fold.y], indices[fold.y])
         indices = [jnp.concatenate(pair) for pair in zip(indices, images, strict=True)]
         terms = jnp.concatenate([terms, terms * source.fold_sign])
-    return added_at(graphs.blocks, indices, terms, source.axes)
+    return indices, terms
 
 
 def _density(source: Injected, axis: int, neighbour: _Neighbour) -> _Neighbour:

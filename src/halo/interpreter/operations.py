@@ -30,7 +30,9 @@ from ..program.operations import (
     TabulateInDouble,
     TakeEdge,
 )
-from . import along_axis, at_points, external, movable, noise, records, solves
+from ..schedule.receivers import LocateTaps, SampleTaps
+from ..schedule.sources import ListDeltas, LocateDeltas
+from . import along_axis, at_points, external, movable, noise, records, solves, sources
 from .double import evaluate_in_double
 from .graphs import Graphs, Values
 
@@ -63,16 +65,22 @@ def _results(operation: Operation, graphs: Graphs, values: Values) -> list[Any]:
             return [along_axis.take_edge(operation, blocks, graphs.value(source, values))]
         case Sample(points=MovablePoints() as points):
             return [movable.sample(operation, points, graphs, values)]
-        case InjectAnywhere():
-            return [movable.inject(operation, graphs, values)]
         case Move():
             return movable.move(operation, graphs, values)
         case Call():
             return [external.call(operation, graphs, values)]
         case Sample():
             return [at_points.sample(operation, graphs, values)]
-        case Inject(operand=amplitude):
-            return [at_points.spread(blocks, operation.deltas, graphs.tabulate(amplitude, values))]
+        case SampleTaps():
+            return [at_points.sample(operation.sample, graphs, values, operation.taps)]
+        case LocateTaps():
+            return [at_points.locate_taps(blocks, operation)]
+        case Inject() | InjectAnywhere():
+            return [sources.inject(operation, graphs, values)]
+        case LocateDeltas():
+            return sources.locate_deltas(operation.source, graphs, values)
+        case ListDeltas():
+            return [sources.list_deltas(operation, graphs, values)]
         case TabulateInDouble(operand=operand):
             return [graphs.in_double(operand, values)]
         case DrawUniform(operands=keys):

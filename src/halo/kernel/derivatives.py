@@ -156,6 +156,12 @@ def tangent_kernel(kernel: Kernel, moving: Mapping[str, Quantity]) -> Kernel:
     return replace(kernel, outputs=tuple(zip(names, slopes, strict=True)))
 
 
+def inside_box(masks: Sequence[str]) -> Node:
+    """1 within a box and 0 outside it, from the arrays that say so along each axis."""
+    along = (read(Quantity(name, frozenset({axis}))) for axis, name in enumerate(masks))
+    return functools.reduce(operator.mul, along)
+
+
 def adjoint_kernel(kernel: Kernel, moving: Mapping[str, Quantity], masks: Sequence[str]) -> Kernel:
     """The kernel that turns the outputs' cotangents into those of all that moves.
 
@@ -163,8 +169,7 @@ def adjoint_kernel(kernel: Kernel, moving: Mapping[str, Quantity], masks: Sequen
     kernel's box and 0 outside it.
     """
     ndim, outputs = len(kernel.shape), dict(simplify(kernel).outputs)
-    along = (read(Quantity(name, frozenset({axis}))) for axis, name in enumerate(masks))
-    inside = functools.reduce(operator.mul, along)
+    inside = inside_box(masks)
     given = {name: read(moving[name]) for name in outputs}
     seeds = [(root, apply("where", inside, given[name], 0)) for name, root in outputs.items()]
     found = cotangents(seeds, moving)

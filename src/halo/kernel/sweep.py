@@ -7,7 +7,7 @@ blocks of any size, with or without walls, and how a deep halo shrinks from one 
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Container, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -15,6 +15,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .graph import Node, Quantity, moved, read, reads
+from .reach import read_reaches
 
 
 @dataclass(frozen=True)
@@ -95,7 +96,7 @@ class Gather(AtPoints):
 
 @dataclass(frozen=True)
 class Scatter(AtPoints):
-    """Copies the list to an array's points, which must then differ, or else `adds` it to them."""
+    """Gives each point the sum of the list's numbers for it, or `adds` that to what it holds."""
 
     adds: bool = False
 
@@ -180,6 +181,19 @@ class Sweep:
 
 def sweep_of(kernel: Kernel) -> Sweep:
     return Sweep((kernel,), (frozenset(),))
+
+
+def bounds_of_reads(
+    passes: Iterable[Pass], names: Container[str]
+) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
+    """The first indices and the ends of a region that holds all that passes read of some arrays."""
+    firsts, ends = [], []
+    for each in passes:
+        for name, reach in read_reaches(each.roots, len(each.shape)).items():
+            if name in names:
+                firsts.append(moved(each.start, reach.low))
+                ends.append(moved(moved(each.start, each.size), reach.high))
+    return np.min(firsts, axis=0), np.max(ends, axis=0)
 
 
 def in_wider_arrays(sweep: Sweep, low: Sequence[int], high: Sequence[int]) -> Sweep:

@@ -76,6 +76,11 @@ class Storage:
             return indices % cells
         return np.clip(indices, 0, cells - 1 + on_faces)
 
+    def laps(self, axis: int) -> int:
+        """The most times that a block stores one point of an axis, which a periodic one repeats."""
+        line = self.grid.axes[axis]
+        return -(-self.shape[axis] // line.cells) if line.periodic else 1
+
     def is_first_copy(self, rank: int, place: Place) -> bool:
         """Whether a block is the first along each axis that an array lacks."""
         along = zip(self.decomposition.position(rank), place, strict=True)

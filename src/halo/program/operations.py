@@ -6,17 +6,22 @@ Their graphs hold only constants, reads, shifts and primitives, so any back end 
 from __future__ import annotations
 
 import itertools
+from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import NamedTuple
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
 
 from ..grid.grid import Location, Place
-from ..kernel.graph import Node, Offset, Quantity, Read, read, reads, shift
+from ..kernel.graph import Node, Offset, Quantity, Read, Shift, read, reads, shift
 from ..kernel.reach import Reach, Widths, read_reaches
 from ..language.inputs import InputArray
 from ..language.movable import MovablePoints
 from ..language.opaque import Injected
-from ..language.points import Deltas, PointSet
+from ..language.points import Deltas, Indices, PointSet
 from ..language.quantities import GridArray, reports_of
 from ..parallel.transport import Reduction
 from ..solvers.system import System
@@ -213,6 +218,17 @@ class Call(_OfOperands):
     """Whether it gives a boundary value. As `Tabulate`, it then covers all that a block stores."""
 
 
+class CornerGroup(NamedTuple):
+    """Those corners of a sample's points at which one graph is computed."""
+
+    chosen: NDArray[np.bool_]
+    """By corner and by point."""
+    indices: Indices
+    """The global indices of the chosen ones, by axis."""
+    shifts: Indices
+    """How far from each of them the graph is computed."""
+
+
 @dataclass(frozen=True, eq=False)
 class Sample(_OfOperands):
     """Interpolates to a set of points. It has an operand for each of its offsets."""
@@ -244,6 +260,22 @@ class Sample(_OfOperands):
             return None
         is_plain = self.operands == tuple(shift(node, offset) for offset in self.offsets)
         return quantity if is_plain and quantity.location == self.location else None
+
+    @cached_property
+    def groups(self) -> dict[Node, CornerGroup]:
+        """For fixed points: the operands without their shifts, and the corners that read each."""
+        readings = self.points.readings(self.location)
+        shifts = np.zeros_like(readings.corners.indices)
+        chosen: dict[Node, Any] = defaultdict(bool)
+        for operand, corners in zip(self.operands, readings.by_offset.values(), strict=True):
+            if isinstance(operand, Shift):
+                shifts[:, corners] = np.array(operand.offset)[:, None]
+                operand = operand.operands[0]
+            chosen[operand] |= corners
+        return {
+            operand: CornerGroup(corners, readings.corners.indices[:, corners], shifts[:, corners])
+            for operand, corners in chosen.items()
+        }
 
 
 @dataclass(frozen=True, eq=False)

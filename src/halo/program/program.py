@@ -261,8 +261,8 @@ class Program:
 
     @property
     def watches_each_step(self) -> bool:
-        """Whether a run looks at the state after every step, and so takes them one by one."""
-        return bool(self.series or self.step_length or self.until or self.has_statistics)
+        """Whether a run needs the whole state after every step, and so takes them one by one."""
+        return bool(self.step_length or self.until or self.has_statistics)
 
     @cached_property
     def landmarks(self) -> list[float]:

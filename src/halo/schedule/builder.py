@@ -31,10 +31,10 @@ from ..program.stage import Repeated, Stage
 from ..program.staging import lower_wall
 from .depth import Depth, Layers, depth_of, too_narrow
 from .fills import wall_as_fill, wrap_as_fill
-from .fusion import Fuser, boxed_fill, boxed_kernel
+from .fusion import Fuser, boxed_at_points, boxed_fill, boxed_kernel
 from .halos import fitted, halos_for
 from .loop_invariants import Dependence, Varies
-from .routine import Exchange, Routine, Widened
+from .routine import Exchange, PassAtPoints, Routine, Widened
 
 
 class RoutineBuilder:
@@ -234,6 +234,9 @@ class RoutineBuilder:
         if isinstance(operation, Sample) and (array := operation.array) and self._is_loop:
             is_updated = self._dependence.of(array.name) is Varies.WITH_STATE
             operation = replace(operation, hands_on=is_updated)
+        if isinstance(operation, PassAtPoints):
+            self._body.add(boxed_at_points(self.storage, operation.work, self._steps))
+            return
         if not isinstance(operation, Compute):
             self._lists[varies].add(operation)
             return

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from ..grid.topology import HIGH, LOW, is_end
 from ..kernel.graph import Node, reads
-from ..kernel.sweep import Fill, Kernel, Pass, Sweep
+from ..kernel.sweep import AtPoints, Fill, Gather, Kernel, Pass, Scatter, Sweep
 from ..parallel.storage import Storage
 from ..program.stage import Nested, Repeated
 from .depth import Layers
@@ -68,6 +68,13 @@ def boxed_fill(
     return BoxedPass(fill, boxes, axes)
 
 
+def boxed_at_points(storage: Storage, work: Gather | Scatter, repeats: int) -> BoxedPass:
+    """A gather or a scatter, at all of its points that a block stores."""
+    along = zip(work.shape, storage.decomposition.counts, strict=True)
+    boxes = [np.tile([0, length], (count, repeats, 1)) for length, count in along]
+    return BoxedPass(work, boxes, work.array.axes, frozenset(work.written))
+
+
 class Fuser:
     """Collects instructions, in which consecutive passes along the same axes become one sweep."""
 
@@ -101,6 +108,7 @@ class Fuser:
         if self._repeats > 1:
             names = reads(root for each in passes for root in each.roots)
             stacked = frozenset(n for n in names if self._dependence.of(n) is Varies.WITH_TIME)
+            stacked |= {each.values for each in passes if isinstance(each, AtPoints)}
         by_axis = (np.stack(along, axis=2).astype(np.int32) for along in zip(*boxes, strict=True))
         sweep = Sweep(passes, clipped, self._repeats, stacked)
         self._instructions.append(RunSweep(sweep, axes[0], tuple(by_axis), _new(self._passes)))

@@ -23,7 +23,10 @@ def storage_for(
         if wall_sides(line) and padding[axis].any():  # a wall may mirror the first far ghost
             padding[axis] = np.maximum(padding[axis], 1)
     margins = [margin for of_repeat in depth.margins for margin in of_repeat] if depth else []
-    padding += np.max(margins, axis=0) if margins else 0
+    if margins:
+        # A round's adjoint computes the cotangents of its deepest ghosts, and so reads further.
+        deepest = np.max(margins, axis=0)
+        padding += deepest + np.where(deepest, np.max(reach, axis=1, keepdims=True), 0)
     wall_face = tuple(is_end(line, HIGH) for line in split.grid.axes)
     storage = Storage(split, tuple(map(tuple, padding.tolist())), wall_face)
     return replace(storage, padding=backend.padding(storage.capacity, storage.padding, reach))

@@ -11,8 +11,8 @@ from numpy.typing import NDArray
 
 from ..exchange.plan import Halo, Plan
 from ..exchange.transfers import Message
-from ..kernel.graph import Quantity
-from ..kernel.sweep import Sweep
+from ..kernel.graph import Node, Quantity, read
+from ..kernel.sweep import Gather, Scatter, Sweep
 from ..parallel.storage import Storage
 from ..program.operations import Move, Operation, Solve
 from ..program.stage import Nested, Repeated, flattened
@@ -41,6 +41,21 @@ class RunSweep:
 
 
 @dataclass(frozen=True, eq=False)
+class PassAtPoints(Operation):
+    """An operation that becomes a pass of a sweep, as a `Compute` does."""
+
+    work: Gather | Scatter
+
+    @property
+    def graphs(self) -> list[Node]:
+        return [read(self.work.array)]
+
+    @property
+    def writes(self) -> list[Quantity]:
+        return [self.work.array if isinstance(self.work, Scatter) else Quantity(self.work.values)]
+
+
+@dataclass(frozen=True, eq=False)
 class Rounds(Repeated["Instruction"]):
     """A repeat whose items take several of its turns at once, on one exchange of deep halos."""
 
@@ -59,7 +74,7 @@ class Widened(Repeated["Instruction"]):
 
 
 Instruction = Exchange | RunSweep | Operation
-"""A `Compute` is never one, since it has become a pass of a sweep."""
+"""A `Compute` or a `PassAtPoints` is never one, since it has become a pass of a sweep."""
 
 
 @dataclass(frozen=True, eq=False)

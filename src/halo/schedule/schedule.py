@@ -2,14 +2,11 @@
 
 from __future__ import annotations
 
-import itertools
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 
-import numpy as np
-
 from ..backends.backend import Backend
-from ..kernel.reach import Reach, widest
+from ..kernel.reach import widest
 from ..kernel.sweep import Kernel
 from ..language.quantities import TIME_STEP
 from ..parallel.decomposition import Decomposition, decompose
@@ -17,10 +14,11 @@ from ..parallel.storage import Storage
 from ..program.program import Program
 from ..program.stage import Nested, Query, Stage, halo_widths, stencil_widths
 from .builder import RoutineBuilder
-from .depth import Depth, blocking_depth
+from .depth import blocking_depth
 from .halos import steady_stage, touched_by
 from .padding import storage_for
 from .repeats import add_nested
+from .rounds import RecordingRound, deepening_stage, recording_depth, recording_of, round_of
 from .routine import Routine
 from .temporal_blocking import steps_per_exchange
 
@@ -34,6 +32,8 @@ class Schedule:
     """Takes one step, with an exchange before each stage."""
     round: Routine
     """Takes up to `steps_per_exchange` steps on one exchange. If that is 1, it is `step`."""
+    recording: RecordingRound | None
+    """None unless rounds of several steps can record the series."""
     deepen: Routine
     """Gives the constant fields halos as deep as a round needs."""
     sample: Routine
@@ -52,10 +52,17 @@ class Schedule:
     trimmed: Mapping[str, Kernel]
     """The arrays that a loop of single steps carries cut down to a kernel's own layers."""
 
+    def steps_for(self, sampled: bool) -> Routine:
+        """The routine that takes the most steps at once, with the series or without them."""
+        if not sampled:
+            return self.round
+        return self.recording.round if self.recording else self.step
+
 
 def make_schedule(program: Program, split: Decomposition, backend: Backend) -> Schedule:
     steps = steps_per_exchange(program, split, backend.costs)
-    depth = blocking_depth(program, split, steps)
+    with_series = recording_depth(program, split, steps)
+    depth = with_series or blocking_depth(program, split, steps)
     storage = storage_for(split, program.stencil_reach, backend, depth)
     steady, changing = program.steady, touched_by(program, program.step)
 
@@ -67,10 +74,8 @@ def make_schedule(program: Program, split: Decomposition, backend: Backend) -> S
 
     deepen = RoutineBuilder(program, storage)
     if steps > 1:
-        blocked = RoutineBuilder(program, storage, changing, steps)
-        blocked.add_stages(program.step, steady)
-        deep = blocked.finish()
-        deepen.add_stages([_deepening_stage(program, depth, changing)])
+        deep = round_of(program, storage, steps)
+        deepen.add_stages([deepening_stage(program, depth, changing)])
 
     def between_steps(*stages: Stage) -> RoutineBuilder:
         touched = [*changing, *touched_by(program, stages), *program.reports, *off_grid]
@@ -111,6 +116,7 @@ def make_schedule(program: Program, split: Decomposition, backend: Backend) -> S
         storage,
         step=single,
         round=deep,
+        recording=recording_of(program, storage, steps) if with_series else None,
         deepen=deepen.finish(),
         sample=answering(program.sampling),
         step_length=answering(program.step_length) if program.step_length else None,
@@ -166,14 +172,3 @@ def schedule_query(schedule: Schedule, query: Query) -> tuple[Routine, Storage]:
 def _add_settling(builder: RoutineBuilder, program: Program) -> None:
     builder.add_wall_faces(name for name in program.fields if name not in program.steady)
     builder.add_stages([program.wall_faces], program.steady)
-
-
-def _deepening_stage(program: Program, depth: Depth, changing: Collection[str]) -> Stage:
-    """A stage that only fills the ghosts that a round reads of the arrays that never change."""
-    usual, reads = steady_stage(program).reads, {}
-    for name in sorted(depth.ghosts.keys() - changing):
-        if depth.ghosts[name].any():
-            widths = np.maximum(depth.ghosts[name], usual[name].widths if name in usual else 0)
-            corners = itertools.product(*((-low, high) for low, high in widths.tolist()))
-            reads[name] = Reach(frozenset(corners))
-    return Stage(program.equations.now, (), reads)

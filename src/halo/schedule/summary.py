@@ -28,7 +28,9 @@ from .schedule import Schedule
 
 def summarise(schedule: Schedule) -> dict[str, Any]:
     program, grid, split = schedule.program, schedule.program.grid, schedule.storage.decomposition
-    in_a_run = schedule.step if program.watches_each_step else schedule.round
+    in_a_run = schedule.steps_for(sampled=bool(program.series))
+    if program.watches_each_step:
+        in_a_run = schedule.step
     once = halos_for(program, steady_stage(program))
     halos: dict[str, list[Halo]] = {name: [] for name in program.fields}
     for of_stage in (*schedule.step.halos, once):

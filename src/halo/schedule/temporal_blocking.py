@@ -14,6 +14,7 @@ from .blocking_cost import quickest_steps
 from .depth import blocking_depth, too_narrow
 from .halos import touched_by
 from .loop_invariants import Dependence, Varies
+from .sources import scattered_sources
 
 MOST_STEPS = 256
 """A larger request is cut to this. Nothing is gained beyond it, and a sweep's tables grow."""
@@ -87,4 +88,5 @@ def _reads_whole_state(program: Program) -> bool:
 def _streams_whole_arrays(program: Program) -> bool:
     """Whether a step needs a new array of the block's size. A round would hold one for each."""
     timed = _temporaries(program, Varies.WITH_TIME)
-    return any(len(operation.writes[0].axes) == len(program.grid) for operation in timed)
+    whole = {each.writes[0].name for each in timed if len(each.writes[0].axes) == len(program.grid)}
+    return bool(whole - scattered_sources(program))

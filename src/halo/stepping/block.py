@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
+import jax
 import jax.numpy as jnp
 from jax import Array
 
@@ -14,14 +15,14 @@ from ..declare.time import fixed_step
 from ..interpreter.clock import Clock
 from ..interpreter.external import weights_of
 from ..interpreter.graphs import Graphs
-from ..interpreter.interpreter import Interpreter, picked
+from ..interpreter.interpreter import Interpreter, picked, steps_before
 from ..interpreter.records import first_held
 from ..language.quantities import ELAPSED, TIME_STEP, Parameter
 from ..parallel.repadding import whole
 from ..program.stage import Answer, Query
 from ..schedule.routine import Routine
 from ..schedule.schedule import Schedule
-from .loops import Carry, HaltingLoop, Loop, ReversibleLoop, RoundLoop
+from .loops import Carry, HaltingLoop, Loop, ReversibleLoop
 from .reports import STEP_REPORTS, with_step_report
 from .state import Arrays, State
 from .statistics import accumulated
@@ -75,11 +76,15 @@ class OnBlock:
         return coming_step(program, clock, *self.answers(program.step_length, values).values())
 
     def take_steps(
-        self, state: State, loop: Loop, sampled: bool, statistics: Statistics | None = None
+        self,
+        state: State,
+        routine: Routine,
+        loop: Loop,
+        sampled: bool,
+        statistics: Statistics | None = None,
     ) -> tuple[State, Carry, Arrays]:
         """The time loop. Returns the state, the last carry and the series."""
         schedule = self.schedule
-        routine = schedule.round if isinstance(loop, RoundLoop) else schedule.step
         if routine.steps > 1:
             state = self.after(schedule.deepen, state)
         body = _Body(self, state, routine, loop, sampled, statistics)
@@ -88,6 +93,9 @@ class OnBlock:
         arrays |= {name: trimmed(kernel, arrays[name]) for name, kernel in cut.items()}
         first = body.looked_at(arrays, state.clock, statistics.accumulators if statistics else {})
         carry, series = loop.run(body, *first)
+        if sampled and routine.steps > 1:
+            carry, last = body.looked_at(carry.arrays, carry.clock, {})
+            series = {name: rows.at[loop.steps].set(last[name]) for name, rows in series.items()}
         arrays = carry.arrays | {
             name: untrimmed(each, carry.arrays[name]) for name, each in cut.items()
         }
@@ -109,6 +117,7 @@ class _Body:
     ) -> None:
         schedule, is_halting = block.schedule, isinstance(loop, HaltingLoop)
         self._block, self._program, self._statistics = block, schedule.program, statistics
+        self.most_steps = routine.steps
         self._samples_clock = sampled and is_halting
         routines = [
             routine,
@@ -121,6 +130,9 @@ class _Body:
         self._observe, self._sample, self._step_length, self._until = (
             each and block.interpreter(each, state) for each in routines[1:]
         )
+        self._recording = schedule.recording if sampled and routine.steps > 1 else None
+        if self._recording:
+            self._from_taps = block.interpreter(self._recording.sample, state)
         program = self._program
         if isinstance(loop, ReversibleLoop):  # it keeps many copies of all that it carries
             self._carried = [*program.equations.changing, *program.history]
@@ -141,11 +153,25 @@ class _Body:
             during, after = coming.begun(before), coming.ended(before)
             arrays = arrays | with_step_report(picked(arrays, STEP_REPORTS), before, coming)
         values = self._step(self.with_scratch(arrays), during, steps)
+        if self._recording:
+            carry = carry._replace(arrays=picked(values, self._carried), clock=after)
+            taps = picked(values, self._recording.taps)
+            return carry, self._sampled_in_round(taps, before, steps)
         if self._observe and self._statistics:
             values = self._observe(picked(values, self._carried), after)
             last_records = self._statistics.last_records
             held = accumulated(self._block.schedule, held, values, before, after, last_records)
-        return self.looked_at(values, after, held)
+        carry, samples = self.looked_at(values, after, held)
+        return carry, {name: each[None] for name, each in samples.items()}
+
+    def _sampled_in_round(self, taps: Arrays, start: Clock, steps: Array | int) -> Arrays:
+        """The series before each repeat of a round."""
+
+        def samples(taps: Arrays, done: Array) -> Arrays:
+            values = self._from_taps(taps, start.after(done))
+            return self._block.answers(self._program.sampling, values)
+
+        return jax.vmap(samples)(taps, steps_before(self.most_steps, steps))
 
     def looked_at(self, values: Arrays, clock: Clock, held: Arrays) -> tuple[Carry, Arrays]:
         """The carry and the series' samples, for a state between two steps."""

@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 import jax.numpy as jnp
+import numpy as np
 from jax import Array, lax
 
 from ..interpreter.clock import Clock
+from ..jax_support.counting import counted_loop
 from .reverse import checkpointed_scan
 from .state import Arrays
 from .step_length import ComingStep
@@ -27,8 +28,18 @@ class Carry(NamedTuple):
     """The value of `time.until`, in a loop that heeds it."""
 
 
-Body = Callable[[Carry, Array | int], tuple[Carry, Arrays]]
-"""(carry, steps to take) -> the carry after those steps, and the series there."""
+class Body(Protocol):
+    """One turn of the time loop."""
+
+    most_steps: int
+    """The most steps that it takes at once."""
+
+    def __call__(self, carry: Carry, steps: Array | int) -> tuple[Carry, Arrays]:
+        """The carry after so many steps, and `most_steps` rows of each series.
+
+        A single step samples the state after it. A round samples the state before each of its
+        steps, in its last rows.
+        """
 
 
 @dataclass(frozen=True)
@@ -36,64 +47,57 @@ class Loop:
     steps: Array | int
 
     def run(self, body: Body, carry: Carry, first: Arrays) -> tuple[Carry, Arrays]:
-        """The carry at the end, and the series, whose `first` samples are given."""
+        """The carry at the end, and the series, whose `first` samples are given.
+
+        They have a row for each state. Rounds leave that of the last state to the caller.
+        """
         raise NotImplementedError
 
 
 @dataclass(frozen=True)
-class RoundLoop(Loop):
-    """Takes a traced number of steps, in rounds of several, and keeps no series."""
+class CountedLoop(Loop):
+    """Takes a traced number of steps. The series hold `capacity` steps, and then padding."""
 
-    steps_per_round: int
-    in_pairs: bool
-    """Whether to take two rounds in a turn, over which XLA can swap two buffers with no copy."""
+    capacity: int = 0
+    in_pairs: bool = False
 
     def run(self, body: Body, carry: Carry, first: Arrays) -> tuple[Carry, Arrays]:
-        def one_round(count: Array, carry: Carry) -> Carry:
-            done = count * self.steps_per_round
-            return body(carry, jnp.minimum(self.steps_per_round, self.steps - done))[0]
+        most = body.most_steps
 
-        def two_rounds(count: Array, carry: Carry) -> Carry:
-            return one_round(2 * count + 1, one_round(2 * count, carry))
+        def turn(count: Array, before: tuple[Carry, Arrays]) -> tuple[Carry, Arrays]:
+            (carry, series), done = before, count * most
+            steps = jnp.minimum(most, self.steps - done)
+            carry, samples = body(carry, steps)
+            if most == 1:
+                return carry, _with_rows(series, samples, done + 1)
+            samples = {name: jnp.roll(rows, steps, axis=0) for name, rows in samples.items()}
+            return carry, _with_rows(series, samples, done)
 
-        done, rounds = jnp.zeros_like(self.steps), -(-self.steps // self.steps_per_round)
-        if self.in_pairs:
-            carry = lax.fori_loop(done, rounds // 2, two_rounds, carry)
-            done = jnp.asarray(rounds // 2 * 2)
-        return lax.fori_loop(done, rounds, one_round, carry), {}
+        start = (carry, _repeated(first, self.capacity + most))
+        return counted_loop(-(-self.steps // most), turn, start, self.in_pairs)
 
 
 @dataclass(frozen=True)
-class RecordingLoop(Loop):
-    """Takes a traced number of single steps, up to `capacity`. The later samples are padding."""
+class HaltingLoop(Loop):
+    """Takes single steps. It halts on a landmark, at `until`, and before an impossible step."""
 
     capacity: int
+    horizon: Array
+    """The time since the start up to which the inputs are at hand, as words."""
 
     def run(self, body: Body, carry: Carry, first: Arrays) -> tuple[Carry, Arrays]:
+        if carry.coming is None and carry.until is None:
+            return CountedLoop(self.steps, self.capacity).run(body, carry, first)
+
         def step(turn: tuple[Array, Carry, Arrays, Array]) -> tuple[Array, Carry, Arrays, Array]:
             done, before, series, _ = turn
             carry, samples = body(before, 1)
-            series = {name: series[name].at[done + 1].set(samples[name]) for name in first}
-            return done + 1, carry, series, (done + 1 < self.steps) & self._goes_on(before, carry)
+            goes_on = (done + 1 < self.steps) & self._goes_on(before, carry)
+            return done + 1, carry, _with_rows(series, samples, done + 1), goes_on
 
-        rows = self.capacity + 1
-        series = {name: jnp.broadcast_to(each, (rows, *each.shape)) for name, each in first.items()}
+        series = _repeated(first, self.capacity + 1)
         start = (jnp.int32(0), carry, series, jnp.asarray((self.steps > 0) & self._can_step(carry)))
         return lax.while_loop(lambda turn: turn[-1], step, start)[1:3]
-
-    def _can_step(self, carry: Carry) -> Array | bool:
-        return True
-
-    def _goes_on(self, before: Carry, after: Carry) -> Array | bool:
-        return True
-
-
-@dataclass(frozen=True)
-class HaltingLoop(RecordingLoop):
-    """Also halts on a landmark, at `time.until`, and before a step that it cannot take."""
-
-    horizon: Array
-    """The time since the start up to which the inputs are at hand, as words."""
 
     def _can_step(self, carry: Carry) -> Array | bool:
         return True if carry.coming is None else carry.coming.ends_by(self.horizon)
@@ -109,9 +113,27 @@ class HaltingLoop(RecordingLoop):
 
 @dataclass(frozen=True)
 class ReversibleLoop(Loop):
-    """Takes a fixed number of single steps, and keeps checkpoints for reverse mode."""
+    """Takes a fixed number of steps, of which reverse mode may keep so many `states`."""
+
+    steps: int
+    states: float
 
     def run(self, body: Body, carry: Carry, first: Arrays) -> tuple[Carry, Arrays]:
-        numbers = jnp.arange(self.steps, dtype=jnp.int32)
-        carry, later = checkpointed_scan(lambda carry, _: body(carry, 1), carry, numbers)
-        return carry, {name: jnp.concatenate([first[name][None], later[name]]) for name in first}
+        most = body.most_steps
+        skipped = -self.steps % most
+        lengths = np.full((self.steps + skipped) // most, most, np.int32)
+        lengths[:1] -= skipped
+        carry, samples = checkpointed_scan(body, carry, jnp.asarray(lengths), self.states)
+        series = {}
+        for name, sample in first.items():
+            rows = samples[name].reshape(-1, *sample.shape)[skipped:]
+            series[name] = jnp.concatenate([sample[None], rows] if most == 1 else [rows, rows[:1]])
+        return carry, series
+
+
+def _repeated(samples: Arrays, rows: int) -> Arrays:
+    return {name: jnp.broadcast_to(each, (rows, *each.shape)) for name, each in samples.items()}
+
+
+def _with_rows(series: Arrays, rows: Arrays, first: Array) -> Arrays:
+    return {n: lax.dynamic_update_slice_in_dim(series[n], rows[n], first, 0) for n in series}

@@ -1,8 +1,8 @@
-"""Derivatives of many steps, in memory that grows as the square root of their number."""
+"""Derivatives of many steps, within a budget of memory."""
 
 from __future__ import annotations
 
-import math
+import functools
 from collections.abc import Callable
 from typing import Any, TypeVar
 
@@ -13,33 +13,47 @@ from jax.custom_derivatives import SymbolicZero
 
 T = TypeVar("T")
 
+_MOST_LEVELS = 4
+
 
 def checkpointed_scan(
-    step: Callable[[T, Array], tuple[T, Any]], carry: T, xs: Array
+    step: Callable[[T, Array], tuple[T, Any]], carry: T, xs: Array, budget: float
 ) -> tuple[T, Any]:
-    """As `lax.scan`. Reverse mode keeps the carry before each segment, and those within one."""
-    step = jax.checkpoint(step, prevent_cse=False)
-    length = _segment_length(len(xs))
+    """As `lax.scan`. Reverse mode keeps at most `budget` carries, or else as few as it can.
+
+    If that is not one for each turn, it keeps the carry before each segment, and takes a segment's
+    turns again when it comes to them. Segments may have segments of their own.
+    """
+    fitting = (n for n in range(1, _MOST_LEVELS) if n * len(xs) ** (1 / n) <= budget)
+    levels = next(fitting, _MOST_LEVELS)
+    return _nested_scan(jax.checkpoint(step, prevent_cse=False), levels, carry, xs)
+
+
+def _nested_scan(
+    step: Callable[[T, Array], tuple[T, Any]], levels: int, carry: T, xs: Array, unroll: int = 1
+) -> tuple[T, Any]:
+    length = _segment_length(len(xs), levels)
     segments, left_over = divmod(len(xs), length)
     if segments < 2:
-        return lax.scan(step, carry, xs)
+        return lax.scan(step, carry, xs, unroll=unroll)
 
     # Over two steps, XLA lets an array and its replacement trade buffers, with no copy.
-    segment = jax.checkpoint(lambda c, xs: lax.scan(step, c, xs, unroll=2), prevent_cse=False)
+    inner = functools.partial(_nested_scan, step, levels - 1, unroll=2)
+    segment = jax.checkpoint(inner, prevent_cse=False)
     carry, ys = lax.scan(segment, carry, xs[: segments * length].reshape(segments, length))
     ys = jax.tree.map(lambda y: y.reshape(-1, *y.shape[2:]), ys)
     if left_over:
-        carry, rest = lax.scan(step, carry, xs[-left_over:])
+        carry, rest = _nested_scan(step, levels - 1, carry, xs[-left_over:])
         ys = jax.tree.map(lambda *parts: jnp.concatenate(parts), ys, rest)
     return carry, ys
 
 
-def _segment_length(steps: int) -> int:
-    """Near the square root, and a divisor if one is near, since a rest is compiled apart."""
-    if steps <= 16:
-        return max(steps, 1)
-    root = math.isqrt(steps)
-    return next((n for n in range(root, root // 2, -1) if steps % n == 0), root)
+def _segment_length(turns: int, levels: int) -> int:
+    """One that makes the levels alike, and a divisor if one is near: a rest is compiled apart."""
+    if levels == 1 or turns <= 16:
+        return max(turns, 1)
+    ideal = round(turns ** (1 - 1 / levels))
+    return next((n for n in range(ideal, ideal // 2, -1) if turns % n == 0), ideal)
 
 
 def with_derivatives_of(

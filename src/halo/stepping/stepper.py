@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import functools
+import math
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 from typing import Any, NamedTuple
@@ -20,11 +22,13 @@ from ..program.stage import Query
 from ..schedule.routine import Routine
 from ..schedule.schedule import Schedule
 from .block import OnBlock, Statistics, updated
-from .loops import HaltingLoop, Loop, RecordingLoop, ReversibleLoop, RoundLoop
+from .loops import CountedLoop, HaltingLoop, Loop, ReversibleLoop
 from .reports import blank_reports
 from .restoring import restored
 from .state import Arrays, Parameters, State
 from .step_length import ComingStep
+
+_STATES_PER_ROOT_OF_STEPS = 3.5
 
 
 class Given(NamedTuple):
@@ -158,21 +162,42 @@ class Stepper:
         """The state a traced number of steps later."""
         routine = self.schedule.round
         in_pairs = routine.steps == 1 and bool(self.schedule.trimmed) and not routine.messages
-        return self._looped(state, lambda n: RoundLoop(n, routine.steps, in_pairs), steps, False)[0]
+        loop = functools.partial(CountedLoop, in_pairs=in_pairs)
+        return self._looped(state, routine, loop, steps, False)[0]
 
     def record(self, state: State, steps: Array | int, capacity: int) -> tuple[State, Arrays]:
         """As `advance`, with the series of this state and of up to `capacity` that follow."""
-        return self._looped(state, lambda n: RecordingLoop(n, capacity), steps, True)
+        loop = functools.partial(CountedLoop, capacity=capacity)
+        return self._looped(state, self.schedule.steps_for(sampled=True), loop, steps, True)
 
     def checkpointed(self, state: State, steps: int, sampled: bool) -> tuple[State, Arrays]:
         """As `record` or `advance`, in a form that reverse mode can go back through."""
-        return self._looped(state, lambda _: ReversibleLoop(steps), steps, sampled)
+        routine, states = self.schedule.steps_for(sampled), self._states_to_keep(steps)
+        # Going back through a round takes up to a state for each of its steps.
+        if routine.steps > min(steps, states / 2):
+            routine = self.schedule.step
+        loop = ReversibleLoop(steps, states - routine.steps)
+        return self._looped(state, routine, lambda _: loop, steps, sampled)
+
+    def _states_to_keep(self, steps: int) -> float:
+        """How many states a gradient through so many steps may hold."""
+        program, megabytes = self._program, self._program.model.run.gradient_memory
+        if megabytes == "auto":
+            return _STATES_PER_ROOT_OF_STEPS * math.sqrt(steps)
+        arrays = (program.arrays[name] for name in (*program.equations.changing, *program.history))
+        numbers = sum(math.prod(self._blocks.storage.shape_along(each.axes)) for each in arrays)
+        return megabytes * 1e6 / max(1, numbers * self._dtype.itemsize)
 
     def _looped(
-        self, state: State, loop: Callable[[Array], Loop], steps: Array | int, sampled: bool
+        self,
+        state: State,
+        routine: Routine,
+        loop: Callable[[Array], Loop],
+        steps: Array | int,
+        sampled: bool,
     ) -> tuple[State, Arrays]:
         def on_block(own: State, steps: Array) -> _Result:
-            own, _, series = self._block.take_steps(own, loop(steps), sampled)
+            own, _, series = self._block.take_steps(own, routine, loop(steps), sampled)
             return _Result(own, shared=series)
 
         state, _, series = self._on_blocks(on_block, state, jnp.asarray(steps, jnp.int32))
@@ -193,7 +218,8 @@ class Stepper:
         ) -> _Result:
             loop = HaltingLoop(steps, capacity or 0, horizon)
             kept = Statistics(held, records) if held else None
-            own, carry, series = self._block.take_steps(own, loop, capacity is not None, kept)
+            step, sampled = self.schedule.step, capacity is not None
+            own, carry, series = self._block.take_steps(own, step, loop, sampled, kept)
             return _Result(own, carry.statistics, Halt(series, carry.coming, carry.until))
 
         held, records = statistics or ({}, ())

@@ -19,6 +19,7 @@ from ..passes.boxes import Box
 from ..passes.derivatives import Arrays, differentiable
 from ..passes.room import run_padded
 from ..passes.stepwise import run_stepwise
+from ..passes.sweep_derivatives import has_sweep_derivatives, run_differentiably
 from . import compiler
 from .generate import generate
 from .multiply_adds import fuse_multiply_adds
@@ -59,6 +60,7 @@ def _compile(sweep: Sweep, dtype: np.dtype[np.floating], lanes: int) -> Callable
     # Whole vectors overrun a tight array, which then costs a padded copy. A model's have room.
     low, high = ((layers, *[0] * (len(sweep.shape) - 1)) for layers in _missing_room(passes, lanes))
     tuned = in_wider_arrays(replace(sweep, passes=passes), low, high)
+    plain = in_wider_arrays(sweep, low, high)
     source = generate(tuned, dtype, lanes)
     target = register(source.text)
     shapes = {name: tuned.shape_of(name) for name in tuned.written}
@@ -66,9 +68,11 @@ def _compile(sweep: Sweep, dtype: np.dtype[np.floating], lanes: int) -> Callable
     def differentiable_form(*arguments: Array) -> list[Array]:
         *arrays, boxes, repeats = arguments
         values = dict(zip(tuned.arguments, arrays, strict=True))
-        values |= {name: jnp.broadcast_to(values[name], shape) for name, shape in shapes.items()}
-        plain = in_wider_arrays(sweep, low, high)
-        results = run_stepwise(_run_kernel, plain, values, boxes, repeats)
+        if has_sweep_derivatives(plain):
+            results = run_differentiably(run_sweep, plain, values, boxes, repeats)
+        else:
+            values |= {name: jnp.broadcast_to(values[name], each) for name, each in shapes.items()}
+            results = run_stepwise(_run_kernel, plain, values, boxes, repeats)
         return [results[name] for name in shapes]
 
     def call(values: Mapping[str, Array], boxes: Array, repeats: Array) -> Arrays:

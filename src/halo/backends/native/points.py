@@ -13,24 +13,29 @@ def points_loop(one: Gather | Scatter, numbers: Mapping[str, int]) -> list[str]:
     element = "at[0]"
     for axis, length in enumerate(one.shape[1:], start=1):
         element = f"({element}) * {length}l + at[{axis}]"
-    point, listed = f"array[{element}]", "listed[n]"
+    point = f"array[{element}]"
     if isinstance(one, Gather):
-        move = f"{listed} = {point};"
+        moves = [f"listed[n] = {point};"]
+    elif one.adds:
+        moves = [f"{point} += listed[n];"]
     else:
-        move = f"{point} {'+=' if one.adds else '='} {listed};"
-    inside = [f"at[{a}] >= from[{a}] && at[{a}] < to[{a}]" for a in range(len(one.shape))]
+        moves = [f"{point} = 0;", f"{point} += listed[n];"]
     bisection = [
-        "const long middle = (n + end) / 2;",
-        "if (indices[middle * AXES] < from[0]) n = middle + 1; else end = middle;",
+        "const long middle = (first + end) / 2;",
+        "if (indices[middle * AXES] < from[0]) first = middle + 1; else end = middle;",
     ]
-    return [
+    lines = [
         f"real *const array = arrays[{numbers[one.array.name]}];",
         f"real *const listed = arrays[{numbers[one.values]}];",
         f"const integer *const indices = (const integer *)arrays[{numbers[one.indices]}];",
-        "long n = 0;",
-        *block(f"for (long end = {one.count}; n < end;)", bisection),
-        *block(
-            f"for (; n < {one.count} && indices[n * AXES] < to[0]; n++)",
-            ["const integer *const at = indices + n * AXES;", f"if ({' && '.join(inside)}) {move}"],
-        ),
+        "long first = 0;",
+        *block(f"for (long end = {one.count}; first < end;)", bisection),
     ]
+    axes = range(len(one.shape))
+    inside = " && ".join(f"at[{axis}] >= from[{axis}] && at[{axis}] < to[{axis}]" for axis in axes)
+    for move in moves:
+        lines += block(
+            f"for (long n = first; n < {one.count} && indices[n * AXES] < to[0]; n++)",
+            ["const integer *const at = indices + n * AXES;", f"if ({inside}) {move}"],
+        )
+    return lines

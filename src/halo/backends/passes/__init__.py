@@ -1,1 +1,1 @@
-"""Runs passes one at a time in JAX. `xla` always does, and `native` does under a derivative."""
+"""Runs passes one at a time in JAX. `xla` always does, and `native` for second derivatives."""

@@ -2,23 +2,20 @@
 
 from __future__ import annotations
 
-import functools
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import replace
 from typing import Any
 
 import jax
 import jax.numpy as jnp
-import numpy as np
 from jax import Array
 
 from ...jax_support.batched import batched_like
 from ...jax_support.linear import linear_map
 from ...kernel.derivatives import adjoint_kernel, tangent_kernel, unused_names
-from ...kernel.graph import Quantity, moved
-from ...kernel.reach import read_reaches
-from ...kernel.sweep import Kernel, sweep_of
+from ...kernel.graph import Quantity
+from ...kernel.sweep import Kernel, Sweep, sweep_of
 from .boxes import Box
+from .room import with_room
 from .trimming import is_trimmed, trimmed, untrimmed
 
 Arrays = dict[str, Array]
@@ -81,7 +78,7 @@ def _tangents(run: RunKernel, kernel: Kernel, values: Arrays, changes: Arrays, b
             given[name] = inside.mask(axis, 0, kernel.shape[axis]).astype(dtype)
         adjoint = adjoint_kernel(kernel, slopes_of, list(masks.values()))
         results = given | _with_room(run, adjoint, given)
-        return [_summed_to(results[moving[name]], shapes[name]) for name in moving]
+        return [summed_to(results[moving[name]], shapes[name]) for name in moving]
 
     fixed, like = [box.ranges, *values.values()], [values[name] for name in outputs]
     slopes = linear_map(forward, backward, fixed, list(changes.values()), like)
@@ -90,27 +87,18 @@ def _tangents(run: RunKernel, kernel: Kernel, values: Arrays, changes: Arrays, b
 
 def _with_room(run: RunKernel, kernel: Kernel, values: Arrays) -> Arrays:
     """Runs a kernel that may read beyond its arrays, by padding them if it does."""
-    axes_of, ndim = sweep_of(kernel).arguments, len(kernel.shape)
-    reach = functools.reduce(lambda a, b: a | b, read_reaches(kernel.roots, ndim).values())
-    ends = np.add(kernel.start, kernel.size)
-    low = np.maximum(0, -np.add(kernel.start, reach.low)).tolist()
-    high = np.maximum(0, ends + reach.high - kernel.shape).tolist()
-    shape = moved(moved(kernel.shape, low), high)
-    roomy = replace(kernel, shape=shape, start=moved(kernel.start, low))
-    padded = {
-        name: jnp.pad(
-            values[name], [(low[a], high[a]) if a in axes else (0, 0) for a in range(ndim)]
-        )
-        if axes and shape != kernel.shape
-        else values[name]
-        for name, axes in axes_of.items()
-    }
-    results = run(roomy, padded, Box(jnp.asarray(sweep_of(roomy).whole_boxes[0, 0]), frozenset()))
-    window = tuple(slice(at, at + n) for at, n in zip(low, kernel.shape, strict=True))
-    return {name: array[window] for name, array in results.items()}
+
+    def run_roomy(roomy: Sweep, values: Mapping[str, Array], boxes: Array) -> Arrays:
+        (wider,) = roomy.passes
+        assert isinstance(wider, Kernel)
+        return run(wider, values, Box(boxes[0, 0], frozenset()))
+
+    sweep = sweep_of(kernel)
+    return with_room(run_roomy, sweep, values, jnp.asarray(sweep.whole_boxes))
 
 
-def _summed_to(array: Array, shape: tuple[int, ...]) -> Array:
+def summed_to(array: Array, shape: tuple[int, ...]) -> Array:
+    """The cotangent of a value of this shape, from that of its copy at each point."""
     if not shape:
         return array.sum(0).sum()  # whole rows first, which vectorises
     return array.sum([axis for axis, length in enumerate(shape) if length == 1], keepdims=True)

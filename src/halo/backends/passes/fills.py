@@ -46,7 +46,7 @@ def _at_once(fills: Sequence[tuple[Fill, Box]], arrays: dict[str, Array]) -> dic
 
 
 def _evaluate(fill: Fill, arrays: Mapping[str, Array], source: Array | None) -> list[Array]:
-    """A fill shifts only its own array, of which `source` is the part that it reads."""
+    """`source` is the part of the fill's own array that it reads."""
     dtype, function = arrays[fill.array].dtype, guarded_functions()
 
     def fetch(node: Node, span: Span) -> Array:
@@ -61,7 +61,7 @@ def _evaluate(fill: Fill, arrays: Mapping[str, Array], source: Array | None) -> 
             return lax.slice_in_dim(source, at, at + 1, axis=fill.axis)
         value = arrays[node.name]
         for axis in sorted(node.axes):
-            first, count = fill.start[axis], fill.size[axis]
+            first, count = fill.start[axis] + span.offset[axis], fill.size[axis]
             value = lax.slice_in_dim(value, first, first + count, axis=axis)
         return value
 

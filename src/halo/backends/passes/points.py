@@ -15,9 +15,9 @@ def run_at_points(one: Gather | Scatter, values: Mapping[str, Array], box: Box) 
     array, listed, indices = values[one.array.name], values[one.values], values[one.indices]
     inside = ((indices >= box.ranges[:, 0]) & (indices < box.ranges[:, 1])).all(axis=1)
     # An index beyond the end is dropped, where a negative one would wrap.
-    points = array.at[tuple(jnp.where(inside[:, None], indices, max(one.shape)).T)]
+    at = tuple(jnp.where(inside[:, None], indices, max(one.shape)).T)
     if isinstance(one, Gather):
-        return {one.values: jnp.where(inside, points.get(mode="clip"), listed)}
-    if one.adds:
-        return {one.array.name: points.add(listed, mode="drop")}
-    return {one.array.name: points.set(listed, mode="drop")}
+        return {one.values: jnp.where(inside, array.at[at].get(mode="clip"), listed)}
+    if not one.adds:
+        array = array.at[at].set(0, mode="drop")
+    return {one.array.name: array.at[at].add(listed, mode="drop")}

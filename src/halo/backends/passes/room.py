@@ -2,16 +2,37 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable, Mapping, Sequence
 
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from ...kernel.sweep import AtPoints, Sweep
+from ...kernel.sweep import AtPoints, Sweep, bounds_of_reads, in_wider_arrays
 
 RunWider = Callable[[Mapping[str, Array], Array], dict[str, Array]]
 """(values, boxes) -> what the sweep writes"""
+
+
+def with_room(
+    run: Callable[[Sweep, Mapping[str, Array], Array], dict[str, Array]],
+    sweep: Sweep,
+    values: Mapping[str, Array],
+    boxes: Array,
+) -> dict[str, Array]:
+    """What `run` gives for a sweep whose regions, or what they read, may not fit in its arrays."""
+    low, high = _missing_layers(sweep)
+    roomy = in_wider_arrays(sweep, low, high)
+    return run_padded(functools.partial(run, roomy), sweep, values, boxes, low, high)
+
+
+@functools.lru_cache(maxsize=256)
+def _missing_layers(sweep: Sweep) -> tuple[list[int], list[int]]:
+    regions = sweep.whole_boxes[0]
+    first, end = bounds_of_reads(sweep.passes, sweep.arguments)
+    first, end = np.minimum(first, regions[..., 0].min(0)), np.maximum(end, regions[..., 1].max(0))
+    return np.maximum(0, -first).tolist(), np.maximum(0, end - sweep.shape).tolist()
 
 
 def run_padded(

@@ -1,4 +1,4 @@
-"""Runs a sweep one pass after another: on XLA always, and on any back end to differentiate it."""
+"""Runs a sweep one pass after another: on XLA always, and on `native` for second derivatives."""
 
 from __future__ import annotations
 

@@ -1,0 +1,152 @@
+"""Sources, series and gradients in rounds of several steps agree with single steps."""
+
+from pathlib import Path
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+from support import compiled_loop
+
+import halo
+from halo.schedule.summary import summarise
+
+# Some sources share a cell, and some points lie on a wall, in a corner or across the wrap.
+SHOT = """
+    grid: {y: {cells: 31, extent: [0, 31]}, x: {cells: 29, extent: [0, 29], periodic: true}}
+    parameters: {leak: 0.3, gain: 1.5}
+    fields:
+      p:
+        initial: sin(y / 3) * cos(2*pi * x / 29)
+        boundary: {y: {low: {dirichlet: gain * sin(t)}, high: {robin: {a: leak, b: 1, value: t}}}}
+      old: {initial: p, boundary: {y: {neumann: 0}}}
+      c: {initial: 1 + y / 60, boundary: {y: {neumann: 0}}}
+    points:
+      sources: {y: [0.1, 15.4, 15.6, 15.6, 30.9, 8], x: [0.1, 14.9, 14.8, 14.8, 28.9, 3]}
+      receivers: {y: [31, 0, 15.9, 16.1, 7], x: [28.8, 0, 15, 14.6, 3.2]}
+    define:
+      force: c**2 * laplacian(p, order=4) + inject(sources, gain * cos(t + x)) - tanh(p)
+    updates:
+      - p: 2*p - old + dt**2 * force
+        old: p
+    time: {dt: 0.25, steps: 11}
+    output:
+      path: shot.zarr
+      every: 4
+      fields: [p]
+      series:
+        trace: sample(p, receivers)
+        flux: sample(c * avg(diff(p, y), y) * old, receivers) * cos(t)
+        total: sum(sample(p, sources)**2)
+    """
+STEPS = 11
+SPLIT = {"transport": "shard_map", "blocks": {"y": 2, "x": 2}}
+
+
+def shot(steps_per_exchange, settings=None, **where):
+    Path("shot.yaml").write_text(SHOT)
+    settings = {"run.steps_per_exchange": steps_per_exchange, **(settings or {})}
+    where = {"transport": "serial", "backend": "native"} | where
+    return halo.Simulation(halo.load("shot.yaml", settings), **where)
+
+
+def recorded(simulation, points=None):
+    state, series = simulation.record(simulation.initial_state(points=points), STEPS)
+    return simulation.gather(state) | {name: np.asarray(each) for name, each in series.items()}
+
+
+def steps_in_a_run(simulation):
+    return summarise(simulation._engine.stepper.schedule)["steps_per_exchange"]
+
+
+def test_the_series_have_the_same_bits_in_rounds():
+    expected = recorded(shot(1))
+    assert all(np.ptp(each) > 0.1 for each in expected.values())
+    for steps, where in ((4, {}), (3, SPLIT)):
+        simulation = shot(steps, **where)
+        assert steps_in_a_run(simulation) == steps
+        np.testing.assert_equal(recorded(simulation), expected)
+    output = simulation.run(progress=False)
+    for name in ("trace", "flux", "total"):
+        np.testing.assert_array_equal(output[name], expected[name])
+
+
+@pytest.mark.long
+def test_xla_takes_rounds_with_points_too():
+    expected = recorded(shot(1))
+    for name, values in recorded(shot(3, backend="xla", **SPLIT)).items():
+        np.testing.assert_allclose(values, expected[name], rtol=1e-4, atol=1e-4)
+
+
+def test_sources_at_given_positions_have_the_same_bits_in_rounds():
+    points = {"sources": {"y": [1, 30, 15.6, 15.6, 31, 2], "x": [0, 28.9, 14.7, 14.7, 3, 9]}}
+    settings = {"output.series": {"trace": "sample(p, receivers)"}}
+    expected = recorded(shot(1, settings), points)
+    np.testing.assert_equal(recorded(shot(3, settings, **SPLIT), points), expected)
+
+
+def test_a_round_that_records_makes_no_array_for_each_of_its_steps():
+    simulation = shot(16)
+    record = jax.jit(simulation.record, static_argnums=1)
+    program = record.lower(simulation.initial_state(), 64).compile().as_text()
+    for loop in compiled_loop.loops(program):
+        assert not compiled_loop.large_results(loop, 8 * 31 * 29)
+
+
+def test_a_series_of_the_whole_grid_takes_single_steps():
+    assert steps_in_a_run(shot(4, {"output.series.mass": "sum(p)"})) == 1
+
+
+def misfit(simulation):
+    def of(c, parameters):
+        start = simulation.initial_state({"c": c}, parameters)
+        state, series = simulation.record(start, STEPS)
+        return simulation.evaluate("sum(p**2)", state) + sum(map(jnp.sum, series.values()))
+
+    return of
+
+
+def differences(function, arguments, direction, width=1e-6):
+    """The slope along a direction, by a central difference."""
+    ahead, behind = (
+        function(*jax.tree.map(lambda a, d: a + by * d, arguments, direction))  # noqa: B023
+        for by in (width, -width)
+    )
+    return (ahead - behind) / (2 * width)
+
+
+def arguments_and_direction():
+    generator = np.random.default_rng(0)
+    arguments = (1 + generator.random((31, 29)) / 4, {"leak": 0.3, "gain": 1.5})
+    return arguments, (generator.normal(size=(31, 29)), {"leak": 0.7, "gain": -0.4})
+
+
+def dot(a, b):
+    return sum(map(np.vdot, jax.tree.leaves(a), jax.tree.leaves(b)))
+
+
+@pytest.mark.parametrize("where", [{}, pytest.param(SPLIT, marks=pytest.mark.long)])
+def test_derivatives_through_rounds_are_the_slopes(where):
+    function = misfit(shot(3, {"dtype": "float64"}, **where))
+    arguments, direction = arguments_and_direction()
+    expected = differences(jax.jit(function), arguments, direction)
+    gradient = jax.jit(jax.grad(function, (0, 1)))(*arguments)
+    np.testing.assert_allclose(dot(gradient, direction), expected, rtol=1e-7)
+    np.testing.assert_allclose(jax.jvp(function, arguments, direction)[1], expected, rtol=1e-7)
+
+
+@pytest.mark.long
+def test_a_second_derivative_through_rounds_is_the_slope_of_the_gradient():
+    gradient = jax.jit(jax.grad(misfit(shot(3, {"dtype": "float64"}))))
+    arguments, direction = arguments_and_direction()
+    expected = differences(gradient, arguments, direction)
+    np.testing.assert_allclose(jax.jvp(gradient, arguments, direction)[1], expected, atol=1e-5)
+
+
+@pytest.mark.long
+def test_gradients_through_rounds_under_vmap_are_those_of_each_member():
+    gradient = jax.grad(misfit(shot(3, {"dtype": "float64"})))
+    (c, parameters), _ = arguments_and_direction()
+    together = jax.jit(jax.vmap(gradient, (0, None)))(np.stack([c, c[::-1]]), parameters)
+    alone = [jax.jit(gradient)(each, parameters) for each in (c, c[::-1])]
+    np.testing.assert_allclose(together, alone, rtol=1e-9, atol=1e-9)

@@ -12,7 +12,8 @@ from jax import Array
 
 from ..boundary.condition import Keep
 from ..grid.topology import LOW, is_end
-from ..jax_support.strips import pack, read_window, unpack, write_in_place
+from ..jax_support.reordering import Order, each_reordered, inverse, reordered
+from ..jax_support.strips import Window, pack, read_window, unpack, write_in_place
 from ..parallel.blocks import Blocks
 from .fold_executor import across_fold
 from .plan import Plan
@@ -32,20 +33,29 @@ class _Write(NamedTuple):
 
 
 def execute(
-    plan: Plan, blocks: Blocks, arrays: Mapping[str, Array], fill_wall: FillWall | None = None
+    plan: Plan,
+    blocks: Blocks,
+    arrays: Mapping[str, Array],
+    fill_wall: FillWall | None = None,
+    order: Order = None,
 ) -> dict[str, Array]:
-    """The arrays with their ghosts filled. Only a plan that has walls needs `fill_wall`."""
-    executor = _Executor(blocks, dict(arrays), fill_wall)
+    """The arrays with their ghosts filled. Only a plan that has walls needs `fill_wall`.
+
+    One with only messages and copies can work on arrays that are held in another `order`.
+    """
+    held = each_reordered({name: arrays[name] for name in plan.written}, order)
+    executor = _Executor(blocks, {**arrays, **held}, fill_wall, order)
     for phase in plan.phases:
         executor.commit([write for transfer in phase for write in executor.prepare(transfer)])
-    return executor.arrays
+    held = {name: executor.arrays[name] for name in held}
+    return executor.arrays | each_reordered(held, inverse(order))
 
 
 class _Executor:
     def __init__(
-        self, blocks: Blocks, arrays: dict[str, Array], fill_wall: FillWall | None
+        self, blocks: Blocks, arrays: dict[str, Array], fill_wall: FillWall | None, order: Order
     ) -> None:
-        self.blocks, self.arrays, self.fill_wall = blocks, arrays, fill_wall
+        self.blocks, self.arrays, self.fill_wall, self.order = blocks, arrays, fill_wall, order
         self.given = dict(arrays)
 
     def prepare(self, transfer: Transfer) -> Iterator[_Write]:
@@ -63,11 +73,20 @@ class _Executor:
 
     def commit(self, writes: Sequence[_Write]) -> None:
         for group in by_dtype(writes, lambda write: write.values):
-            windows = [strip_window(self.arrays[w.strip.array], w.strip, w.at) for w in group]
-            self.arrays = write_in_place(self.arrays, windows, [w.values for w in group])[0]
+            windows = [self._window(write.strip, write.at) for write in group]
+            strips = [reordered(write.values, self.order) for write in group]
+            self.arrays = write_in_place(self.arrays, windows, strips)[0]
 
     def _read(self, strip: Strip, at: Any, layers: int | None = None) -> Array:
-        return read_window(self.arrays, strip_window(self.arrays[strip.array], strip, at, layers))
+        values = read_window(self.arrays, self._window(strip, at, layers))
+        return reordered(values, inverse(self.order))
+
+    def _window(self, strip: Strip, at: Any, layers: int | None = None) -> Window:
+        window = strip_window(self.arrays[strip.array], strip, at, layers)
+        if self.order is None:
+            return window
+        corner, shape = (tuple(each[axis] for axis in self.order) for each in window[1:])
+        return Window(window.array, corner, shape)
 
     def _receive(self, message: Message[Parcel]) -> Iterator[_Write]:
         axis, look_up = message.axis, self.blocks.look_up

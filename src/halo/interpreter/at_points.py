@@ -34,7 +34,7 @@ def sample(
         local, owned = _in_block(blocks, group.indices)
         at = [along + by for along, by in zip(local, group.shifts, strict=True)]
         gathered = {
-            name: functools.partial(_from_taps, each, values, group.indices + group.shifts)
+            name: functools.partial(_from_taps, blocks, each, values, group.indices + group.shifts)
             for name, each in (taps or {}).items()
         }
         parts.append(jnp.where(owned, at_indices(operand, at, graphs, values, gathered), 0))
@@ -69,12 +69,15 @@ def at_indices(
 
 def locate_taps(blocks: Blocks, taps: LocateTaps) -> Array:
     firsts = [blocks.first_index(axis) for axis in range(len(blocks.storage.grid))]
-    return jnp.asarray(taps.indices, jnp.int32) - jnp.stack(firsts)
+    return jnp.asarray(taps.indices, jnp.int32) - jnp.stack(blocks.storage.in_round_order(firsts))
 
 
-def _from_taps(taps: LocateTaps, values: Values, centres: Indices, offsets: Indices) -> Array:
+def _from_taps(
+    blocks: Blocks, taps: LocateTaps, values: Values, centres: Indices, offsets: Indices
+) -> Array:
     """For each offset, the gathered values at that offset from some global indices."""
-    return values[taps.gathered][taps.numbers_of(centres[:, None] + offsets.T[:, :, None])]
+    indices = list(centres[:, None] + offsets.T[:, :, None])
+    return values[taps.gathered][taps.numbers_of(blocks.storage.in_round_order(indices))]
 
 
 def _in_block(blocks: Blocks, indices: Indices) -> tuple[list[Any], Any]:

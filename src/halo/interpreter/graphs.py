@@ -15,8 +15,9 @@ from numpy.typing import DTypeLike, NDArray
 from ..backends.backend import Backend
 from ..grid.metrics import Metric
 from ..grid.profiles import Coordinate, Profile
+from ..jax_support.reordering import Order, each_reordered, inverse
 from ..kernel.graph import Constant, Node, Quantity, Read, read, reads, substitute
-from ..kernel.squeezing import kept_axes, squeezed
+from ..kernel.squeezing import kept_axes, on_axes
 from ..kernel.sweep import Kernel, Sweep
 from ..language.points import PointCoordinate
 from ..language.quantities import GridArray, Precise
@@ -85,22 +86,44 @@ class Graphs:
         return evaluate_in_double([node], self.blocks, values, lambda v: [v.astype(self.dtype)])[0]
 
     def sweep(
-        self, sweep: Sweep, axes: frozenset[int], values: Values, boxes: Array, repeats: ArrayLike
+        self,
+        sweep: Sweep,
+        axes: frozenset[int],
+        values: Values,
+        boxes: Array,
+        repeats: ArrayLike,
+        order: Order = None,
     ) -> dict[str, Array]:
-        """The arrays along these axes that a sweep writes. A new one starts as zeros."""
+        """The arrays along these axes that a sweep writes. A new one starts as zeros.
+
+        The back end sees the axes in this `order`.
+        """
         new = (name for name in sweep.written if name not in values)
         values = values | {name: self._blank(sweep.shape_of(name)) for name in new}
         given = {name: self.value(each, values) for name, each in sweep.quantities.items()}
         given |= {name: values[name] for name in (*sweep.written, *sweep.lists)}
+        if order:
+            return self._in_order(tuple(order), sweep, given, boxes, repeats)
         if len(axes) == len(sweep.shape):
             return self.backend.run_sweep(sweep, given, boxes, repeats)
 
-        kept, smaller = kept_axes(axes), squeezed(sweep, axes)
+        kept = kept_axes(axes)
+        smaller = on_axes(sweep, kept)
         for name, own in smaller.arguments.items():
             shape = given[name].shape
             given[name] = given[name].reshape([shape[a] for a in kept] if own and shape else ())
         results = self.backend.run_sweep(smaller, given, boxes[:, :, np.array(kept)], repeats)
         return {name: array.reshape(sweep.shape) for name, array in results.items()}
+
+    def _in_order(
+        self, order: tuple[int, ...], sweep: Sweep, given: Values, boxes: Array, repeats: ArrayLike
+    ) -> Values:
+        def on_grid(arrays: Values) -> Values:
+            return {name: each for name, each in arrays.items() if sweep.arguments[name]}
+
+        given = given | each_reordered(on_grid(given), order)
+        results = self.backend.run_sweep(on_axes(sweep, order), given, boxes[:, :, order], repeats)
+        return results | each_reordered(on_grid(results), inverse(order))
 
     def tabulate(self, node: Node, values: Values) -> Array:
         """A graph without shifts: over all that a block stores, at a set of points, or once."""

@@ -13,6 +13,7 @@ from jax import Array, lax
 from ..exchange.executor import execute
 from ..grid.metrics import Metric
 from ..grid.profiles import Profile
+from ..jax_support.reordering import Order, each_reordered, inverse
 from ..kernel.graph import reads
 from ..language.quantities import Precise
 from ..parallel.repadding import narrowed, widened
@@ -40,24 +41,34 @@ class Interpreter:
         tables = (each for each in reads(roots).values() if isinstance(each, Profile | Metric))
         profiles = {each.name: graphs.value(each, values) for each in tables}
         self._fixed = self._follow(routine.invariant, values | profiles | clock.readings())
+        self.order = graphs.blocks.storage.round_order if routine.steps > 1 else None
+        """That of the axes in memory, while the body runs."""
+        arrays = {name for sweep in routine.sweeps for name, own in sweep.arguments.items() if own}
+        constant = picked(self._fixed, sorted(arrays & self._fixed.keys()))
+        self._held = each_reordered(constant, self.order)
 
     def __call__(self, arrays: Mapping[str, Array], clock: Clock, steps: Array | int = 1) -> Values:
         """All values, once the routine has taken so many steps from `clock`."""
-        routine, values = self._routine, self._fixed | dict(arrays)
+        routine = self._routine
+        values = self._fixed | each_reordered(self._held, inverse(self.order)) | dict(arrays)
         if routine.steps == 1:
             return self._follow(routine.body, self._at(clock, values))
         stacked = {name for sweep in routine.sweeps for name in sweep.stacked} - routine.written
         if stacked:
             timed = jax.vmap(lambda n: picked(self._at(clock.after(n), values), sorted(stacked)))
             values |= timed(steps_before(routine.steps, steps))
-        return self._follow(routine.body, values, steps)
+        return self._follow(routine.body, values, steps, self.order)
 
     def _at(self, clock: Clock, values: Values) -> Values:
         """The values, with all that depends on the clock but not on the state."""
         return self._follow(self._routine.timed, values | clock.readings())
 
     def _follow(
-        self, instructions: Nested[Instruction], values: Values, steps: Array | int = 1
+        self,
+        instructions: Nested[Instruction],
+        values: Values,
+        steps: Array | int = 1,
+        order: Order = None,
     ) -> Values:
         for instruction in instructions:
             if isinstance(instruction, Widened):
@@ -65,11 +76,11 @@ class Interpreter:
             elif isinstance(instruction, Repeated):
                 values = self._repeat(instruction, values)
             elif isinstance(instruction, Exchange):
-                values = execute(instruction.plan, self._graphs.blocks, values)
+                values = execute(instruction.plan, self._graphs.blocks, values, order=order)
             elif isinstance(instruction, RunSweep):
                 sweep, axes, boxes = instruction.sweep, instruction.axes, self._boxes[instruction]
                 values = {n: each for n, each in values.items() if n not in instruction.new}
-                values = values | self._graphs.sweep(sweep, axes, values, boxes, steps)
+                values = values | self._graphs.sweep(sweep, axes, values, boxes, steps, order)
             else:
                 values = values | perform(instruction, self._graphs, values)
         return values

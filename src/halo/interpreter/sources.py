@@ -26,10 +26,11 @@ def inject(source: Source, graphs: Graphs, values: Values) -> Array:
 
 
 def locate_deltas(source: Source, graphs: Graphs, values: Values) -> list[Array]:
-    """Their indices in the block, sorted along the first axis, and the order that sorts them."""
+    """Their indices in the block, sorted as a round meets them, and the order that sorts them."""
     places, _ = _on_block(source, graphs, values, jnp.ones((), graphs.dtype))
-    order = jnp.argsort(places[0], stable=True).astype(jnp.int32)
-    return [jnp.stack(places, axis=1).astype(jnp.int32)[order], order]
+    indices = jnp.stack(graphs.blocks.storage.in_round_order(places), axis=1).astype(jnp.int32)
+    order = jnp.argsort(indices[:, 0], stable=True).astype(jnp.int32)
+    return [indices[order], order]
 
 
 def list_deltas(operation: ListDeltas, graphs: Graphs, values: Values) -> Array:

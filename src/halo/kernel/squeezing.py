@@ -1,4 +1,4 @@
-"""Drops from a sweep the axes that its arrays lack, so that a back end sees only whole arrays."""
+"""Drops from a sweep the axes that its arrays lack, or puts its axes in another order."""
 
 from __future__ import annotations
 
@@ -13,15 +13,17 @@ from .sweep import AtPoints, Kernel, Pass, Sweep
 T = TypeVar("T")
 
 
-def kept_axes(axes: frozenset[int]) -> list[int]:
+def kept_axes(axes: frozenset[int]) -> tuple[int, ...]:
     """The axes of the squeezed sweep. One for single numbers keeps an axis, of length 1."""
-    return sorted(axes) or [0]
+    return tuple(sorted(axes)) or (0,)
 
 
 @functools.lru_cache(maxsize=256)
-def squeezed(sweep: Sweep, axes: frozenset[int]) -> Sweep:
-    """The same sweep on a grid of the `kept_axes`. What it writes has just these `axes`."""
-    kept = kept_axes(axes)
+def on_axes(sweep: Sweep, kept: tuple[int, ...]) -> Sweep:
+    """The same sweep on a grid of just these axes, in this order. What it writes has them all.
+
+    The indices of a gather or a scatter must be in the new order already.
+    """
 
     def picked(along_each: Sequence[T]) -> tuple[T, ...]:
         return tuple(along_each[axis] for axis in kept)
@@ -44,7 +46,9 @@ def squeezed(sweep: Sweep, axes: frozenset[int]) -> Sweep:
             new[node] = node.with_operands([new[operand] for operand in node.operands])
 
     def of_pass(one: Pass) -> Pass:
-        assert not isinstance(one, AtPoints)
+        if isinstance(one, AtPoints):
+            array = Quantity(one.array.name, renumbered(one.array.axes))
+            return replace(one, array=array, shape=picked(one.shape))
         one = replace(one, shape=picked(one.shape), start=picked(one.start), size=picked(one.size))
         if isinstance(one, Kernel):
             return replace(one, outputs=tuple((name, new[root]) for name, root in one.outputs))

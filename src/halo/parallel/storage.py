@@ -11,9 +11,10 @@ Along an axis of 5 cells in 2 blocks, with a halo of 1:
 
 from __future__ import annotations
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import TypeVar
 
 import numpy as np
 
@@ -22,6 +23,8 @@ from ..grid.topology import HIGH, is_end
 from ..kernel.reach import Widths
 from .decomposition import Decomposition, Table
 
+T = TypeVar("T")
+
 
 @dataclass(frozen=True)
 class Storage:
@@ -29,6 +32,8 @@ class Storage:
     padding: Widths
     wall_face: tuple[bool, ...]
     """For each axis, whether the capacity has room for a face on the high wall."""
+    round_order: tuple[int, ...] | None = None
+    """The order of the axes in memory during a round of several steps, if it is not the grid's."""
 
     @property
     def grid(self) -> Grid:
@@ -50,6 +55,10 @@ class Storage:
     @cached_property
     def shape(self) -> tuple[int, ...]:
         return tuple(n + sum(pad) for n, pad in zip(self.capacity, self.padding, strict=True))
+
+    def in_round_order(self, along_each: Sequence[T]) -> tuple[T, ...]:
+        """Some things, one for each axis, in the order that the axes have during a round."""
+        return tuple(along_each[axis] for axis in self.round_order or range(len(along_each)))
 
     def shape_along(self, axes: Collection[int]) -> tuple[int, ...]:
         """The shape of an array that has only these axes."""

@@ -7,7 +7,7 @@ The series of all its steps are then computed from the taps together.
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -32,7 +32,7 @@ class LocateTaps(Operation):
 
     array: Quantity
     indices: Indices = field(repr=False)
-    """The global ones, by tap and by axis, in ascending order."""
+    """The global ones, by tap and by axis, with both in the order in which a round has them."""
 
     @property
     def graphs(self) -> list[Node]:
@@ -47,12 +47,12 @@ class LocateTaps(Operation):
         """The name of the list of the taps' values."""
         return f"the taps of {self.array.name}"
 
-    def numbers_of(self, indices: Indices) -> Indices:
-        """The places in that list of some taps, whose global indices are by axis first."""
+    def numbers_of(self, indices: Sequence[Indices]) -> Indices:
+        """The places in that list of some taps, from their global indices along each axis."""
         low = self.indices.min(axis=0)
         shape = tuple(self.indices.max(axis=0) - low + 1)
 
-        def flat(along: Indices) -> Indices:
+        def flat(along: Iterable[Indices]) -> Indices:
             return np.ravel_multi_index(tuple(map(np.subtract, along, low)), shape)
 
         return np.searchsorted(flat(self.indices.T), flat(indices))
@@ -97,19 +97,20 @@ def can_record_in_rounds(program: Program) -> bool:
     return True
 
 
-def taps_of(stage: Stage, changing: Collection[str], ndim: int) -> dict[str, LocateTaps]:
+def taps_of(stage: Stage, changing: Collection[str], storage: Storage) -> dict[str, LocateTaps]:
     """The taps of each changing array that the stage samples."""
     found: dict[Quantity, list[Indices]] = defaultdict(list)
     for sample in (each for each in stage.operations if _samples(each, changing)):
         assert isinstance(sample, Sample)
         for operand, group in sample.groups.items():
             quantities = reads([operand])
-            for name, reach in read_reaches([operand], ndim).items():
+            for name, reach in read_reaches([operand], len(storage.grid)).items():
                 if name in changing:
                     centres = (group.indices + group.shifts).T
                     found[quantities[name]] += [centres + offset for offset in reach.offsets]
+    axes = list(storage.in_round_order(range(len(storage.grid))))
     return {
-        array.name: LocateTaps(array, np.unique(np.concatenate(indices), axis=0))
+        array.name: LocateTaps(array, np.unique(np.concatenate(indices)[:, axes], axis=0))
         for array, indices in found.items()
     }
 

@@ -52,7 +52,7 @@ def round_of(
 
 def recording_of(program: Program, storage: Storage, steps: int) -> RecordingRound:
     stage, changing = program.sampling.stage, changing_while_recording(program)
-    taps = taps_of(stage, changing, len(program.grid))
+    taps = taps_of(stage, changing, storage)
     sample = RoutineBuilder(program, storage, changing)
     for operation in from_taps(stage, taps):
         sample.add_operation(operation)

@@ -17,6 +17,7 @@ from ..interpreter.external import weights_of
 from ..interpreter.graphs import Graphs
 from ..interpreter.interpreter import Interpreter, picked, steps_before
 from ..interpreter.records import first_held
+from ..jax_support.reordering import each_reordered, inverse
 from ..language.quantities import ELAPSED, TIME_STEP, Parameter
 from ..parallel.repadding import whole
 from ..program.stage import Answer, Query
@@ -91,8 +92,10 @@ class OnBlock:
         cut = schedule.trimmed if routine is schedule.step else {}
         arrays = body.with_scratch(state.fields | state.history | state.reports | state.points)
         arrays |= {name: trimmed(kernel, arrays[name]) for name, kernel in cut.items()}
-        first = body.looked_at(arrays, state.clock, statistics.accumulators if statistics else {})
-        carry, series = loop.run(body, *first)
+        held = statistics.accumulators if statistics else {}
+        carry, first = body.looked_at(arrays, state.clock, held)
+        carry, series = loop.run(body, body.for_loop(carry), first)
+        carry = body.from_loop(carry)
         if sampled and routine.steps > 1:
             carry, last = body.looked_at(carry.arrays, carry.clock, {})
             series = {name: rows.at[loop.steps].set(last[name]) for name, rows in series.items()}
@@ -146,7 +149,18 @@ class _Body:
         # A scheme's arrays start as copies of their fields, whose ghosts are harmless.
         return {each.name: arrays[each.field] for each in self._program.scratch} | arrays
 
+    def for_loop(self, carry: Carry) -> Carry:
+        """The carry as the loop holds it, with its axes in the order in which the steps run."""
+        return carry._replace(arrays=each_reordered(carry.arrays, self._step.order))
+
+    def from_loop(self, carry: Carry) -> Carry:
+        return carry._replace(arrays=each_reordered(carry.arrays, inverse(self._step.order)))
+
     def __call__(self, carry: Carry, steps: Array | int) -> tuple[Carry, Arrays]:
+        carry, samples = self._turn(self.from_loop(carry), steps)
+        return self.for_loop(carry), samples
+
+    def _turn(self, carry: Carry, steps: Array | int) -> tuple[Carry, Arrays]:
         arrays, before, coming, held, _ = carry
         during, after = before, before.after(steps)
         if coming:

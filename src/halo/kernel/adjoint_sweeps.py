@@ -10,12 +10,14 @@ from collections.abc import Collection, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
+import numpy as np
+
 from .adjoint_passes import adjoint_passes
 from .derivatives import inside_box
 from .derived_sweeps import DerivedPass, DerivedSweep, Slopes, derived_sweep, stacked_slopes
 from .graph import Node, Quantity, Read, Shift, apply, in_order, read, reads
 from .simplify import simplify
-from .sweep import Fill, Gather, Kernel, Pass, Sweep, bounds_of_reads
+from .sweep import Fill, Gather, Kernel, Pass, Sweep, enclosing, regions_read
 
 
 class AdjointSweeps(NamedTuple):
@@ -78,9 +80,9 @@ class _Saving(NamedTuple):
             within = {node: apply("where", inside, each, 0) for node, each in saved.items()}
             return [replace(one, outputs=outputs)], [_with(adjoint[0], within)]
         saved = self._arrays_for([read(each) for each in self.state.values()])
-        low, end = bounds_of_reads(adjoint, self.state)
+        low, end = enclosing(regions_read(adjoint, self.state))
         outputs = tuple((each.name, node) for node, each in saved.items())
-        copy = Kernel(outputs, one.shape, tuple(low.tolist()), tuple((end - low).tolist()))
+        copy = Kernel(outputs, one.shape, low, tuple(np.subtract(end, low).tolist()))
         return [copy, one], [_with(each, dict(saved)) for each in adjoint]
 
     def _arrays_for(self, nodes: Sequence[Node]) -> dict[Node, Read]:

@@ -7,14 +7,14 @@ blocks of any size, with or without walls, and how a deep halo shrinks from one 
 
 from __future__ import annotations
 
-from collections.abc import Container, Iterable, Sequence
+from collections.abc import Container, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
 
-from .graph import Node, Quantity, moved, read, reads
+from .graph import Node, Offset, Quantity, moved, read, reads
 from .reach import read_reaches
 
 
@@ -183,17 +183,21 @@ def sweep_of(kernel: Kernel) -> Sweep:
     return Sweep((kernel,), (frozenset(),))
 
 
-def bounds_of_reads(
-    passes: Iterable[Pass], names: Container[str]
-) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
-    """The first indices and the ends of a region that holds all that passes read of some arrays."""
-    firsts, ends = [], []
+Region = tuple[Offset, Offset]
+"""The first index along each axis, and the end."""
+
+
+def regions_read(passes: Iterable[Pass], names: Container[str]) -> Iterator[Region]:
+    """What each pass reads of each of these arrays."""
     for each in passes:
         for name, reach in read_reaches(each.roots, len(each.shape)).items():
             if name in names:
-                firsts.append(moved(each.start, reach.low))
-                ends.append(moved(moved(each.start, each.size), reach.high))
-    return np.min(firsts, axis=0), np.max(ends, axis=0)
+                yield moved(each.start, reach.low), moved(moved(each.start, each.size), reach.high)
+
+
+def enclosing(regions: Iterable[Region]) -> Region:
+    firsts, ends = zip(*regions, strict=True)
+    return tuple(np.min(firsts, axis=0).tolist()), tuple(np.max(ends, axis=0).tolist())
 
 
 def in_wider_arrays(sweep: Sweep, low: Sequence[int], high: Sequence[int]) -> Sweep:

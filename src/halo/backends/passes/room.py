@@ -9,7 +9,8 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from ...kernel.sweep import AtPoints, Sweep, bounds_of_reads, in_wider_arrays
+from ...kernel.graph import moved
+from ...kernel.sweep import AtPoints, Sweep, enclosing, in_wider_arrays, regions_read
 
 RunWider = Callable[[Mapping[str, Array], Array], dict[str, Array]]
 """(values, boxes) -> what the sweep writes"""
@@ -29,9 +30,8 @@ def with_room(
 
 @functools.lru_cache(maxsize=256)
 def _missing_layers(sweep: Sweep) -> tuple[list[int], list[int]]:
-    regions = sweep.whole_boxes[0]
-    first, end = bounds_of_reads(sweep.passes, sweep.arguments)
-    first, end = np.minimum(first, regions[..., 0].min(0)), np.maximum(end, regions[..., 1].max(0))
+    regions = [(each.start, moved(each.start, each.size)) for each in sweep.passes]
+    first, end = np.array(enclosing([*regions, *regions_read(sweep.passes, sweep.arguments)]))
     return np.maximum(0, -first).tolist(), np.maximum(0, end - sweep.shape).tolist()
 
 

@@ -152,8 +152,9 @@ def _run_derived(
     """What it writes. Where `values` lacks an argument, that starts as zeros."""
     sweep, given = derived.sweep, {}
     for name in sweep.arguments:
-        shape = () if name in sweep.written else sweep.shape_of(name)
-        given[name] = values[name] if name in values else jnp.zeros(shape, dtype)
+        given[name] = values.get(name, jnp.zeros((), dtype))
+        if name not in sweep.written:
+            given[name] = jnp.broadcast_to(given[name], sweep.shape_of(name))
     return with_room(
         lambda sweep, values, boxes: run(sweep, values, boxes, repeats),
         sweep,

@@ -9,6 +9,7 @@ from support import EXAMPLES, compiled_loop
 
 import halo
 from halo.backends.native import call, wavefront
+from halo.backends.native.caches import Caches
 from halo.backends.registry import NATIVE
 from halo.model import program_of
 from halo.parallel.decomposition import decompose
@@ -78,8 +79,7 @@ def narrow_front(monkeypatch):
     """A band of one row and the smallest tile, as a large grid would have."""
 
     def narrow():
-        monkeypatch.setattr(wavefront, "_BAND_BYTES", 0)
-        monkeypatch.setattr(wavefront, "_TILE_BYTES", 0)
+        monkeypatch.setattr(wavefront, "host_caches", lambda: Caches(own=1, share=1))
         call._compile.cache_clear()
 
     yield narrow

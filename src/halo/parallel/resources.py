@@ -5,17 +5,25 @@ from __future__ import annotations
 import contextlib
 import math
 import os
-from collections.abc import Iterator
+import platform
+from collections.abc import Callable, Iterator
 from pathlib import Path
+from typing import Any
+
+from ..errors import InputError
 
 _PROCESS = Path("/proc/self")
 
 
+def _own_cores() -> set[int]:
+    if hasattr(os, "sched_getaffinity"):
+        return set(os.sched_getaffinity(0))
+    return set(range(os.cpu_count() or 1))
+
+
 def visible_cores() -> int:
     """How many cores this process may be scheduled on."""
-    if hasattr(os, "sched_getaffinity"):
-        return len(os.sched_getaffinity(0))
-    return os.cpu_count() or 1
+    return len(_own_cores())
 
 
 def usable_cores() -> int:
@@ -28,6 +36,25 @@ def usable_cores() -> int:
             allowed, period = quota
             cores = min(cores, math.ceil(allowed / period))
     return cores
+
+
+def asked_threads() -> int | None:
+    """The number of threads that HALO_THREADS gives a process, or None if it leaves that open."""
+    text = os.environ.get("HALO_THREADS", "").strip()
+    if text in ("", "auto"):
+        return None
+    if not (text.isdecimal() and len(text) < 10 and int(text) > 0):
+        raise InputError(
+            f"HALO_THREADS is {text!r}", "Set it to auto, or to a whole number from 1 up."
+        )
+    return int(text)
+
+
+def fair_threads(allgather: Callable[[Any], list[Any]]) -> int:
+    """This process's share of its cores, which others of its job may have too. All must call."""
+    asked, host, cores = asked_threads(), platform.node(), sum(1 << n for n in _own_cores())
+    rivals = sum(where == host and bool(cores & used) for where, used in allgather((host, cores)))
+    return asked or max(1, usable_cores() // rivals)
 
 
 def memory_limits() -> dict[int | None, int]:

@@ -4,10 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
+from ..backends.registry import NATIVE
 from ..declare.settings import check_blocks
 from ..errors import under
 from ..model import Model, program_of
 from ..parallel.decomposition import BlockRequest, Decomposition, choose_decomposition
+from ..parallel.resources import fair_threads
 from ..parallel.transport import Transport, connect_blocks, load_transport, resolve_transport
 
 
@@ -37,4 +39,6 @@ def connect_model(
     offered = load_transport(transport_for(model, transport)).offered_blocks
     decomposition = split_model(model, blocks, offered)
     asked = model.run.transport if transport is None else transport
-    return *connect_blocks(asked, decomposition.blocks), decomposition
+    name, connected = connect_blocks(asked, decomposition.blocks)
+    NATIVE.threads = fair_threads(connected.allgather)
+    return name, connected, decomposition

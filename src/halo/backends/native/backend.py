@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import math
 from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING
 
@@ -14,17 +15,23 @@ if TYPE_CHECKING:
     from jax import Array
     from jax.typing import ArrayLike
 
+_TOO_FEW_POINTS_FOR_THREADS = 4096
+
 
 class Native(Backend):
     name = "native"
     platforms = ("cpu",)
-    costs = Costs(operation=0.01, byte_from_memory=0.05, call=1e3, cache_bytes=4e6)
+    costs = Costs(operation=0.01, byte_from_memory=0.05, call=3e4, cache_bytes=4e6)
+    threads = 1
+    """How many threads the sweeps of this process may keep busy, in all its blocks together."""
 
     def run_sweep(
         self, sweep: Sweep, values: Mapping[str, Array], boxes: ArrayLike, repeats: ArrayLike
     ) -> dict[str, Array]:
-        from . import call
+        from . import call, pool
 
+        if math.prod(sweep.shape) > _TOO_FEW_POINTS_FOR_THREADS:
+            pool.allow_threads(self.threads)
         return call.run_sweep(sweep, values, boxes, repeats)
 
     def blank_shape(self, shape: tuple[int, ...]) -> tuple[int, ...]:

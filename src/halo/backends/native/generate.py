@@ -9,17 +9,27 @@ from importlib import resources
 
 import numpy as np
 
-from ...kernel.reach import read_reaches
+from ...kernel.graph import in_order
 from ...kernel.sweep import Fill, Kernel, Pass, Sweep
+from .lags import Swap
 from .memory import Memory
 from .passes import fill_functions, kernel_functions
 from .points import points_loop
 from .statements import block
 from .streams import Streams
-from .wavefront import Swap, plan_front, without_renames
+from .wavefront import plan_front, without_renames
 
-_SHARED_FILES = ("vectors.c", "functions.c", "wavefront.c", "entry.c", "handler.c")
+_SHARED_FILES = (
+    "vectors.c",
+    "functions.c",
+    "entry.c",
+    "pool.h",
+    "wavefront.c",
+    "legs.c",
+    "handler.c",
+)
 _SIGNATURE = "(real *const *arrays, real *scratch"
+_VECTORS_FOR_A_THREAD = 250_000  # operations on vectors, which take some 30 microseconds
 
 
 @dataclass(frozen=True)
@@ -36,7 +46,7 @@ def generate(sweep: Sweep, dtype: np.dtype[np.floating], lanes: int) -> CFile:
     sizes = [math.prod(sweep.shape_in_repeat(name)) for name in sweep.arguments]
     row_bytes = shape[-1] * dtype.itemsize * sizes.count(math.prod(shape))
     every_swap = [swap for own in swaps for swap in own]
-    front = plan_front(passes, every_swap, row_bytes, all(map(_can_tile, passes)))
+    front = plan_front(passes, every_swap, sweep.repeats, row_bytes, lanes)
 
     functions, table, scratch = [], [], 0
     for n, each in enumerate(passes):
@@ -69,8 +79,14 @@ def generate(sweep: Sweep, dtype: np.dtype[np.floating], lanes: int) -> CFile:
         "REPEATS": sweep.repeats,
         "BACKWARDS": int(sweep.backwards),
         "VIEWS": len(views),
+        "LAYERS": shape[0] + max(front.lags[0].passes),
         "BAND": front.band,
-        "TILE": front.tile,
+        "DEPTH": front.depth,
+        "CLEARANCE": front.clearance,
+        "TILES": front.tiles,
+        "MOST_TILES": front.most_tiles,
+        "TILED_FROM": front.tiled.start,
+        "TILED_ROWS": len(front.tiled),
     }
     zeroed = (int(name in sweep.lists or name not in sweep.stacked) for name in numbers)
     files = resources.files(__package__)
@@ -79,6 +95,7 @@ def generate(sweep: Sweep, dtype: np.dtype[np.floating], lanes: int) -> CFile:
         f"#define LANES {lanes}",
         f"enum {_listed(f'{name} = {value}' for name, value in constants.items())};",
         f"static const long SCRATCH = {scratch}, ELEMENTS[] = {_listed(sizes)};",
+        f"static const double THREADS_WORTH = {_threads_worth(sweep, lanes)};",
         f"static const long LAG[] = {_listed(along.per_repeat for along in front.lags)};",
         f"static const char STACKED[] = {_listed(int(n in sweep.stacked) for n in numbers)};",
         f"static const char ZEROED[] = {_listed(zeroed)};",
@@ -87,7 +104,7 @@ def generate(sweep: Sweep, dtype: np.dtype[np.floating], lanes: int) -> CFile:
         *functions,
         *block("static const Pass PASS[PASSES] =", table),
     ]
-    return CFile("\n".join(text) + ";\n", scratch * sweep.repeats)
+    return CFile("\n".join(text) + ";\n", scratch * front.depth)
 
 
 def _in_place(one: Pass, sweep: Sweep) -> tuple[Pass, list[Swap]]:
@@ -97,11 +114,14 @@ def _in_place(one: Pass, sweep: Sweep) -> tuple[Pass, list[Swap]]:
     return one, []
 
 
-def _can_tile(one: Pass) -> bool:
-    """Tiles change the order of the rows, on which reading an array beside its update relies."""
-    reaches = read_reaches(one.roots, len(one.shape))
-    updated = [reaches[name] for name in one.written if name in reaches]
-    return isinstance(one, Fill) or not any(any(o[:-1]) for each in updated for o in each.offsets)
+def _threads_worth(sweep: Sweep, lanes: int) -> float:
+    """How many threads one repeat has enough work for."""
+    vectors = 0
+    for each in sweep.passes:
+        if isinstance(each, Kernel):
+            nodes = sum(len(node.axes) == len(each.shape) for node in in_order(each.roots))
+            vectors += nodes * math.prod(each.size) // lanes
+    return vectors / _VECTORS_FOR_A_THREAD
 
 
 def _listed(items: Iterable[object]) -> str:

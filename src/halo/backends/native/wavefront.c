@@ -17,20 +17,41 @@ static const Pass PASS[PASSES];
 
 typedef const int32_t Boxes[REPEATS][PASSES][AXES][2];
 
-/* The part of a pass's box that lies in the band and the tile that begin at `front`. */
-static int clip(Box *box, const int32_t range[AXES][2], const long lag[2], const long front[2]) {
-  const long size[2] = {BAND, TILE};
+typedef struct {
+  real *views[VIEWS][ARRAYS];
+  const int32_t (*boxes)[AXES][2];
+} Repeat;
+
+/* The part of a pass's box that lies in a part of the front. */
+static int clip(Box *box, const int32_t range[AXES][2], const long lag[2], const Box *front) {
   for (int axis = 0; axis < AXES; axis++) {
     box->from[axis] = range[axis][0];
     box->to[axis] = range[axis][1];
     if (axis < AXES - 1) {
-      box->from[axis] = most(box->from[axis], front[axis] - lag[axis]);
-      box->to[axis] = least(box->to[axis], front[axis] - lag[axis] + size[axis]);
+      box->from[axis] = most(box->from[axis], front->from[axis] - lag[axis]);
+      box->to[axis] = least(box->to[axis], front->to[axis] - lag[axis]);
     }
     if (box->from[axis] >= box->to[axis]) return 0;
   }
   box->is_first = box->from[0] == range[0][0];
   return 1;
+}
+
+static void prepare_tables(const Repeat *repeats, long depth, real *scratch) {
+  for (long r = 0; r < depth; r++)
+    for (const Pass *pass = PASS; pass < PASS + PASSES; pass++)
+      pass->prepare(repeats[r].views[pass->view], scratch + r * SCRATCH + pass->scratch);
+}
+
+static void run_band(const Repeat *repeats, long depth, real *scratch, const Box *front) {
+  for (long r = 0; r < depth; r++)
+    for (int n = 0; n < PASSES; n++) {
+      const Pass *pass = PASS + n;
+      const long lag[2] = {pass->lag[0] + r * LAG[0], pass->lag[1] + r * LAG[1]};
+      Box box;
+      if (clip(&box, repeats[r].boxes[n], lag, front))
+        pass->run(repeats[r].views[pass->view], scratch + r * SCRATCH + pass->scratch, box);
+    }
 }
 
 /* After an odd number of swaps, values lie in each other's arrays. */
@@ -52,34 +73,16 @@ static void put_back(real *const *arrays, real **found) {
 /* Whose boxes and stacked values a repeat takes, when those before `first` are skipped. */
 static int slot_of(int repeat, int first) { return BACKWARDS ? REPEATS - 1 + first - repeat : repeat; }
 
-__attribute__((noinline)) static void sweep(real *const *arrays, real *scratch, Boxes boxes,
-                                            const int first) {
-  real *views[REPEATS][VIEWS][ARRAYS], *found[ARRAYS];
-  long end[2] = {1, 1};
-  memcpy(found, arrays, sizeof found);
-  for (int repeat = first; repeat < REPEATS; repeat++) {
-    const int slot = slot_of(repeat, first);
+/* Lists the repeats from `first` on. It leaves in `found` where each array's values will end. */
+static void list_repeats(Repeat *repeats, real *const *arrays, real **found, Boxes boxes, int first) {
+  memcpy(found, arrays, ARRAYS * sizeof *found);
+  for (int r = first; r < REPEATS; r++) {
+    Repeat *repeat = repeats + r - first;
+    const int slot = slot_of(r, first);
+    repeat->boxes = boxes[slot];
     for (int view = 0; view < VIEWS; view++)
       for (int n = 0; n < ARRAYS; n++)
-        views[repeat][view][n] = STACKED[n] ? arrays[n] + slot * ELEMENTS[n] : found[VIEW[view][n]];
-    memcpy(found, views[repeat][VIEWS - 1], sizeof found);
-    for (int n = 0; n < PASSES; n++) {
-      PASS[n].prepare(views[repeat][PASS[n].view], scratch + repeat * SCRATCH + PASS[n].scratch);
-      for (int axis = 0; axis < AXES - 1; axis++)
-        end[axis] = most(end[axis], boxes[slot][n][axis][1] + PASS[n].lag[axis] + repeat * LAG[axis]);
-    }
+        repeat->views[view][n] = STACKED[n] ? arrays[n] + slot * ELEMENTS[n] : found[VIEW[view][n]];
+    memcpy(found, repeat->views[VIEWS - 1], ARRAYS * sizeof *found);
   }
-
-  long front[2];
-  for (front[1] = 0; front[1] < end[1]; front[1] += TILE)
-    for (front[0] = 0; front[0] < end[0]; front[0] += BAND)
-      for (int repeat = first; repeat < REPEATS; repeat++)
-        for (int n = 0; n < PASSES; n++) {
-          const Pass *pass = PASS + n;
-          const long lag[2] = {pass->lag[0] + repeat * LAG[0], pass->lag[1] + repeat * LAG[1]};
-          Box box;
-          if (clip(&box, boxes[slot_of(repeat, first)][n], lag, front))
-            pass->run(views[repeat][pass->view], scratch + repeat * SCRATCH + pass->scratch, box);
-        }
-  put_back(arrays, found);
 }

@@ -3,26 +3,25 @@
     rows ->   ..........[third]..[second]..[first]..........
                         |<- lag ->|
 
-The front moves along the first axis in bands. In three dimensions it does so once for each tile of
-the second axis, and the passes lag along that axis too.
+The front moves along the first axis in bands, with as many repeats behind it as the cache holds.
+In three dimensions it does so once for each tile of the second axis, and the passes lag along that
+axis too. Each such crossing is a *leg*, and threads can take several legs at once, one behind the
+other.
 """
 
 from __future__ import annotations
 
 import math
-from collections.abc import Container, Mapping, Sequence
+from collections.abc import Container, Sequence
 from dataclasses import dataclass, replace
-from typing import NamedTuple
 
 from ...kernel.graph import Read
 from ...kernel.reach import read_reaches
 from ...kernel.sweep import Fill, Kernel, Pass
+from .caches import host_caches
+from .lags import Lags, Swap, least_lags
 
-Swap = tuple[str, str]
-
-_BAND_BYTES = 2**20
-_TILE_BYTES = 2**20
-EVERYTHING = 2**30
+_NARROWEST_TILE = 8
 
 
 def without_renames(kernel: Kernel, stacked: Container[str]) -> tuple[Kernel, list[Swap]]:
@@ -40,86 +39,80 @@ def without_renames(kernel: Kernel, stacked: Container[str]) -> tuple[Kernel, li
     return replace(kernel, outputs=tuple(outputs.items())), swaps[::-1]
 
 
-class Lags(NamedTuple):
-    """Along one axis, how far behind the front each pass of the first repeat works."""
-
-    passes: tuple[int, ...]
-    per_repeat: int
-
-
-class _Touch(NamedTuple):
-    buffer: str
-    low: int
-    high: int
-    writes: bool
-
-
-def lags_along(axis: int, passes: Sequence[Pass], swaps: Sequence[Swap]) -> Lags:
-    """The least lags at which each pass finds its arrays as if those before it had finished."""
-    buffer_of = _sharing(swaps)
-    touches = [_touches(each, axis, buffer_of) for each in passes]
-
-    def behind(earlier: int, later: int) -> float:
-        gaps = [
-            b.high - a.low
-            for a in touches[earlier]
-            for b in touches[later]
-            if a.buffer == b.buffer and (a.writes or b.writes)
-        ]
-        last = passes[earlier].start[axis] + passes[earlier].size[axis] - 1
-        return min(max(gaps, default=-math.inf), last - passes[later].start[axis])
-
-    lags: list[int] = []
-    every = range(len(passes))
-    for later in every:
-        lags.append(int(max([0, *(lags[n] + behind(n, later) for n in range(later))])))
-    per_repeat = max(0, *(lags[a] + behind(a, b) - lags[b] for a in every for b in every))
-    return Lags(tuple(lags), int(per_repeat))
-
-
-def _sharing(swaps: Sequence[Swap]) -> dict[str, str]:
-    """One name for all the arrays that trade places."""
-    groups: dict[str, set[str]] = {}
-    for a, b in swaps:
-        group = groups.get(a, {a}) | groups.get(b, {b})
-        groups |= dict.fromkeys(group, group)
-    return {name: min(group) for name, group in groups.items()}
-
-
-def _touches(one: Pass, axis: int, buffer_of: Mapping[str, str]) -> list[_Touch]:
-    thickness = len(one.layers) if isinstance(one, Fill) and one.axis == axis else 1
-    touches = [_Touch(name, 0, thickness - 1, True) for name in one.written]
-    for name, reach in read_reaches(one.roots, len(one.shape)).items():
-        touches.append(_Touch(name, reach.low[axis], reach.high[axis], False))
-    return [each._replace(buffer=buffer_of.get(each.buffer, each.buffer)) for each in touches]
-
-
 @dataclass(frozen=True)
 class Front:
     lags: tuple[Lags, Lags]
     band: int
-    tile: int
+    depth: int
+    """The most repeats in one leg."""
+    clearance: int
+    """The layers that a leg keeps behind the one before, beyond the lag of its repeats."""
+    tiled: range
+    """Where the front is along the second axis while the first repeat's kernels are at work."""
+    tiles: int
+    most_tiles: int
+    """More than `tiles` serve only to give each thread a leg."""
 
 
 def plan_front(
-    passes: Sequence[Pass], swaps: Sequence[Swap], row_bytes: int, can_tile: bool
+    passes: Sequence[Pass], swaps: Sequence[Swap], repeats: int, row_bytes: int, lanes: int
 ) -> Front:
     """`row_bytes` counts one row of every array."""
-    shape, still = passes[0].shape, Lags((0,) * len(passes), 0)
+    shape, still, caches = passes[0].shape, Lags((0,) * len(passes), 0), host_caches()
     if len(shape) == 1:
-        return Front((still, still), EVERYTHING, EVERYTHING)
-    first = lags_along(0, passes, swaps)
-    if len(shape) == 2:
-        return Front((first, still), max(1, _BAND_BYTES // row_bytes), EVERYTHING)
-    # A tile holds the planes that one kernel reads at once.
-    reaches = (r for each in passes if isinstance(each, Kernel) for r in _reaches(each))
-    planes = 1 + max(reaches, default=0) / 2
-    tile = max(8, int(_TILE_BYTES / (planes * row_bytes)))
-    second = lags_along(1, passes, swaps)
-    if not can_tile or tile >= shape[1]:
-        tile, second = EVERYTHING, still
-    return Front((first, second), max(1, _BAND_BYTES // (row_bytes * min(tile, shape[1]))), tile)
+        return Front((still, still), shape[0], 1, shape[0], range(1), 1, 1)
+    first, second, *_ = *least_lags(passes, swaps, repeats), still
+    kernels = {n: each for n, each in enumerate(passes) if isinstance(each, Kernel)}
+    span = max((_span(each, 0) for each in kernels.values()), default=0)
+
+    tiled, tiles, most_tiles, rows = range(1), 1, 1, math.prod(shape[1:-1])
+    if len(shape) == 3 and kernels and all(map(_can_tile, kernels.values())):
+        n, last = kernels.popitem()
+        start = last.start[1] + (second.passes[n] + min(second.passes)) // 2
+        tiled = range(start, start + last.size[1])
+        most_tiles = max(1, len(tiled) // max(_NARROWEST_TILE, second.per_repeat))
+        # A tile holds the planes that one kernel reads at once.
+        tile_bytes = (1 + span / 2) * row_bytes * len(tiled)
+        tiles = min(most_tiles, math.ceil(tile_bytes / max(caches.own, caches.share / 8)))
+
+    layer_bytes = row_bytes * rows / tiles
+    band, depth = max(1, int(max(caches.own, caches.share / 16) / layer_bytes)), repeats
+    while depth > 2:
+        layers = min(shape[0], depth * first.per_repeat + span + band)
+        skew = min(rows, depth * second.per_repeat) if tiles > 1 else 0
+        if layers * (layer_bytes + skew * row_bytes) <= caches.share:
+            break
+        depth = -(-depth // 2)
+    clearance = max(0, max(first.passes) - first.per_repeat) + _stray_layers(passes, lanes)
+    return Front((first, second), band, depth, clearance, tiled, tiles, most_tiles)
 
 
-def _reaches(kernel: Kernel) -> list[int]:
-    return [r.high[0] - r.low[0] for r in read_reaches(kernel.roots, len(kernel.shape)).values()]
+def _can_tile(kernel: Kernel) -> bool:
+    """Tiles change the order of the rows, on which reading an array beside its update relies."""
+    reaches = read_reaches(kernel.roots, len(kernel.shape))
+    updated = [reaches[name] for name in kernel.written if name in reaches]
+    return not any(any(offset[:-1]) for each in updated for offset in each.offsets)
+
+
+def _span(kernel: Kernel, axis: int) -> int:
+    """The distance between the furthest points that a kernel reads for one of its own."""
+    widths = [each.widths[axis] for each in read_reaches(kernel.roots, len(kernel.shape)).values()]
+    return sum(map(max, zip(*widths, strict=True)))
+
+
+def _stray_layers(passes: Sequence[Pass], lanes: int) -> int:
+    """How far apart two threads must work, so that neither stores where the other does.
+
+    A kernel starts early by its stencil's span, and its vectors run over the ends of rows. There it
+    stores what it has just loaded, which would undo another thread's store in between.
+    """
+    shape, strays = passes[0].shape, [0]
+    for each in passes:
+        if isinstance(each, Kernel):
+            beyond_rows = 2 * lanes + _span(each, len(shape) - 1)
+            if len(shape) == 3:
+                beyond_rows += _span(each, 1) * shape[2]
+            strays.append(_span(each, 0) + math.ceil(beyond_rows / math.prod(shape[1:])))
+        elif isinstance(each, Fill) and each.axis == 0:
+            strays.append(len(each.layers))
+    return 2 * max(strays)

@@ -28,13 +28,17 @@ SMOOTH = {
 }
 
 
-def draw(seed, ndim, dtype):
-    """A kernel that updates arrays which it reads at offsets, its values, and NumPy's results."""
+def draw(seed, ndim, dtype, others=""):
+    """A kernel that updates arrays which it reads at offsets, its values, and NumPy's results.
+
+    It updates a, b, c, and a further array for each of the letters in `others`.
+    """
     random = np.random.default_rng(seed)
     size = tuple(int(n) for n in random.integers(1, [40, 7, 5][:ndim][::-1], endpoint=True))
     shape = tuple(n + 2 * REACH for n in size)
     every = range(ndim)
     axes_of = {"a": every, "b": every, "c": every, "first": [0], "last": [ndim - 1], "scalar": []}
+    axes_of |= dict.fromkeys(others, every)
     values = {
         name: random.normal(
             size=[n if a in axes else 1 for a, n in enumerate(shape)] if axes else ()
@@ -57,11 +61,12 @@ def draw(seed, ndim, dtype):
         moved = np.roll(array, -offset, tuple(every))
         return shift(node, tuple(offset.tolist())), moved, reach + abs(offset).max()
 
-    for kind in random.choice(list(SMOOTH), 14):
+    for kind in random.choice(list(SMOOTH), 14 + 2 * len(others)):
         (a, x, m), (b, y, n) = pick(), pick()
         result = SMOOTH[kind](lambda name, *given: getattr(np, name)(*given), x, y)
         pool.append((SMOOTH[kind](apply, a, b), result, max(m, n)))
     outputs, inside = {"a": pool[-1], "b": pool[-2], "c": pool[0]}, (slice(REACH, -REACH),) * ndim
+    outputs |= dict(zip(others, pool[-3::-1], strict=False))
     expected = {name: values[name].astype(float) for name in outputs}
     for name, (_, array, _) in outputs.items():
         expected[name][inside] = array[inside]
@@ -81,6 +86,15 @@ def test_both_back_ends_agree_with_numpy(seed, ndim):
         for name, array in expected.items():
             assert results[name].dtype == dtype
             np.testing.assert_allclose(results[name], array, rtol=tolerance, atol=tolerance)
+
+
+@pytest.mark.parametrize("ndim", [2, 3])
+@pytest.mark.parametrize("seed", range(2))
+def test_a_kernel_of_more_arrays_than_one_loop_takes_agrees_with_numpy(seed, ndim):
+    kernel, values, expected = draw(seed, ndim, np.float64, others="defghijklmnopqrs")
+    results = jax.jit(lambda values: NATIVE.run(kernel, values))(values)
+    for name, array in expected.items():
+        np.testing.assert_allclose(results[name], array, rtol=1e-12, atol=1e-12)
 
 
 @pytest.mark.parametrize("backend", [NATIVE, XLA], ids=["native", "xla"])

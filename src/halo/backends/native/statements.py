@@ -26,7 +26,7 @@ class Statements:
 
     def value(self, root: Node, offset: Offset) -> str:
         """Emit what `root` needs, and return the name that holds it."""
-        stack = [_unshifted(root, offset)]
+        stack = [unshifted(root, offset)]
         while stack:
             node, at = key = stack[-1]
             if key in self.names:
@@ -37,17 +37,17 @@ class Statements:
                 stack.append(text)
                 continue
             if text is None:
-                operands = [_unshifted(operand, at) for operand in node.operands]
+                operands = [unshifted(operand, at) for operand in node.operands]
                 if missing := [each for each in operands if each not in self.names]:
                     stack += reversed(missing)
                     continue
                 text = operation(node, [self.names[each] for each in operands], self.kind)
             self.names[key] = f"v{len(self.names)}"
             self.lines.append(f"const {self.kind} {self.names[key]} = {text};")
-        return self.names[_unshifted(root, offset)]
+        return self.names[unshifted(root, offset)]
 
 
-def _unshifted(node: Node, offset: Offset) -> Key:
+def unshifted(node: Node, offset: Offset) -> Key:
     if isinstance(node, Shift):
         return node.operands[0], moved(offset, node.offset)
     return node, offset

@@ -1,6 +1,6 @@
 """Decides how a compiled kernel streams through its arrays.
 
-An array is a sequence of rows: its last axis. The kernel is one loop over the rows, around one loop
+An array is a sequence of rows: its last axis. The kernel is one loop over the rows, around loops
 over a row's vectors, and it writes its outputs in place. An intermediate that several points need
 is computed once, at its *head*, the furthest point ahead that is needed. Points behind the head
 come from registers if they are in the same row, and else from a ring of earlier rows.

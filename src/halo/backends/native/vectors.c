@@ -112,8 +112,8 @@ INLINE void store_inside(real *to, many value, lanes inside) {
 
 INLINE mask counting_from(integer first) {
   mask result = {0};
-  for (int n = 0; n < LANES; n++) result[n] = first + n;
-  return result;
+  for (int n = 0; n < LANES; n++) result[n] = n;
+  return result + first;
 }
 
 INLINE long least(long a, long b) { return a < b ? a : b; }

@@ -6,21 +6,22 @@ The second runs backwards, with the adjoints of the passes in the opposite order
 
 from __future__ import annotations
 
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
-
-import numpy as np
 
 from .adjoint_passes import adjoint_passes
 from .derivatives import inside_box
 from .derived_sweeps import DerivedPass, DerivedSweep, Slopes, derived_sweep, stacked_slopes
-from .graph import Node, Quantity, Read, Shift, apply, in_order, read, reads
+from .graph import Node, Quantity, Shift, apply, depending_on, in_order, read, reads
 from .simplify import simplify
-from .sweep import Fill, Gather, Kernel, Pass, Sweep, enclosing, regions_read
+from .storing import arrays_for, costly_invariants, stored_before
+from .sweep import Gather, Kernel, Pass, Sweep, with_replaced
 
 
 class AdjointSweeps(NamedTuple):
+    invariants: Kernel | None
+    """Computes what is the same in every repeat of the backward sweep."""
     replay: DerivedSweep | None
     backward: DerivedSweep
     masks: dict[str, tuple[int, int]]
@@ -52,12 +53,17 @@ def adjoint_sweeps(sweep: Sweep, slopes: Slopes) -> AdjointSweeps:
 
     saved = {name for each in replay for name in each.work.written} - set(sweep.written)
     stacked = [*saved, *masks, *stacked_slopes(sweep, slopes)]
-    return AdjointSweeps(
-        derived_sweep(sweep, replay, saved) if replay and reads_state else None,
-        derived_sweep(sweep, backward, stacked, backwards=True),
-        masks,
-        reads_state,
-    )
+    invariants, adjoint_sweep = _hoisted(derived_sweep(sweep, backward, stacked, backwards=True))
+    replay_sweep = derived_sweep(sweep, replay, saved) if replay and reads_state else None
+    return AdjointSweeps(invariants, replay_sweep, adjoint_sweep, masks, reads_state)
+
+
+def _hoisted(derived: DerivedSweep) -> tuple[Kernel | None, DerivedSweep]:
+    sweep = derived.sweep
+    if sweep.repeats == 1 or not (nodes := costly_invariants(sweep)):
+        return None, derived
+    kernel, passes = stored_before(sweep.passes, arrays_for(nodes, "invariant of the adjoint"))
+    return kernel, derived._replace(sweep=replace(sweep, passes=tuple(passes)))
 
 
 def _read_by(passes: Sequence[Pass]) -> dict[str, Quantity]:
@@ -73,21 +79,15 @@ class _Saving(NamedTuple):
 
     def of(self, one: Pass, adjoint: list[Pass], inside: Node) -> tuple[list[Pass], list[Pass]]:
         """The passes that replay it, and its adjoint with the saved values in their places."""
+        label = f"saved from pass {self.number}, value"
         factors = self._factors(adjoint[0]) if isinstance(one, Kernel) else []
         if isinstance(one, Kernel) and 0 < len(factors) <= len(self.state):
-            saved = self._arrays_for(factors)
+            saved = arrays_for(factors, label)
             outputs = (*simplify(one).outputs, *((each.name, node) for node, each in saved.items()))
             within = {node: apply("where", inside, each, 0) for node, each in saved.items()}
-            return [replace(one, outputs=outputs)], [_with(adjoint[0], within)]
-        saved = self._arrays_for([read(each) for each in self.state.values()])
-        low, end = enclosing(regions_read(adjoint, self.state))
-        outputs = tuple((each.name, node) for node, each in saved.items())
-        copy = Kernel(outputs, one.shape, low, tuple(np.subtract(end, low).tolist()))
-        return [copy, one], [_with(each, dict(saved)) for each in adjoint]
-
-    def _arrays_for(self, nodes: Sequence[Node]) -> dict[Node, Read]:
-        names = (f"value {n} saved from pass {self.number}" for n in range(len(nodes)))
-        return {n: read(Quantity(name, n.axes)) for n, name in zip(nodes, names, strict=True)}
+            return [replace(one, outputs=outputs)], [with_replaced(adjoint[0], within)]
+        copy, adjoint = stored_before(adjoint, arrays_for(map(read, self.state.values()), label))
+        return [copy, one], adjoint
 
     def _factors(self, adjoint: Pass) -> list[Node]:
         """The functions of the state by which an adjoint kernel multiplies cotangents.
@@ -95,8 +95,8 @@ class _Saving(NamedTuple):
         Empty if one of them is needed beyond the box, where the kernel itself cannot save it.
         """
         order = in_order(adjoint.roots)
-        of_state = _depending_on(order, self.state)
-        linear = _depending_on(order, {each.name for each in self.slopes.values()})
+        of_state = depending_on(order, self.state)
+        linear = depending_on(order, {each.name for each in self.slopes.values()})
         shifted, factors = set[Node](), dict[Node, None]()
         for node in (each for each in order if each in linear):
             if isinstance(node, Shift) or shifted.intersection(node.operands):
@@ -106,21 +106,3 @@ class _Saving(NamedTuple):
                 return []
             factors |= dict.fromkeys(own)
         return list(factors)
-
-
-def _depending_on(order: Sequence[Node], names: Collection[str]) -> set[Node]:
-    found = set[Node]()
-    for node in order:
-        if found.intersection(node.operands) or (isinstance(node, Read) and node.name in names):
-            found.add(node)
-    return found
-
-
-def _with(one: Pass, replacements: dict[Node, Node]) -> Pass:
-    new = dict(replacements)
-    for node in in_order(one.roots, skip=replacements):
-        new[node] = node.with_operands([new[operand] for operand in node.operands])
-    if isinstance(one, Kernel):
-        return replace(one, outputs=tuple((name, new[root]) for name, root in one.outputs))
-    assert isinstance(one, Fill)
-    return replace(one, layers=tuple(new[root] for root in one.layers))

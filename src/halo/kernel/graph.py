@@ -222,6 +222,15 @@ def reads(roots: Iterable[Node]) -> dict[str, Quantity]:
     return {node.name: node.quantity for node in in_order(roots) if isinstance(node, Read)}
 
 
+def depending_on(order: Iterable[Node], names: Container[str]) -> set[Node]:
+    """Those of some nodes, each listed after its operands, that read any of these quantities."""
+    found = set[Node]()
+    for node in order:
+        if found.intersection(node.operands) or (isinstance(node, Read) and node.name in names):
+            found.add(node)
+    return found
+
+
 def rewrite(root: Node, replacement: Callable[[Node], Node | None]) -> Node:
     """`root`, with nodes replaced from the leaves up, wherever `replacement` returns one."""
     new: dict[Node, Node] = {}

@@ -7,14 +7,14 @@ blocks of any size, with or without walls, and how a deep halo shrinks from one 
 
 from __future__ import annotations
 
-from collections.abc import Container, Iterable, Iterator, Sequence
+from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
 
-from .graph import Node, Offset, Quantity, moved, read, reads
+from .graph import Node, Offset, Quantity, in_order, moved, read, reads
 from .reach import read_reaches
 
 
@@ -181,6 +181,18 @@ class Sweep:
 
 def sweep_of(kernel: Kernel) -> Sweep:
     return Sweep((kernel,), (frozenset(),))
+
+
+def with_replaced(one: Pass, replacements: Mapping[Node, Node]) -> Pass:
+    """The pass with other nodes in place of some in its graphs."""
+    new = dict(replacements)
+    for node in in_order(one.roots, skip=replacements):
+        new[node] = node.with_operands([new[operand] for operand in node.operands])
+    if isinstance(one, Kernel):
+        return replace(one, outputs=tuple((name, new[root]) for name, root in one.outputs))
+    if isinstance(one, Fill):
+        return replace(one, layers=tuple(new[root] for root in one.layers))
+    return one
 
 
 Region = tuple[Offset, Offset]

@@ -8,21 +8,21 @@ from typing import Any
 
 import jax
 import jax.numpy as jnp
-import numpy as np
 from jax import Array
 from jax.custom_derivatives import SymbolicZero
+from jax.typing import ArrayLike, DTypeLike
 
 from ...jax_support.linear import Map, linear_map
 from ...kernel.adjoint_passes import zeros_for
 from ...kernel.adjoint_sweeps import AdjointSweeps, adjoint_sweeps
 from ...kernel.derived_sweeps import DerivedSweep, slopes_of
-from ...kernel.sweep import Scatter, Sweep
+from ...kernel.sweep import Scatter, Sweep, sweep_of
 from ...kernel.tangent_sweeps import tangent_sweep
 from .boxes import Box
 from .derivatives import Arrays, summed_to
 from .room import with_room
 
-RunSweep = Callable[[Sweep, Mapping[str, Array], Array, Array], Arrays]
+RunSweep = Callable[[Sweep, Mapping[str, Array], Array, ArrayLike], Arrays]
 """As `Backend.run_sweep`. It must take a single zero for a new array."""
 
 
@@ -111,6 +111,9 @@ class _Derivatives:
         sweep, adjoint, dtype = self._sweep, self._adjoint, seeds[0].dtype
         if adjoint.replay:
             values = values | _run_derived(run, adjoint.replay, values, boxes, repeats, dtype)
+        if adjoint.invariants:
+            once = sweep_of(adjoint.invariants)
+            values = values | _run(run, once, values, jnp.asarray(once.whole_boxes), 1, dtype)
         values = values | self._labelled(self._results, seeds)
         for name, (number, axis) in adjoint.masks.items():
             values[name] = _masks(boxes[:, number], axis, sweep.shape[axis]).astype(dtype)
@@ -123,7 +126,7 @@ class _Derivatives:
         values |= _run_derived(run, adjoint.backward, values, boxes, repeats, dtype)
         return [self._cotangent(name, values, dtype) for name in self._moving]
 
-    def _cotangent(self, name: str, values: Arrays, dtype: np.dtype[Any]) -> Array:
+    def _cotangent(self, name: str, values: Arrays, dtype: DTypeLike) -> Array:
         sweep, label = self._sweep, self._slopes[name].name
         if label not in values or (name in sweep.lists and name in sweep.written):
             return jnp.zeros(sweep.shape_of(name), dtype)
@@ -147,17 +150,19 @@ def _run_derived(
     values: Arrays,
     boxes: Array,
     repeats: Array,
-    dtype: np.dtype[Any],
+    dtype: DTypeLike,
+) -> Arrays:
+    own_boxes = boxes[:, derived.origins] + derived.moves
+    return _run(run, derived.sweep, values, own_boxes, repeats, dtype)
+
+
+def _run(
+    run: RunSweep, sweep: Sweep, values: Arrays, boxes: Array, repeats: ArrayLike, dtype: DTypeLike
 ) -> Arrays:
     """What it writes. Where `values` lacks an argument, that starts as zeros."""
-    sweep, given = derived.sweep, {}
+    given = {}
     for name in sweep.arguments:
         given[name] = values.get(name, jnp.zeros((), dtype))
         if name not in sweep.written:
             given[name] = jnp.broadcast_to(given[name], sweep.shape_of(name))
-    return with_room(
-        lambda sweep, values, boxes: run(sweep, values, boxes, repeats),
-        sweep,
-        given,
-        boxes[:, derived.origins] + derived.moves,
-    )
+    return with_room(lambda s, values, boxes: run(s, values, boxes, repeats), sweep, given, boxes)

@@ -15,8 +15,9 @@ from ...kernel.graph import (
     in_order,
     offset_along,
     read,
+    reads,
 )
-from ...kernel.sweep import Fill
+from ...kernel.sweep import Fill, Kernel
 from .memory import Memory
 from .rows import row_loop
 from .statements import Statements, block, operation
@@ -36,7 +37,7 @@ class _Store(NamedTuple):
 
 def kernel_functions(streams: Streams, memory: Memory) -> Functions:
     kernel = streams.kernel
-    head, tables = _head(kernel.roots, memory), []
+    head, tables = _head(kernel, memory), []
     for node in reversed(streams.tables):
         reach, name = streams.tables[node], f"t{len(memory.tables)}"
         elements = math.prod(kernel.shape[axis] for axis in node.axes)
@@ -58,16 +59,21 @@ def fill_functions(fill: Fill, memory: Memory) -> Functions:
         _Store(memory.arrays[fill.array], offset_along(fill.axis, n, len(axes)), node)
         for n, node in enumerate(fill.layers)
     ]
-    head = _head(fill.roots, memory)
+    head = _head(fill, memory)
     return Functions(
         [], head + _loops(memory, ranges, read(Quantity(fill.array, frozenset(axes))), stores)
     )
 
 
-def _head(roots: Sequence[Node], memory: Memory) -> list[str]:
-    """Names the arrays, and computes the scalars. The compiler drops those that are not used."""
-    lines = [f"real *const {a} = arrays[{n}];" for n, a in enumerate(memory.arrays.values())]
-    for node in in_order(roots):
+def _head(one: Kernel | Fill, memory: Memory) -> list[str]:
+    """Names the arrays that a pass uses, and computes its scalars."""
+    used = {*one.written, *reads(one.roots)}
+    lines = [
+        f"real *const {pointer} = arrays[{n}];"
+        for n, (name, pointer) in enumerate(memory.arrays.items())
+        if name in used
+    ]
+    for node in in_order(one.roots):
         if node.axes:
             continue
         if isinstance(node, Read):

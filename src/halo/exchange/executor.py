@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
+from numpy.typing import NDArray
 
 from ..boundary.condition import Keep
 from ..grid.topology import LOW, is_end
@@ -57,6 +58,9 @@ class _Executor:
     ) -> None:
         self.blocks, self.arrays, self.fill_wall, self.order = blocks, arrays, fill_wall, order
         self.given = dict(arrays)
+        # Most arrays ask the same of a block, so each answer is traced only once.
+        self._walls: dict[tuple[int, int], Array] = {}
+        self._rows: dict[tuple[int, tuple[int, ...], bytes], Any] = {}
 
     def prepare(self, transfer: Transfer) -> Iterator[_Write]:
         """Read, send and compute what a transfer writes, but change no array yet."""
@@ -89,7 +93,7 @@ class _Executor:
         return Window(window.array, corner, shape)
 
     def _receive(self, message: Message[Parcel]) -> Iterator[_Write]:
-        axis, look_up = message.axis, self.blocks.look_up
+        axis, look_up = message.axis, self._look_up
         for parcels in by_dtype(message.parcels, lambda parcel: self.arrays[parcel.strip.array]):
             sent = [self._read(parcel.strip, look_up(axis, parcel.read_at)) for parcel in parcels]
             received = self.blocks.transport.permute(pack(sent), message.sources)
@@ -104,7 +108,7 @@ class _Executor:
         strip, first = copy.strip, int(copy.layers.min())
         values = self._read(strip, first, int(copy.layers.max()) - first + 1)
         if not np.array_equal(copy.layers - first, [np.arange(strip.layers)]):
-            layers = self.blocks.look_up(strip.axis, copy.layers - first)
+            layers = self._look_up(strip.axis, copy.layers - first)
             values = jnp.take(values, layers, strip.axis - len(strip.shape), mode="clip")
         return _Write(strip, copy.write_at, values)
 
@@ -123,5 +127,13 @@ class _Executor:
         return _Write(strip, fill.write_at, new)
 
     def _touches_wall(self, axis: int, side: int) -> Array:
-        last = self.blocks.storage.decomposition.counts[axis] - 1
-        return self.blocks.position(axis) == (0 if side == LOW else last)
+        if (axis, side) not in self._walls:
+            last = self.blocks.storage.decomposition.counts[axis] - 1
+            self._walls[axis, side] = self.blocks.position(axis) == (0 if side == LOW else last)
+        return self._walls[axis, side]
+
+    def _look_up(self, axis: int, table: NDArray[Any]) -> Any:
+        key = (axis, table.shape, table.tobytes())
+        if key not in self._rows:
+            self._rows[key] = self.blocks.look_up(axis, table)
+        return self._rows[key]

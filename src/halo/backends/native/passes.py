@@ -95,10 +95,13 @@ def _loops(
     *outer, inner = sorted(ranges)
     (first, end), i = ranges[inner], f"i{inner}"
     lines = [f"long {i} = {first};"]
-    if inner == len(memory.shape) - 1 and not (isinstance(first, int) and first + 1 == end):
+    count = end - first if isinstance(first, int) and isinstance(end, int) else None
+    has_vectors = inner == len(memory.shape) - 1 and (count is None or count >= memory.lanes)
+    if has_vectors:
         body = _body(memory, "many", target, stores)
         lines += block(f"for (; {i} + LANES <= {end}; {i} += LANES)", body)
-    lines += block(f"for (; {i} < {end}; {i}++)", _body(memory, "one", target, stores))
+    if not has_vectors or count is None or count % memory.lanes:
+        lines += block(f"for (; {i} < {end}; {i}++)", _body(memory, "one", target, stores))
     for axis in reversed(outer):
         first, end = ranges[axis]
         lines = block(f"for (long i{axis} = {first}; i{axis} < {end}; i{axis}++)", lines)

@@ -19,6 +19,7 @@ import halo
 
 DOZEN, MORE = range(12), range(12, int(os.environ.get("HALO_RANDOM_MODELS", 42)))
 QUICK_WITH_ITEMS = (4, 12, 19)
+ROUNDS = int(os.environ.get("HALO_RANDOM_MODELS", 42)) // 4
 
 
 class Way(NamedTuple):
@@ -87,7 +88,7 @@ def check_record(drawn, way):
     start = simulation.initial_state(given, first)
     state, series = simulation.record(start, STEPS, drawn.data["parameters"])
     assert_close(simulation.gather(state), {name: each[-1] for name, each in expected.items()})
-    assert set(series) == {"sampled", "reduced"}
+    assert set(series) == set(drawn.data["output"]["series"])
     assert_close(series, expected)
 
 
@@ -167,25 +168,43 @@ def test_a_random_steady_problem_writes_the_record_that_numpy_finds(seed, shape)
     check(drawn, Way("run", ("native", "xla")[seed % 2], "shard_map"))
 
 
+def check_gradient(drawn, way):
+    """Of the last fields and the samples, by a field's first values and by the parameter."""
+    oracle, simulation = NumpyModel(drawn.data), simulation_of(drawn, way)
+    start, direction = drawn.arrays.normal(size=(2, *oracle.counts(oracle.location("a"))))
+    k = drawn.data["parameters"]["k"]
+
+    def cost(a, k):
+        state, series = simulation.record(simulation.initial_state({"a": a}, {"k": k}), STEPS)
+        return simulation.evaluate("sum(a**2) + sum(b**2)", state) + (series["sampled"] ** 2).sum()
+
+    def numpy_cost(size):
+        nearby = NumpyModel(drawn.data | {"parameters": {"k": k + size}})
+        found = nearby.run({"a": start + size * direction})
+        return sum(np.sum(each**2) for each in (found["a"][-1], found["b"][-1], found["sampled"]))
+
+    by_start, by_k = jax.jit(jax.grad(cost, (0, 1)))(start, k)
+    size = 1e-7  # a longer step may cross a kink of `min` or `abs`
+    expected = (numpy_cost(size) - numpy_cost(-size)) / (2 * size)
+    assert np.vdot(by_start, direction) + by_k == pytest.approx(expected, rel=1e-6)
+
+
 @pytest.mark.long
 @pytest.mark.parametrize(("seed", "shape"), list(enumerate(SHAPES)))
 def test_a_gradient_on_a_curved_grid_agrees_with_differences_in_numpy(seed, shape):
     drawn = CurvedModel(seed, "euler", 1, False, shape)
-    oracle = NumpyModel(drawn.data)
-    start, direction = drawn.arrays.normal(size=(2, *oracle.counts(oracle.location("a"))))
-    simulation = simulation_of(drawn, Way("advance", ("xla", "native")[seed % 2], "serial"))
+    check_gradient(drawn, Way("record", ("xla", "native")[seed % 2], "serial"))
 
-    def cost(a):
-        state = simulation.advance(simulation.initial_state({"a": a}), STEPS)
-        return simulation.evaluate("sum(a**2) + sum(b**2)", state)
 
-    def numpy_cost(size):
-        fields = oracle.run({"a": start + size * direction})
-        return sum(np.sum(fields[name][-1] ** 2) for name in "ab")
-
-    slope = np.vdot(jax.jit(jax.grad(cost))(start), direction)
-    size = 1e-7  # a longer step may cross a kink of `min` or `abs`
-    assert slope == pytest.approx((numpy_cost(size) - numpy_cost(-size)) / (2 * size), rel=1e-6)
+@pytest.mark.parametrize("seed", [case(seed, quick=[0]) for seed in range(ROUNDS)])
+def test_a_random_model_that_samples_in_rounds_agrees_with_numpy(seed):
+    drawn = RandomModel(seed, list(STAGES)[seed % len(STAGES)], (2, 1, 3, 2, 1)[seed % 5], True)
+    del drawn.data["output"]["series"]["reduced"]
+    way = Way("record", "native", "shard_map", split=seed % 4 < 3)
+    assert simulation_of(drawn, way)._engine.stepper.schedule.recording
+    print(way, drawn.blocks, drawn.data | {"inputs": list(drawn.data["inputs"])})
+    (check_record, check_gradient, check_run)[seed // 2 % 3](drawn, way)
+    jax.clear_caches()
 
 
 def test_the_dozen_cover_every_feature():

@@ -10,7 +10,7 @@ import numpy as np
 from jax import Array, lax
 
 from ..interpreter.clock import Clock
-from ..jax_support.counting import counted_loop
+from ..jax_support.counting import counted_loop, halting_loop
 from .reverse import checkpointed_scan
 from .state import Arrays
 from .step_length import ComingStep
@@ -26,6 +26,10 @@ class Carry(NamedTuple):
     statistics: Arrays
     until: Array | None
     """The value of `time.until`, in a loop that heeds it."""
+
+
+Counted = tuple[Array, Carry]
+"""The steps taken so far, and the carry after them."""
 
 
 class Body(Protocol):
@@ -89,15 +93,16 @@ class HaltingLoop(Loop):
         if carry.coming is None and carry.until is None:
             return CountedLoop(self.steps, self.capacity).run(body, carry, first)
 
-        def step(turn: tuple[Array, Carry, Arrays, Array]) -> tuple[Array, Carry, Arrays, Array]:
-            done, before, series, _ = turn
+        def turn(counted: Counted, series: Arrays) -> tuple[Array, Counted, Arrays]:
+            done, before = counted
             carry, samples = body(before, 1)
             goes_on = (done + 1 < self.steps) & self._goes_on(before, carry)
-            return done + 1, carry, _with_rows(series, samples, done + 1), goes_on
+            return goes_on, (done + 1, carry), _with_rows(series, samples, done + 1)
 
-        series = _repeated(first, self.capacity + 1)
-        start = (jnp.int32(0), carry, series, jnp.asarray((self.steps > 0) & self._can_step(carry)))
-        return lax.while_loop(lambda turn: turn[-1], step, start)[1:3]
+        starts = jnp.asarray((self.steps > 0) & self._can_step(carry))
+        series = _repeated(first, self.capacity + 2)  # a turn after the halt writes a row too
+        (_, carry), series = halting_loop(turn, starts, (jnp.int32(0), carry), series)
+        return carry, series
 
     def _can_step(self, carry: Carry) -> Array | bool:
         return True if carry.coming is None else carry.coming.ends_by(self.horizon)

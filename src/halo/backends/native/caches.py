@@ -1,4 +1,4 @@
-"""The sizes of this host's caches. They shape only the order of a sweep's work."""
+"""The sizes of this host's caches and pages. They never change a result."""
 
 from __future__ import annotations
 
@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 _CPU = Path("/sys/devices/system/cpu/cpu0")
+_HUGE_PAGES = Path("/sys/kernel/mm/transparent_hugepage/enabled")
 
 
 class Caches(NamedTuple):
@@ -35,3 +36,12 @@ def host_caches() -> Caches:
                 # A virtual machine sees only its own cores, and two CPUs are often one core.
                 share = kibibytes * 1024 // max(2, sharers.bit_count() // 2)
     return Caches(own, own + share)
+
+
+@functools.cache
+def has_huge_pages_on_request() -> bool:
+    """Whether Linux gives huge pages to memory that asks for them, and to no other."""
+    try:
+        return "[madvise]" in _HUGE_PAGES.read_text()
+    except OSError:
+        return False

@@ -11,6 +11,7 @@ import numpy as np
 
 from ...kernel.graph import in_order
 from ...kernel.sweep import Fill, Kernel, Pass, Sweep
+from .caches import has_huge_pages_on_request
 from .lags import Swap
 from .memory import Memory
 from .passes import fill_functions, kernel_functions
@@ -26,9 +27,11 @@ _SHARED_FILES = (
     "pool.h",
     "wavefront.c",
     "legs.c",
+    "pages.c",
     "handler.c",
 )
 _SIGNATURE = "(real *const *arrays, real *scratch"
+_LARGE_ARRAY_BYTES = 2**22
 _VECTORS_FOR_A_THREAD = 250_000  # operations on vectors, which take some 30 microseconds
 
 
@@ -89,10 +92,12 @@ def generate(sweep: Sweep, dtype: np.dtype[np.floating], lanes: int) -> CFile:
         "TILED_ROWS": len(front.tiled),
     }
     zeroed = (int(name in sweep.lists or name not in sweep.stacked) for name in numbers)
+    is_large_volume = len(shape) == 3 and math.prod(shape) * dtype.itemsize >= _LARGE_ARRAY_BYTES
     files = resources.files(__package__)
     text = [
         f"#define SINGLE {int(dtype == np.float32)}",
         f"#define LANES {lanes}",
+        f"#define HUGE_PAGES {int(is_large_volume and has_huge_pages_on_request())}",
         f"enum {_listed(f'{name} = {value}' for name, value in constants.items())};",
         f"static const long SCRATCH = {scratch}, ELEMENTS[] = {_listed(sizes)};",
         f"static const double THREADS_WORTH = {_threads_worth(sweep, lanes)};",

@@ -41,6 +41,8 @@ XLA_FFI_Error *halo_kernel(XLA_FFI_CallFrame *frame) {
     }
   }
 
+  if (batch.members == 1 && batch.repeats[0] >= 8) ask_for_huge_pages(batch.arrays);
+
   /* Threads take whole members if there are several, and otherwise share the one. */
   const long repeats = batch.members * least(REPEATS, batch.repeats[0]);
   const int threads = least(MOST_THREADS, THREADS_WORTH * repeats);

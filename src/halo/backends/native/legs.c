@@ -26,8 +26,9 @@ static Division divide(long repeats, int threads) {
   if (threads == 1) return (Division){parts(repeats, DEPTH), TILES, BAND};
   /* At the start and the end, threads wait for as long as a leg takes to get clear of the next. */
   const long room = LAYERS / (6 * threads);
-  const long depth = least(DEPTH, most(1, room / most(1, LAG[0])));
-  Division division = {parts(repeats, depth), TILES, least(BAND, most(2, room * 2 / 3))};
+  const long depth = least(DEPTH, most(2, room / most(1, 2 * LAG[0])));
+  const long band = least(BAND, most(least(16, 2 + room / 2), room / 8));
+  Division division = {parts(repeats, depth), TILES, band};
   while (division.groups * division.tiles % threads && division.groups < repeats) division.groups++;
   while (division.groups * division.tiles % threads && division.tiles < MOST_TILES) division.tiles++;
   return division;

@@ -79,8 +79,7 @@ def plan_front(
     band, depth = max(1, int(max(caches.own, caches.share / 16) / layer_bytes)), repeats
     while depth > 2:
         layers = min(shape[0], depth * first.per_repeat + span + band)
-        skew = min(rows, depth * second.per_repeat) if tiles > 1 else 0
-        if layers * (layer_bytes + skew * row_bytes) <= caches.share:
+        if layers * layer_bytes <= caches.share:
             break
         depth = -(-depth // 2)
     clearance = max(0, max(first.passes) - first.per_repeat) + _stray_layers(passes, lanes)

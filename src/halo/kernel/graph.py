@@ -106,7 +106,7 @@ class Shift(Node):
     offset: Offset
 
     def with_operands(self, operands: Sequence[Node]) -> Node:
-        return shift(operands[0], self.offset)
+        return self if operands[0] is self.operands[0] else shift(operands[0], self.offset)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -116,6 +116,8 @@ class Apply(Node):
     primitive: Primitive
 
     def with_operands(self, operands: Sequence[Node]) -> Node:
+        if tuple(operands) == self.operands:
+            return self
         return apply(self.primitive.name, *operands)
 
 
@@ -207,13 +209,22 @@ def in_order(
     but not entered.
     """
     ordered: dict[Node, None] = {}
-    stack = [(root, False) for root in reversed(list(roots))]
-    while stack:
-        node, is_expanded = stack.pop()
-        if is_expanded or isinstance(node, stop_at):
-            ordered[node] = None
-        elif node not in ordered and node not in skip:
-            stack += [(node, True), *((operand, False) for operand in reversed(node.operands))]
+    path: list[Node] = []
+    unvisited = [iter(roots)]  # the roots, and the operands of each node on the path
+    while unvisited:
+        for node in unvisited[-1]:
+            if node in ordered:
+                continue
+            if isinstance(node, stop_at):
+                ordered[node] = None
+            elif node not in skip:
+                path.append(node)
+                unvisited.append(iter(node.operands))
+                break
+        else:
+            unvisited.pop()
+            if path:
+                ordered[path.pop()] = None
     return list(ordered)
 
 
@@ -233,11 +244,16 @@ def depending_on(order: Iterable[Node], names: Container[str]) -> set[Node]:
 
 def rewrite(root: Node, replacement: Callable[[Node], Node | None]) -> Node:
     """`root`, with nodes replaced from the leaves up, wherever `replacement` returns one."""
+    return rewrite_all([root], replacement)[0]
+
+
+def rewrite_all(roots: Sequence[Node], replacement: Callable[[Node], Node | None]) -> list[Node]:
+    """As `rewrite` for each root. What they share is visited once."""
     new: dict[Node, Node] = {}
-    for node in in_order([root]):
+    for node in in_order(roots):
         rebuilt = node.with_operands([new[operand] for operand in node.operands])
         new[node] = replacement(rebuilt) or rebuilt
-    return new[root]
+    return [new[root] for root in roots]
 
 
 def substitute(root: Node, values: Mapping[str, Node]) -> Node:
@@ -258,6 +274,8 @@ def with_formulas(root: Node) -> Node:
 
 def typical_value(root: Node) -> float | None:
     """The value that a single number is expected to have, if that of all it reads is known."""
+    if isinstance(root, Constant):
+        return root.value
     known = {n: constant(q.typical) for n, q in reads([root]).items() if q.typical is not None}
     result = substitute(root, known)
     return result.value if isinstance(result, Constant) else None

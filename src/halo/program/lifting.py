@@ -20,9 +20,8 @@ from ..kernel.graph import (
     offset_along,
     read,
     reads,
-    rewrite,
+    rewrite_all,
     shift,
-    substitute,
 )
 from ..language.external import External
 from ..language.inputs import Record, RecordWeight
@@ -93,10 +92,19 @@ class Lifter:
 
     def plain(self, root: Node) -> Node:
         """The graph at the stage's time, with a read of a temporary for each opaque node."""
-        known = {n: self._time for n, each in reads([root]).items() if isinstance(each, WallTime)}
-        known |= {TIME.name: self._time, STAGE_WEIGHT.name: constant(1)}
-        root = rewrite(substitute(root, known), as_profiles)
-        return rewrite(with_double_precision(root, self._time, self._model), self._lift)
+        return self.all_plain([root])[0]
+
+    def all_plain(self, roots: list[Node]) -> list[Node]:
+        """As `plain` for each graph. What they share is visited once."""
+        roots = rewrite_all(rewrite_all(roots, self._at_stage), as_profiles)
+        return rewrite_all(with_double_precision(roots, self._time, self._model), self._lift)
+
+    def _at_stage(self, node: Node) -> Node | None:
+        if not isinstance(node, Read):
+            return None
+        if node.name == TIME.name or isinstance(node.quantity, WallTime):
+            return self._time
+        return constant(1) if node.name == STAGE_WEIGHT.name else None
 
     def off_grid(self, node: Node) -> Quantity:
         """A quantity that holds a plain graph without stencils."""

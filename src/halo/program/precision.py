@@ -46,27 +46,27 @@ class InDouble(Opaque):
     typical: float | None
 
 
-def with_double_precision(root: Node, time: Node, model: ModelDeclaration) -> Node:
-    """The graph with `InDouble` around the parts that need it. `time` is its stage's time."""
+def with_double_precision(roots: list[Node], time: Node, model: ModelDeclaration) -> list[Node]:
+    """The graphs with `InDouble` around the parts that need it. `time` is their stage's time."""
     if model.dtype == "float64":
-        return root
-    known = _known_beforehand(root, time)
+        return roots
+    known = _known_beforehand(roots, time)
     needed = _needing_double(known, model)
     new: dict[Node, Node] = {}
-    for node in in_order([root]):
+    for node in in_order(roots):
         if node in needed:
             new[node] = _in_double(node, needed[node])
         elif isinstance(node, Uniform | Record | RecordWeight):
             new[node] = node  # a seed or a record's time is never rounded at all
         else:
             new[node] = node.with_operands([new[operand] for operand in node.operands])
-    return new[root]
+    return [new[root] for root in roots]
 
 
-def _known_beforehand(root: Node, time: Node) -> list[Node]:
+def _known_beforehand(roots: list[Node], time: Node) -> list[Node]:
     """The nodes that depend only on coordinates, the time, parameters and numbers."""
     known: dict[Node, None] = {}
-    for node in in_order([root]):
+    for node in in_order(roots):
         if isinstance(node, Read):
             is_given = isinstance(
                 node.quantity, GridProfile | PointCoordinate | Parameter | Precise

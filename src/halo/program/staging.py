@@ -39,7 +39,8 @@ def assigning_stage(
     # Those with more axes go first, since only they can read the others directly.
     for axes in sorted({array.axes for array in assigned}, key=lambda a: (-len(a), sorted(a))):
         arrays = [array for array in assigned if array.axes == axes]
-        outputs: dict[Quantity, Node] = {array: lifter.plain(assigned[array]) for array in arrays}
+        graphs = lifter.all_plain([assigned[array] for array in arrays])
+        outputs: dict[Quantity, Node] = dict(zip(arrays, graphs, strict=True))
         targets = [placement_of(array, fields) for array in arrays]
         high_faces = tuple(
             any(computed_range(grid, target, axis)[1] == line.cells for target in targets)

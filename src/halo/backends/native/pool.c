@@ -6,10 +6,8 @@
 #include <stdlib.h>
 #include <time.h>
 
-/* In nanoseconds. */
-static const long long SPIN = 5000;           /* then a waiting thread offers its core to others */
-static const long long WAKEFUL = 500000;      /* then it sleeps */
-static const long long NAP = 50000;
+/* In nanoseconds. A thread that waits first spins, then offers its core to others, then sleeps. */
+static const long long SPIN = 5000, WAKEFUL = 500000, NAP = 50000;
 static const long long CROWD_STAYS = 200000000;
 
 typedef struct {
@@ -123,7 +121,10 @@ static void share(Work *work, void *job, void *scratch, size_t scratch_bytes, in
   Offer offer = {work, job, scratch_bytes, threads < allowed ? threads : allowed, 0};
   for (int n = 0; n < cores - 1 && count < offer.threads - 1; n++) {
     Worker *worker = workers + n;
-    if (n == started && !(started += start(worker), n < started)) break;
+    if (n == started) {
+      if (!start(worker)) break;
+      started++;
+    }
     if (worker->offer) continue;
     worker->offer = &offer;
     if (worker->sleeps) pthread_cond_signal(&worker->offered);

@@ -98,8 +98,9 @@ class Graphs:
 
         The back end sees the axes in this `order`.
         """
-        new = (name for name in sweep.written if name not in values)
-        values = values | {name: self._blank(sweep.shape_of(name)) for name in new}
+        for name in [name for name in sweep.written if name not in values]:
+            shape = sweep.shape_of(name) if name in sweep.lists else sweep.shape
+            values = values | {name: self._blank(shape)}
         given = {name: self.value(each, values) for name, each in sweep.quantities.items()}
         given |= {name: values[name] for name in (*sweep.written, *sweep.lists)}
         if order:

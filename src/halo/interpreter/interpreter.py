@@ -43,7 +43,7 @@ class Interpreter:
         self._fixed = self._follow(routine.invariant, values | profiles | clock.readings())
         self.order = graphs.blocks.storage.round_order if routine.steps > 1 else None
         """That of the axes in memory, while the body runs."""
-        arrays = {name for sweep in routine.sweeps for name, own in sweep.arguments.items() if own}
+        arrays = {name for name, each in reads(roots).items() if each.axes}
         constant = picked(self._fixed, sorted(arrays & self._fixed.keys()))
         self._held = each_reordered(constant, self.order)
 

@@ -173,8 +173,8 @@ class Stepper:
     def checkpointed(self, state: State, steps: int, sampled: bool) -> tuple[State, Arrays]:
         """As `record` or `advance`, in a form that reverse mode can go back through."""
         routine, states = self.schedule.steps_for(sampled), self._states_to_keep(steps)
-        # Going back through a round takes up to a state for each of its steps.
-        if routine.steps > min(steps, states / 2):
+        # Going back takes up to a state for each step of a round, besides those between rounds.
+        if routine.steps > min(steps, states - 2 * math.sqrt(steps / routine.steps)):
             routine = self.schedule.step
         loop = ReversibleLoop(steps, states - routine.steps)
         return self._looped(state, routine, lambda _: loop, steps, sampled)

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
@@ -13,6 +15,7 @@ from ..backends.functions import guarded_functions
 from ..grid.axes import is_stretched, wrapped
 from ..grid.profiles import Coordinate, GridProfile
 from ..jax_support.double import in_double
+from ..jax_support.fusion import as_operand
 from ..jax_support.words import from_words
 from ..kernel.evaluation import Span, evaluate
 from ..kernel.graph import Apply, Constant, Node, Read, reads
@@ -48,7 +51,7 @@ def evaluate_in_double(
 
         def fetch(node: Node, span: Span) -> Array:
             if isinstance(node, Constant):
-                return jnp.float64(node.value)
+                return as_operand(node.value, jnp.float64)
             assert isinstance(node, Read)
             if isinstance(quantity := node.quantity, GridProfile):
                 along = _profile(quantity, storage, given[node.name], span.offset[quantity.axis])
@@ -75,7 +78,8 @@ def evaluate_in_double(
         return finish(*evaluate([(node, here) for node in nodes], fetch, operate))
 
     arguments = list(traced.values())
-    return in_double(compute, *(arguments if has_derivative else lax.stop_gradient(arguments)))
+    traced_once = jax.jit(compute)  # or else it is for its shapes, and again to be lowered
+    return in_double(traced_once, *(arguments if has_derivative else lax.stop_gradient(arguments)))
 
 
 def _profile(profile: GridProfile, storage: Storage, first: Array, offset: int) -> Array:
@@ -88,6 +92,7 @@ def _profile(profile: GridProfile, storage: Storage, first: Array, offset: int) 
     return lax.dynamic_slice_in_dim(jnp.asarray(table), first - int(stored.min()), length)
 
 
+@functools.partial(jax.jit, static_argnums=0)
 def _coordinates(coordinate: Coordinate, indices: Array) -> Array:
     """As `coordinates_at`, to the bit. A table from the host would be held several times over."""
     line = coordinate.line

@@ -1,4 +1,4 @@
-"""Keeps XLA from fusing a computation into those that use its results."""
+"""Keeps XLA from fusing a computation or a number into the kernels that use it."""
 
 from __future__ import annotations
 
@@ -6,7 +6,9 @@ from collections.abc import Callable
 from typing import Any
 
 import jax
-from jax import lax
+import numpy as np
+from jax import Array, lax
+from jax.typing import DTypeLike
 
 
 def unfused(function: Callable[[Any], Any], argument: Any) -> Any:
@@ -17,3 +19,9 @@ def unfused(function: Callable[[Any], Any], argument: Any) -> Any:
     from jax.experimental.xla_metadata import set_xla_metadata
 
     return set_xla_metadata(jax.jit(function)(argument), inlineable="false")
+
+
+def as_operand(number: float, dtype: DTypeLike) -> Array:
+    """A number that XLA passes to its kernels. It compiles those that are then alike only once."""
+    # It would build a constant whose elements are all equal into each kernel.
+    return lax.optimization_barrier(np.array([number, not number], dtype))[0]

@@ -10,9 +10,12 @@ import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
+from .fusion import as_operand
 from .linear import linear_map
 
 Arrays = dict[str, Array]
+
+_FEW_STRIPS = 16  # beyond this, a kernel for each would take XLA too long to compile
 
 
 class Window(NamedTuple):
@@ -107,7 +110,8 @@ def unpack(flat: Array, like: Sequence[Array]) -> list[Array]:
     strips, start = [], 0
     for each in like:
         size = math.prod(each.shape)
-        strips.append(lax.slice(flat, (start,), (start + size,)).reshape(each.shape))
+        at = as_operand(start, jnp.int32) if len(like) > _FEW_STRIPS else start
+        strips.append(read_window({"": flat}, Window("", (at,), (size,))).reshape(each.shape))
         start += size
     return strips
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from importlib import resources
 
 import numpy as np
@@ -16,7 +16,7 @@ from .lags import Swap
 from .memory import Memory
 from .passes import fill_functions, kernel_functions
 from .points import points_loop
-from .statements import block
+from .statements import block, literal
 from .streams import Streams
 from .wavefront import plan_front, without_renames
 
@@ -51,21 +51,25 @@ def generate(sweep: Sweep, dtype: np.dtype[np.floating], lanes: int) -> CFile:
     every_swap = [swap for own in swaps for swap in own]
     front = plan_front(passes, every_swap, sweep.repeats, row_bytes, lanes)
 
-    functions, table, scratch = [], [], 0
+    functions: dict[tuple[str, ...], int] = {}  # most fills differ only in their arguments
+    table, scratch = [], 0
     for n, each in enumerate(passes):
-        memory = Memory(shape, lanes, {name: f"a{k}" for name, k in numbers.items()})
+        own = {name: k for k, name in enumerate(replace(sweep, passes=(each,)).arguments)}
+        memory = Memory(shape, lanes, {name: f"a{k}" for name, k in own.items()})
         if isinstance(each, Fill):
             prepare, run = fill_functions(each, memory)
         elif isinstance(each, Kernel):
             prepare, run = kernel_functions(Streams(each, lanes), memory)
         else:
-            prepare, run = [], points_loop(each, numbers)
-        functions += block(f"static void prepare{n}{_SIGNATURE})", prepare)
+            prepare, run = [], points_loop(each, own)
         box = "const long *const from = box.from, *const to = box.to;"
-        functions += block(f"static void run{n}{_SIGNATURE}, const Box box)", [box, *run])
+        pair = block(f"{_SIGNATURE})", prepare), block(f"{_SIGNATURE}, const Box box)", [box, *run])
+        names = ", ".join(f"f{functions.setdefault(tuple(f), len(functions))}" for f in pair)
+        uses = f"(const int[]){_listed(numbers[name] for name in own)}"
+        values = f"(real[]){_listed(map(literal, memory.constants or [0.0]))}"
         view = sum(map(bool, swaps[:n]))
         lags = _listed(along.passes[n] for along in front.lags)
-        table.append(f"{{prepare{n}, run{n}, {lags}, {scratch}, {view}}},")
+        table.append(f"{{{names}, {lags}, {scratch}, {view}, {len(own)}, {uses}, {values}}},")
         scratch += memory.scratch
 
     views = [list(numbers.values())]
@@ -106,7 +110,7 @@ def generate(sweep: Sweep, dtype: np.dtype[np.floating], lanes: int) -> CFile:
         f"static const char ZEROED[] = {_listed(zeroed)};",
         f"static const int VIEW[][ARRAYS] = {_listed(map(_listed, views))};",
         *(files.joinpath(name).read_text() for name in _SHARED_FILES),
-        *functions,
+        *(f"static void f{n}" + "\n".join(lines) for lines, n in functions.items()),
         *block("static const Pass PASS[PASSES] =", table),
     ]
     return CFile("\n".join(text) + ";\n", scratch * front.depth)

@@ -16,6 +16,8 @@ class Memory:
     arrays: dict[str, str]
     scalars: dict[Node, str] = field(default_factory=dict)
     tables: dict[Node, str] = field(default_factory=dict)
+    constants: list[float] = field(default_factory=list)
+    """The numbers that the pass finds in one more array, after all the others."""
     scratch: int = 0
 
     def allocate(self, elements: int) -> str:

@@ -7,6 +7,7 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from ...kernel.graph import (
+    Constant,
     Node,
     Offset,
     Quantity,
@@ -15,7 +16,6 @@ from ...kernel.graph import (
     in_order,
     offset_along,
     read,
-    reads,
 )
 from ...kernel.sweep import Fill, Kernel
 from .memory import Memory
@@ -67,17 +67,15 @@ def fill_functions(fill: Fill, memory: Memory) -> Functions:
 
 def _head(one: Kernel | Fill, memory: Memory) -> list[str]:
     """Names the arrays that a pass uses, and computes its scalars."""
-    used = {*one.written, *reads(one.roots)}
-    lines = [
-        f"real *const {pointer} = arrays[{n}];"
-        for n, (name, pointer) in enumerate(memory.arrays.items())
-        if name in used
-    ]
+    lines = [f"real *const {a} = arrays[{n}];" for n, a in enumerate(memory.arrays.values())]
     for node in in_order(one.roots):
         if node.axes:
             continue
         if isinstance(node, Read):
             value = f"one_of(*{memory.arrays[node.name]})"
+        elif isinstance(node, Constant) and isinstance(one, Fill):  # so that many walls share it
+            value = f"one_of(arrays[{len(memory.arrays)}][{len(memory.constants)}])"
+            memory.constants.append(node.value)
         else:
             value = operation(node, [memory.scalars[each] for each in node.operands], "one")
         memory.scalars[node] = f"s{len(memory.scalars)}"

@@ -56,14 +56,14 @@ def unshifted(node: Node, offset: Offset) -> Key:
 def operation(node: Node, operands: Sequence[str], kind: str) -> str:
     """The C for a constant or a primitive, on operands of the type `kind`."""
     if isinstance(node, Constant):
-        return f"{kind}_of({_literal(node.value)})"
+        return f"{kind}_of({literal(node.value)})"
     assert isinstance(node, Apply)
     if (name := node.primitive.name) in _OPERATORS:
         return f" {_OPERATORS[name]} ".join(operands)
     return f"{kind}_{name}({', '.join(operands)})"
 
 
-def _literal(value: float) -> str:
+def literal(value: float) -> str:
     if math.isfinite(value):
         return f"(real){value.hex()}"
     return "NAN" if math.isnan(value) else "INFINITY" if value > 0 else "-INFINITY"

@@ -11,6 +11,9 @@ typedef struct {
   void (*run)(real *const *arrays, real *scratch, Box box);
   long lag[2], scratch;
   int view; /* which order the arrays are in, after the swaps of the passes before */
+  int count;
+  const int *uses; /* which of the arrays its functions take */
+  real *constants; /* and they take these last */
 } Pass;
 
 static const Pass PASS[PASSES];
@@ -37,20 +40,28 @@ static int clip(Box *box, const int32_t range[AXES][2], const long lag[2], const
   return 1;
 }
 
+static real **arrays_of(const Pass *pass, const Repeat *repeat, real **room) {
+  for (int n = 0; n < pass->count; n++) room[n] = repeat->views[pass->view][pass->uses[n]];
+  room[pass->count] = pass->constants;
+  return room;
+}
+
 static void prepare_tables(const Repeat *repeats, long depth, real *scratch) {
+  real *room[ARRAYS + 1];
   for (long r = 0; r < depth; r++)
     for (const Pass *pass = PASS; pass < PASS + PASSES; pass++)
-      pass->prepare(repeats[r].views[pass->view], scratch + r * SCRATCH + pass->scratch);
+      pass->prepare(arrays_of(pass, repeats + r, room), scratch + r * SCRATCH + pass->scratch);
 }
 
 static void run_band(const Repeat *repeats, long depth, real *scratch, const Box *front) {
+  real *room[ARRAYS + 1];
   for (long r = 0; r < depth; r++)
     for (int n = 0; n < PASSES; n++) {
       const Pass *pass = PASS + n;
       const long lag[2] = {pass->lag[0] + r * LAG[0], pass->lag[1] + r * LAG[1]};
       Box box;
       if (clip(&box, repeats[r].boxes[n], lag, front))
-        pass->run(repeats[r].views[pass->view], scratch + r * SCRATCH + pass->scratch, box);
+        pass->run(arrays_of(pass, repeats + r, room), scratch + r * SCRATCH + pass->scratch, box);
     }
 }
 

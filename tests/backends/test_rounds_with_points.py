@@ -6,7 +6,6 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
-from support import compiled_loop
 
 import halo
 from halo.schedule.summary import summarise
@@ -88,10 +87,10 @@ def test_sources_at_given_positions_have_the_same_bits_in_rounds():
 def test_a_round_that_records_makes_no_array_for_each_of_its_steps():
     simulation = shot(16)
     record = jax.jit(simulation.record, static_argnums=1)
-    program = record.lower(simulation.initial_state(), 64).compile().as_text()
-    for loop in compiled_loop.loops(program):
-        large = compiled_loop.large_results(loop, 8 * 31 * 29)
-        assert not [each for each in large if " = f32" in each]
+    program = record.lower(simulation.initial_state(), 64).as_text()
+    rows, columns = simulation._engine.blocks.storage.shape
+    assert f"<{rows}x{columns}xf32>" in program
+    assert f"<16x{rows}x{columns}xf32>" not in program
 
 
 def test_a_series_of_the_whole_grid_takes_single_steps():

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 
 from ..grid.grid import Grid, Location, flipped
@@ -113,20 +114,21 @@ def _measures_along(grid: Grid, location: Location, axis: int) -> tuple[Measure,
 
 
 def laplacian(coasts: Coasts, node: Node, at: Location, axes: Sequence[int], order: int) -> Node:
-    grid, terms = coasts.grid, list[Node]([constant(0)])
+    # Summed for each distance apart, the terms share their weights and form no long chain.
+    grid, by_distance = coasts.grid, defaultdict(list, {1: list[Node]([constant(0)])})
     for axis in (axis for axis in axes if axis in node.axes):
         length, area, volume = _measures_along(grid, at, axis)
         taps = Taps(coasts, node, axis, flipped(at, axis))
         if taps.wet_cells or cells_differ_along(grid, at, axis):
             slope = _difference(taps, length, order, _of_second_derivative)
-            terms.append(divergence(coasts, {axis: slope}, at))
+            by_distance[1].append(divergence(coasts, {axis: slope}, at))
             continue
         squared = length * (volume / area if volume.powers else length)
         for k, weight in enumerate(second_derivative_weights(order), start=1):
             # Differences come first, so that a constant gives zero whatever the weights round to.
             factor = as_graph(grid, Measure(weight) / squared, at)
-            terms.append((taps.at(k) + taps.at(-k) - node * 2) * factor)
-    return total(terms)
+            by_distance[k].append((taps.at(k) + taps.at(-k) - node * 2) * factor)
+    return total([total(terms) for terms in by_distance.values()])
 
 
 def _of_second_derivative(order: int) -> Sequence[float]:

@@ -7,7 +7,7 @@ BIN := $(abspath $(VENV))/bin
 READY := $(VENV)/.ready
 export PATH := $(BIN):$(PATH)
 
-.PHONY: run test test-multihost test-long test-openmpi test-lowest lint bench
+.PHONY: run test test-multihost test-long test-openmpi test-lowest lint bench bench-gpu
 
 run: $(READY)
 	$(BIN)/halo run examples/shallow_water.yaml --overwrite
@@ -36,24 +36,36 @@ lint: $(READY)
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-bench: $(READY) .tools/devito/.ready .tools/pyamg/.ready .tools/hypre/.ready .tools/veros/.ready
+# To keep this short, the solves and the ocean run fewer cases here than their scripts do by default.
+bench: $(READY) $(foreach peer,devito deepwave pyamg hypre veros,.tools/$(peer)/.ready)
 	$(BIN)/python benchmarks/compare.py --devito .tools/devito/bin/python --json .tools/ratios.json
 	$(BIN)/python benchmarks/chart.py .tools/ratios.json .tools/performance.png
+	$(BIN)/python benchmarks/gradient.py --deepwave .tools/deepwave/bin/python
 	$(BIN)/python benchmarks/scaling.py
+	$(BIN)/python benchmarks/back_ends.py
 	$(BIN)/python benchmarks/geometry.py
 	$(BIN)/python benchmarks/control.py
 	$(BIN)/python benchmarks/forcing.py
 	$(BIN)/python benchmarks/startup.py
 	$(BIN)/python benchmarks/estimate.py
 	$(BIN)/python benchmarks/sparse_product.py
-	$(BIN)/python benchmarks/transform_solve.py
-	$(BIN)/python benchmarks/masked_solve.py --pyamg .tools/pyamg --hypre .tools/hypre
-	$(BIN)/python benchmarks/ocean.py --veros .tools/veros/bin/python
+	$(BIN)/python benchmarks/transform_solve.py --dtypes float32
+	$(BIN)/python benchmarks/masked_solve.py peers cores --pyamg .tools/pyamg --hypre .tools/hypre
+	$(BIN)/python benchmarks/masked_solve.py sizes --shapes 1024x1024
+	$(BIN)/python benchmarks/ocean.py --veros .tools/veros/bin/python --dtypes float64
+
+bench-gpu: $(READY)
+	$(BIN)/python benchmarks/gpu.py
 
 # Devito caps NumPy's version, so it has an environment of its own.
 .tools/devito/.ready: | $(UV)
 	$(UV) venv --clear --python $(PYTHON) .tools/devito
 	$(UV) pip install --python .tools/devito devito==4.8.23 mpi4py==4.1.2 mpich==5.0.2
+	touch $@
+
+.tools/deepwave/.ready: | $(UV)
+	$(UV) venv --clear --seed --python $(PYTHON) .tools/deepwave
+	.tools/deepwave/bin/pip install --quiet torch==2.13.0 deepwave==0.1.1 numpy==2.4.6
 	touch $@
 
 .tools/pyamg/.ready: | $(UV)

@@ -22,7 +22,7 @@ import numpy as np
 from turns import Contender, heading, row, spread, take_turns
 from workloads import COMPARED, Workload, coordinates
 
-FEWER_STEPS = {"xla": 6, "hand-written": 24}
+FEWER_STEPS = {"xla": 4, "hand-written": 8}
 """How many times fewer steps a slow contender takes in a turn."""
 ON_TWO_CORES = {"threads": "serial", "shard_map": "shard_map", "mpi4jax": "mpi4jax"}
 """The transport of each contender. One block shares its rows among the process's cores."""
@@ -140,7 +140,7 @@ def measure(name: str, cores: int, vectors: str, options: argparse.Namespace) ->
             stack.enter_context(contender)
         check_agreement(workload, contenders, folder)
         calls = {
-            title: (each, "advance", max(2, workload.steps // FEWER_STEPS.get(title, 1)))
+            title: (each, "advance", workload.steps // FEWER_STEPS.get(title, 1))
             for title, each in contenders.items()
         }
         times = take_turns(calls, options.turns)

@@ -31,7 +31,7 @@ def cases(cells):
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--cells", type=int, default=1000)
-    parser.add_argument("--turns", type=int, default=15)
+    parser.add_argument("--turns", type=int, default=5)
     arguments = parser.parse_args()
     os.sched_setaffinity(0, {min(os.sched_getaffinity(0))})
     from halo.driver.runner import Runner  # after the affinity, which JAX's threads inherit
@@ -50,7 +50,7 @@ def main() -> None:
     for name, runner in runners.items():
         assert not runner.own_faults(), name
         ratios = np.divide(times[name], times["the jet alone"])[1:]  # the first turn compiles
-        row(name, spread(ratios), f"{1e3 * np.median(times[name]):.2f}")
+        row(name, spread(ratios), f"{1e3 * np.median(times[name][1:]):.2f}")
 
 
 if __name__ == "__main__":

@@ -4,14 +4,13 @@ It combines the plan's messages and margins with the time of a cell and of a mes
 """
 
 import argparse
-import contextlib
 import os
 
 import jax
 import numpy as np
 from compare import halo_contender
 from turns import Contender, serve, take_turns
-from workloads import WORKLOADS, Workload
+from workloads import WORKLOADS, jet
 
 from halo.backends.registry import NATIVE
 from halo.model import program_of
@@ -19,7 +18,7 @@ from halo.parallel.decomposition import decompose
 from halo.parallel.transport import load_transport
 from halo.schedule.schedule import make_schedule
 
-GRID = Workload("jet", "jet", (36_000, 72_000), 1)
+GRID = jet(36_000, 72_000, 1)
 SMALL, LARGE = 1, 2**16  # elements of a message
 
 
@@ -46,15 +45,15 @@ class Messages:
 
 def measured() -> tuple[float, float, float]:
     """Seconds for a cell's step, seconds for a message, and its bytes a second."""
-    jet = WORKLOADS["large"]
+    large_jet = WORKLOADS["large"]
     with (
-        contextlib.closing(Contender("estimate.py", [], cores=2, ranks=2)) as pair,
-        contextlib.closing(halo_contender("large", "native")) as alone,
+        Contender("estimate.py", [], cores=2, ranks=2) as pair,
+        halo_contender("large", "native") as alone,
     ):
         calls = {"small": (pair, "small", 5000), "large": (pair, "large", 1000)}
-        times = take_turns(calls | {"step": (alone, "advance", jet.steps)}, 3)
+        times = take_turns(calls | {"step": (alone, "advance", large_jet.steps)}, 3)
     small, large, step = map(np.median, times.values())
-    return step / jet.cells, small, 4 * LARGE / (large - small)
+    return step / large_jet.cells, small, 4 * LARGE / (large - small)
 
 
 def main() -> None:

@@ -14,7 +14,7 @@ import numpy as np
 from turns import heading, row, spread
 
 RECORDS = 1000
-WAYS = ("no forcing", "held in memory", "streamed")
+WAYS = ("streamed", "held in memory")
 
 
 def write_forcing(file, cells):
@@ -54,35 +54,38 @@ def run(way, folder, cells, steps_per_record):
     print(json.dumps([*seconds, peak, float(output.T[-1].mean())]))
 
 
+def measured(way, folder, cells, steps_per_record):
+    """What `run` prints, in a process of its own."""
+    command = [sys.executable, __file__, "--one", way, folder, str(cells), str(steps_per_record)]
+    return json.loads(subprocess.check_output(command))
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--cells", type=int, default=360)
-    parser.add_argument("--turns", type=int, default=5)
+    parser.add_argument("--turns", type=int, default=3)
     parser.add_argument("--steps-per-record", type=int, nargs="+", default=[1, 20])
     arguments = parser.parse_args()
-    heading("steps for each record", "forcing", "peak MB", "time against held", "`run` alone")
+    heading(
+        "steps for each record",
+        "peak MB: unforced, streamed, held",
+        "streamed against held: the whole time",
+        "and `run` alone",
+    )
     with tempfile.TemporaryDirectory() as folder:
         write_forcing(Path(folder, "heating.nc"), arguments.cells)
         for steps in arguments.steps_per_record:
-            found = {way: [] for way in WAYS}
-            for _ in range(arguments.turns):
-                for way in WAYS:
-                    command = [
-                        sys.executable,
-                        __file__,
-                        "--one",
-                        way,
-                        folder,
-                        str(arguments.cells),
-                        str(steps),
-                    ]
-                    found[way].append(json.loads(subprocess.check_output(command)))
-            held = np.array(found["held in memory"])
-            assert (np.array(found["streamed"])[:, 3] == held[:, 3]).all()
-            for way, figures in found.items():
-                whole, running, peak, _ = np.transpose(figures)
-                ratios = spread(whole / held[:, 0]), spread(running / held[:, 1])
-                row(steps, way, f"{np.median(peak):.0f}", *ratios)
+            case = folder, arguments.cells, steps
+            _, _, unforced, _ = measured("no forcing", *case)
+            turns = [[measured(way, *case) for way in WAYS] for _ in range(arguments.turns)]
+            whole, running, peaks, means = np.transpose(turns)
+            assert (means[0] == means[1]).all()
+            row(
+                steps,
+                ", ".join(f"{np.median(each):.0f}" for each in (unforced, *peaks)),
+                spread(whole[0] / whole[1]),
+                spread(running[0] / running[1]),
+            )
 
 
 if __name__ == "__main__":

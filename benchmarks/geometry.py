@@ -5,7 +5,7 @@ import os
 import time
 
 import numpy as np
-from turns import spread
+from turns import heading, row, spread
 
 import halo
 
@@ -62,33 +62,36 @@ def jet(rows, geometry, is_stretched=False, has_coasts=False, has_fold=False) ->
     )
 
 
+def step_times(size: str, backend: str, turns: int) -> dict[str, np.ndarray]:
+    """Each case's seconds for a step, by turn."""
+    import jax  # after the affinity, which its threads inherit
+
+    rows, steps = SIZES[size]
+    runs, times = {}, {name: [] for name in CASES}
+    for name, case in CASES.items():
+        sim = halo.Simulation(jet(rows, **case), transport="serial", backend=backend)
+        runs[name] = jax.jit(sim.advance, donate_argnums=0), sim.initial_state()
+    for _ in range(turns + 1):
+        for name, (advance, state) in runs.items():
+            start = time.process_time()
+            runs[name] = advance, jax.block_until_ready(advance(state, steps))
+            times[name].append((time.process_time() - start) / steps)
+    for name, (_, state) in runs.items():
+        assert all(np.isfinite(each).all() for each in state.fields.values()), name
+    return {name: np.array(each[1:]) for name, each in times.items()}  # the first turn compiles
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("sizes", nargs="*", default=list(SIZES))
-    parser.add_argument("--turns", type=int, default=21)
+    parser.add_argument("--turns", type=int, default=5)
     parser.add_argument("--backend", default="native")
     arguments = parser.parse_args()
     os.sched_setaffinity(0, {min(os.sched_getaffinity(0))})
-    import jax  # after the affinity, which its threads inherit
-
-    for size in arguments.sizes:
-        rows, steps = SIZES[size]
-        runs, times = {}, {name: [] for name in CASES}
-        for name, case in CASES.items():
-            sim = halo.Simulation(jet(rows, **case), transport="serial", backend=arguments.backend)
-            advance = jax.jit(sim.advance, donate_argnums=0)
-            runs[name] = advance, advance(sim.initial_state(), steps)
-        for _ in range(arguments.turns + 1):
-            for name, (advance, state) in runs.items():
-                jax.block_until_ready(state)
-                start = time.process_time()
-                runs[name] = advance, jax.block_until_ready(advance(state, steps))
-                times[name].append(time.process_time() - start)
-        print(f"| {size} | time against the plane's | ns for a cell |\n| --- | --- | --- |")
-        for name, (_, state) in runs.items():
-            assert all(np.isfinite(each).all() for each in state.fields.values()), name
-            ratio = spread(np.divide(times[name], times["a plane"])[1:], 2)  # one may compile
-            print(f"| {name} | {ratio} | {np.median(times[name]) / steps / rows**2 / 2e-9:.2f} |")
+    sizes = [step_times(size, arguments.backend, arguments.turns) for size in arguments.sizes]
+    heading("time against the plane's", *arguments.sizes)
+    for name in list(CASES)[1:]:
+        row(name, *(spread(times[name] / times["a plane"]) for times in sizes))
 
 
 if __name__ == "__main__":

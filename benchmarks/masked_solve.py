@@ -14,7 +14,7 @@ import basin
 import numpy as np
 from turns import Contender, heading, row, spread, take_turns
 
-SOLVES = 12  # by halo in a turn, so that the scatter of its set-up counts little
+SOLVES = 4  # by halo in a turn, so that the scatter of its set-up counts little
 ONE_THREAD = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
 ONE_RANK = {"OMPI_MCA_pml": "ob1", "OMPI_MCA_btl": "self", "OMPI_MCA_osc": "sm"}
 
@@ -32,7 +32,7 @@ class Problem(contextlib.ExitStack):
 
     def _start(self, script: str, arguments: list, **options) -> Contender:
         contender = Contender(script, [self.folder / "problem.npz", *arguments], **options)
-        return self.enter_context(contextlib.closing(contender))
+        return self.enter_context(contender)
 
     def halo(self, transport: str = "serial") -> Contender:
         blocks, ranks = (1 if transport == "serial" else 2), 2 * (transport == "mpi4jax")
@@ -70,7 +70,7 @@ def seconds_a_solve(halos: dict, peers: dict, turns: int) -> dict[str, np.ndarra
     calls = {name: (peer, "solve", 1) for name, peer in peers.items()}
     for name, each in halos.items():
         calls |= {f"{name}, with its set-up": (each, "solve", 1), name: (each, "solve", 1 + SOLVES)}
-    times = take_turns(calls, turns)
+    times = take_turns(calls, turns, warm_up=0)  # each has solved already
     for name in halos:
         times[name] = ((1 + SOLVES) * times[name] - times[f"{name}, with its set-up"]) / SOLVES
     return times
@@ -116,7 +116,7 @@ def sizes(options: argparse.Namespace) -> None:
         with Problem(shape) as small, Problem(tenfold) as large:
             halos = {"small": small.halo(), "large": large.halo()}
             memory = {name: each.call("peak_bytes") - fixed for name, each in halos.items()}
-            times = seconds_a_solve(halos, {}, min(options.turns, 2))
+            times = seconds_a_solve(halos, {}, 1)
             before, _ = small.check("halo", halos["small"])
             after, _ = large.check("halo", halos["large"])
         row(
@@ -141,7 +141,7 @@ def main() -> None:
     parser.add_argument("--hypre", type=Path, help="an environment that has hypre and NumPy")
     shapes = [(1024, 1024), (128, 128, 128)]
     parser.add_argument("--shapes", nargs="+", type=shape_of, default=shapes, help="as 512x512")
-    parser.add_argument("--turns", type=int, default=5)
+    parser.add_argument("--turns", type=int, default=3)
     options = parser.parse_args()
     for name in options.parts:
         parts[name](options)

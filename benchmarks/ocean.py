@@ -1,7 +1,8 @@
 """Times the ocean example against Veros, on one core, with the same grid, step and dtype.
 
 Both first spin up from rest, and their currents and their changes of temperature must then be
-alike. Veros is timed with the fastest of its ways to solve for the barotropic mode.
+alike. Veros's time is also given without its solve for the barotropic mode, which is as much as
+another solver could save. `--search` finds the fastest of its solvers first.
 """
 
 import argparse
@@ -23,7 +24,7 @@ VEROS_SETTINGS = list(itertools.product(("streamfunction", "pressure"), ("scipy"
 RIGID_LID = ("streamfunction", "scipy")
 SPIN_UP = 96  # steps
 MOST_DIFFERENCE = 0.2  # the two differ in their schemes
-CELLS_IN_A_TURN = 2e6
+CELLS_IN_A_TURN = 8e5
 QUIET = {"PYTHONWARNINGS": "ignore", "TF_CPP_MIN_LOG_LEVEL": "3"}
 
 
@@ -32,13 +33,13 @@ def start_veros(python: str, problem: Path, dtype: str, setting: Setting) -> Con
     return Contender("with_veros.py", arguments, cores=1, python=python, environment=QUIET)
 
 
-def fastest_setting(start: Callable[[Setting], Contender], settings: list[Setting]) -> Setting:
+def fastest_setting(start: Callable[[Setting], Contender]) -> Setting:
     def seconds(setting: Setting) -> float:
-        with contextlib.closing(start(setting)) as veros:
+        with start(setting) as veros:
             veros.call("advance", 3)
             return veros.seconds("advance", 10)
 
-    return min(settings, key=seconds) if len(settings) > 1 else settings[0]
+    return min(VEROS_SETTINGS, key=seconds)
 
 
 def differences(folder: Path, halo: Contender, veros: Contender) -> dict[str, float]:
@@ -59,21 +60,20 @@ def compare(shape: str, dtype: str, options: argparse.Namespace) -> None:
     cells = math.prod(map(int, shape.split("x")))
     with contextlib.ExitStack() as stack:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
-        halo = Contender("with_ocean.py", [shape, dtype], cores=1)
-        stack.callback(halo.close)
+        halo = stack.enter_context(Contender("with_ocean.py", [shape, dtype], cores=1))
         halo.call("describe", str(folder / "problem.npz"))
-        settings = [tuple(options.setting)] if options.setting else VEROS_SETTINGS
         start = functools.partial(start_veros, options.veros, folder / "problem.npz", dtype)
-        with contextlib.closing(start(RIGID_LID)) as veros:
-            apart = differences(folder, halo, veros)
+        veros = stack.enter_context(start(RIGID_LID))
+        apart = differences(folder, halo, veros)
         if not all(each < MOST_DIFFERENCE for each in apart.values()):
             raise SystemExit(f"halo and Veros differ at {shape} in {dtype}: {apart}")
-        setting = fastest_setting(start, settings)
-        veros = stack.enter_context(contextlib.closing(start(setting)))
-        veros.call("advance", SPIN_UP)
+        setting = fastest_setting(start) if options.search else tuple(options.setting)
+        if setting != RIGID_LID:
+            veros = stack.enter_context(start(setting))
+            veros.call("advance", SPIN_UP)
         steps = math.ceil(CELLS_IN_A_TURN / cells)
         calls = {"halo": (halo, "advance", 5 * steps), "veros": (veros, "advance", steps)}
-        times = take_turns(calls, options.turns)
+        times = take_turns(calls, options.turns, warm_up=0)
         ratios, share = times["veros"] / times["halo"], veros.call("share_of_solver")
     row(
         f"{shape}, {dtype}",
@@ -90,8 +90,9 @@ def main() -> None:
     parser.add_argument("--veros", required=True, help="a Python that has Veros")
     parser.add_argument("--shapes", nargs="+", default=["16x80x40", "32x160x80"])
     parser.add_argument("--dtypes", nargs="+", default=["float64", "float32"])
-    parser.add_argument("--setting", nargs=2, help="of Veros, as: pressure scipy")
-    parser.add_argument("--turns", type=int, default=5)
+    parser.add_argument("--setting", nargs=2, default=RIGID_LID, help="as: pressure scipy")
+    parser.add_argument("--search", action="store_true", help="for Veros's fastest setting")
+    parser.add_argument("--turns", type=int, default=3)
     options = parser.parse_args()
     heading(
         "cells",

@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import scipy.fft
-from turns import Contender, serve, spread, take_turns
+from turns import Contender, heading, row, serve, spread, take_turns
 
 TENFOLD = {"1024x1024": "3240x3240", "128x128x128": "270x280x280"}
 TRANSFORMS = {
@@ -23,7 +23,7 @@ TRANSFORMS = {
     "periodic": (scipy.fft.rfftn, scipy.fft.irfftn),
 }
 TOLERANCES = {"float32": 1e-5, "float64": 1e-12}
-STEPS = 10
+STEPS = 6
 # As in `halo run`. Or XLA shares a large loop among threads that take turns with the other block.
 WHOLE_LOOPS = {"xla_disable_hlo_passes": "cpu-parallel-task-assigner"}
 
@@ -37,7 +37,7 @@ def cells_of(shape: str) -> list[int]:
 class Halo:
     """The right side is a wave that grows with time, so each step's exact solution is known."""
 
-    def __init__(self, transport: str, shape: str, sides: str, dtype: str, loops: str = "") -> None:
+    def __init__(self, transport: str, shape: str, sides: str, dtype: str) -> None:
         import jax
 
         import halo
@@ -58,7 +58,7 @@ class Halo:
         blocks = 1 if transport == "serial" else 2
         self._simulation = halo.Simulation(model, transport=transport, blocks=blocks)
         self._state, self._wait = self._simulation.initial_state(), jax.block_until_ready
-        options = WHOLE_LOOPS if loops == "whole" else None
+        options = WHOLE_LOOPS if blocks > 1 else None
         self._advance = jax.jit(
             self._simulation.advance, donate_argnums=0, compiler_options=options
         )
@@ -105,17 +105,13 @@ def against_scipy(start: Start, shape: str, sides: str, dtype: str, turns: int) 
 
 
 def two_cores(start: Start, shape: str, sides: str, dtype: str, turns: int) -> str:
-    """Two independent runs, which exchange nothing, show what the machine can give."""
     case = shape, sides, dtype
     contenders = {
         "one": start("serial", *case),
-        "independent": start("serial", *case, cores=2, ranks=2),
-        "mpi4jax": start("mpi4jax", *case, cores=2, ranks=2),
         "shard_map": start("shard_map", *case, cores=2),
-        "whole loops": start("shard_map", *case, "whole", cores=2),
+        "mpi4jax": start("mpi4jax", *case, cores=2, ranks=2),
     }
     times = timed(contenders, dtype, turns)
-    times["independent"] /= 2
     one = times.pop("one")
     return " | ".join(spread(one / each) for each in times.values())
 
@@ -125,7 +121,7 @@ def tenfold(start: Start, shape: str, sides: str, dtype: str, turns: int) -> str
     tiny = "x".join("8" for _ in cells_of(shape))
     shapes = {"tiny": tiny, "small": shape, "large": TENFOLD[shape]}
     contenders = {name: start("serial", each, sides, dtype) for name, each in shapes.items()}
-    times = timed(contenders, dtype, min(turns, 3))
+    times = timed(contenders, dtype, min(turns, 2))
     base, small, large = (each.call("peak_bytes") for each in contenders.values())
     return f"{spread(times['large'] / times['small'], 1)} | {(large - base) / (small - base):.1f}"
 
@@ -138,10 +134,7 @@ class Part(NamedTuple):
 
 PARTS = {
     "scipy": Part(against_scipy, ["time against SciPy's", "ns for a cell"], list(TRANSFORMS)),
-    "cores": Part(
-        two_cores,
-        ["speed of two independent runs", "mpi4jax", "shard_map", "shard_map, whole loops"],
-    ),
+    "cores": Part(two_cores, ["two cores: shard_map", "two cores: mpi4jax"]),
     "tenfold": Part(tenfold, ["time for ten times the cells", "memory"]),
 }
 
@@ -149,7 +142,7 @@ PARTS = {
 def starter(stack: contextlib.ExitStack) -> Start:
     def start(*arguments: str, cores: int = 1, ranks: int = 0) -> Contender:
         contender = Contender("transform_solve.py", arguments, cores=cores, ranks=ranks)
-        return stack.enter_context(contextlib.closing(contender))
+        return stack.enter_context(contender)
 
     return start
 
@@ -160,14 +153,15 @@ def main() -> None:
     parser.add_argument("--shapes", nargs="+", default=list(TENFOLD))
     parser.add_argument("--sides", nargs="+", choices=list(TRANSFORMS))
     parser.add_argument("--dtypes", nargs="+", default=list(TOLERANCES))
-    parser.add_argument("--turns", type=int, default=15)
+    parser.add_argument("--turns", type=int, default=5)
     arguments = parser.parse_args()
     for measure, columns, sides in (PARTS[name] for name in arguments.parts):
-        print(f"\n| a transform solve | {' | '.join(columns)} |\n|{' --- |' * (1 + len(columns))}")
-        for case in itertools.product(arguments.shapes, arguments.sides or sides, arguments.dtypes):
+        heading("a transform solve", *columns)
+        choices = arguments.shapes, arguments.sides or sides, arguments.dtypes
+        for case in itertools.product(*choices):
             with contextlib.ExitStack() as stack:
                 cells = measure(starter(stack), *case, arguments.turns)
-            print(f"| {', '.join(case)} | {cells} |", flush=True)
+            row(", ".join(case), cells)
 
 
 if __name__ == "__main__":

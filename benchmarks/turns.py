@@ -8,6 +8,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
@@ -18,7 +19,10 @@ _ON_THIS_HOST = ["-launcher", "fork", "-hosts", "127.0.0.1", "-localhost", "127.
 
 
 class Contender:
-    """Calls the methods of an object that `serve` holds in another process, or in several ranks."""
+    """Calls the methods of an object that `serve` holds in another process, or in several ranks.
+
+    It is bound to the first `cores` of this process's cores, or with `from_last` to the last.
+    """
 
     def __init__(
         self,
@@ -27,6 +31,7 @@ class Contender:
         *,
         cores: int,
         ranks: int = 0,
+        from_last: bool = False,
         python: str = sys.executable,
         environment: Mapping[str, str] | None = None,
     ) -> None:
@@ -34,7 +39,7 @@ class Contender:
         if ranks:
             launcher = str(Path(python).with_name("mpiexec"))
             command = [launcher, *_ON_THIS_HOST, "-n", str(ranks), *command]
-        chosen = sorted(os.sched_getaffinity(0))[:cores]
+        chosen = sorted(os.sched_getaffinity(0), reverse=from_last)[:cores]
         with tempfile.TemporaryDirectory() as folder, socket.socket(socket.AF_UNIX) as server:
             server.bind(address := f"{folder}/socket")
             server.listen()
@@ -83,6 +88,17 @@ class Contender:
             self._process.kill()
 
 
+class SideBySide:
+    """Contenders that take a turn at the same time, and so show what the cores can give."""
+
+    def __init__(self, *contenders: Contender) -> None:
+        self._contenders = contenders
+
+    def seconds(self, method: str, *arguments: Any) -> float:
+        with ThreadPoolExecutor(len(self._contenders)) as pool:
+            return max(pool.map(lambda each: each.seconds(method, *arguments), self._contenders))
+
+
 def serve(build: Any) -> None:
     """The other side of a Contender. An array in an answer must be saved to a file instead."""
     with socket.socket(socket.AF_UNIX) as connection:
@@ -99,13 +115,18 @@ def serve(build: Any) -> None:
             answer = getattr(served, method)(*arguments), time.perf_counter() - began
 
 
-def take_turns(calls: Mapping[Any, tuple[Contender, str, int]], turns: int) -> dict[Any, Any]:
-    """Each contender's seconds a step, by turn. `calls` gives its method and number of steps."""
+def take_turns(
+    calls: Mapping[Any, tuple[Any, str, int]], turns: int, warm_up: int = 1
+) -> dict[Any, Any]:
+    """Each contender's seconds a step, by turn. `calls` gives its method and number of steps.
+
+    The first `warm_up` turns, which may compile, are not counted.
+    """
     times: dict[Any, list[float]] = {name: [] for name in calls}
-    for _ in range(turns + 1):
+    for _ in range(warm_up + turns):
         for name, (contender, method, steps) in calls.items():
             times[name].append(contender.seconds(method, steps) / steps)
-    return {name: np.array(each[1:]) for name, each in times.items()}  # the first may compile
+    return {name: np.array(each[warm_up:]) for name, each in times.items()}
 
 
 def spread(ratios: Any, digits: int = 2) -> str:

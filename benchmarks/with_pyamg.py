@@ -3,19 +3,16 @@
 import numpy as np
 import pyamg
 from basin import TOLERANCE, links
+from pyamg.relaxation.smoothing import change_smoothers
 from scipy import sparse
 from turns import serve
 
-ONE_SWEEP = {
-    "presmoother": ("gauss_seidel", {"sweep": "forward"}),
-    "postsmoother": ("gauss_seidel", {"sweep": "backward"}),
+METHODS = {
+    "Ruge-Stuben": pyamg.ruge_stuben_solver,
+    "smoothed aggregation": pyamg.smoothed_aggregation_solver,
 }
-SETTINGS = {
-    "Ruge-Stuben": (pyamg.ruge_stuben_solver, {}),
-    "Ruge-Stuben, one sweep": (pyamg.ruge_stuben_solver, ONE_SWEEP),
-    "smoothed aggregation": (pyamg.smoothed_aggregation_solver, {}),
-    "smoothed aggregation, one sweep": (pyamg.smoothed_aggregation_solver, ONE_SWEEP),
-}
+SWEEPS = {"symmetric sweeps": ("symmetric", "symmetric"), "one sweep": ("forward", "backward")}
+"""Those of Gauss and Seidel, before the coarser level and after it."""
 # The coarsest matrix is singular, but for rounding errors that must not be inverted.
 COARSEST = {"coarse_solver": ("pinv", {"rtol": 1e-8}), "max_coarse": 300}
 
@@ -30,13 +27,17 @@ class PyAMG:
         upper = sparse.csr_array((np.ones(below.size), (below, above)), [self.right.size] * 2)
         neighbours = upper + upper.T
         self.matrix = (sparse.diags_array(neighbours.sum(axis=1)) - neighbours).tocsr()
+        self._hierarchies: dict[str, pyamg.MultilevelSolver] = {}
 
     def settings(self) -> list[str]:
-        return list(SETTINGS)
+        return [f"{method}, {sweeps}" for method in METHODS for sweeps in SWEEPS]
 
     def set_up(self, setting: str) -> None:
-        make, options = SETTINGS[setting]
-        self.levels = make(self.matrix, **options, **COARSEST)
+        method, sweeps = setting.split(", ")
+        if method not in self._hierarchies:
+            self._hierarchies[method] = METHODS[method](self.matrix, **COARSEST)
+        self.levels = self._hierarchies[method]
+        change_smoothers(self.levels, *(("gauss_seidel", {"sweep": s}) for s in SWEEPS[sweeps]))
 
     def solve(self, times: int) -> None:
         for _ in range(times):

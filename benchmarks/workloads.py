@@ -31,11 +31,12 @@ class Workload:
     def load(self) -> Any:
         import halo
 
+        axes = "zyx"[-len(self.shape) :]
+        cells = {f"grid.{axis}.cells": n for axis, n in zip(axes, self.shape, strict=True)}
         if self.equations != "jet":
-            return halo.load(HERE / "models" / f"{self.equations}.yaml")
-        rows, columns = self.shape
-        settings = {"grid.y.cells": rows, "grid.x.cells": columns, "time.dt": 20 * 180 / rows}
-        return halo.load(EXAMPLES / "shallow_water.yaml", settings | {"time.steps": 1})
+            return halo.load(HERE / "models" / f"{self.equations}.yaml", cells)
+        time = {"time.dt": 20 * 180 / self.shape[0], "time.steps": 1}
+        return halo.load(EXAMPLES / "shallow_water.yaml", cells | time)
 
 
 def coordinates(model: Any) -> dict[str, np.ndarray]:
@@ -56,13 +57,21 @@ COMPARED = {
     "heat": Workload("heat, 1800x3600", "heat", (1800, 3600), 192, 8, margin=12),
     "acoustic": Workload("acoustic, 256³", "acoustic", (256,) * 3, 24, 16, margin=48),
     # By then the wave has passed many receivers and entered the sponge, but has not met a wall.
-    "shot": Workload("shot, 160³", "shot", (160,) * 3, 64, 16, checked_steps=192),
+    "shot": Workload("shot, 160³", "shot", (160,) * 3, 96, 16, checked_steps=192),
     "elastic": Workload("elastic, 144³", "elastic", (144,) * 3, 24, 84, margin=36),
     "reaction": Workload("reaction, 512x512", "reaction", (512, 512), 512, 16, margin=12),
 }
 """Those that Devito runs too."""
 
-WORKLOADS = COMPARED | {
+ORDERS = {
+    title: Workload(title, "diffusion", tuple(map(int, title.split("x"))), 192, 8)
+    for title in ("10x400x400", "400x10x400", "400x400x10")
+}
+"""One grid, with its axes in each order."""
+
+WORKLOADS = {
+    **COMPARED,
+    **ORDERS,
     "uneven": jet(1801, 3600, 64),
     "tenfold": jet(5692, 11384, 32),
     "sponge": Workload("shot with a sponge, 340x640", "shot_sponge", (340, 640), 1000, 16),

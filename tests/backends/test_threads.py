@@ -16,6 +16,8 @@ from halo.backends.native import backend, caches, call, generate, pool, wavefron
 from halo.backends.native.library import c_source
 from halo.backends.native.toolchain import current_compiler
 from halo.parallel import resources
+from halo.schedule import threads_or_blocks
+from halo.schedule.split import split_in_process
 
 MODELS = {
     "jet": (EXAMPLES / "shallow_water.yaml").read_text().replace("360,", "45,"),
@@ -128,6 +130,30 @@ def test_processes_share_the_cores_that_they_have_in_common(others, expected, mo
     assert resources.fair_threads(lambda own: [own, *others]) == expected
     monkeypatch.setenv("HALO_THREADS", "3")
     assert resources.fair_threads(lambda own: [own, *others]) == 3
+
+
+@pytest.mark.parametrize(
+    ("cores", "settings", "backend", "threads", "blocks"),
+    [
+        (2, {}, None, "auto", 1),
+        (8, {}, "native", "auto", 2),
+        (8, {}, None, "2", 4),
+        (2, {}, None, "1", 2),
+        (2, {}, "xla", "auto", 2),
+        (2, {"run.blocks": 2}, None, "auto", 2),
+        (2, {"run.steps_per_exchange": 1}, None, "auto", 2),
+        (2, {"output.series": {"mass": "sum(h)"}}, None, "auto", 2),
+        (2, {"grid.y.cells": 20, "grid.x.cells": 20_000}, None, "auto", 2),
+    ],
+)
+def test_auto_leaves_to_threads_the_cores_that_they_can_use(
+    cores, settings, backend, threads, blocks, monkeypatch
+):
+    monkeypatch.setenv("HALO_THREADS", threads)
+    monkeypatch.setattr(threads_or_blocks, "may_have_accelerators", lambda: False)
+    large = {"grid.y.cells": 1000, "grid.x.cells": 1000}
+    model = halo.load(EXAMPLES / "shallow_water.yaml", large | settings)
+    assert split_in_process(model, None, lambda: range(1, cores + 1), backend).size == blocks
 
 
 @pytest.mark.parametrize("text", ["0", "-2", "two", "1.5"])

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import functools
-import importlib.util
 import os
 import re
 from collections.abc import Callable, Sequence
@@ -13,7 +12,7 @@ import jax
 import numpy as np
 
 from halo.errors import InputError
-from halo.parallel.resources import usable_cores, visible_cores
+from halo.parallel.resources import may_have_accelerators, usable_cores, visible_cores
 
 from .private import jax_has_started, new_cpu_devices
 
@@ -29,7 +28,7 @@ _halo_chose_count = False
 
 def most_blocks() -> int:
     """How many blocks shard_map can run at once."""
-    if not jax_has_started() and _count_is_open() and not _may_have_accelerators():
+    if not jax_has_started() and _count_is_open() and not may_have_accelerators():
         return usable_cores()  # asking JAX would start it, before the need is known
     devices = _jax_devices(1)
     if _halo_chose_count and devices[0].platform == "cpu":
@@ -124,7 +123,3 @@ def _configured_count() -> int:
 def _count_is_open() -> bool:
     """Whether the number of CPU devices is halo's to choose."""
     return _halo_chose_count or not (_configured_count() or jax.distributed.is_initialized())
-
-
-def _may_have_accelerators() -> bool:
-    return any(map(importlib.util.find_spec, ("jax_plugins", "libtpu")))

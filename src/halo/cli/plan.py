@@ -13,7 +13,7 @@ from rich.table import Table
 from ..backends.choice import planned_backend
 from ..model import program_of
 from ..schedule.schedule import make_schedule
-from ..schedule.split import split_model
+from ..schedule.split import split_in_process
 from ..schedule.summary import summarise
 from .options import BackendName, Blocks, ModelFile, Settings, cores, load_model, parse_blocks
 
@@ -29,7 +29,7 @@ def plan(
 ) -> None:
     """Show the blocks, spacings, halo widths, solves and messages of a step. Needs no devices."""
     model = load_model(model_file, settings)
-    split = split_model(model, parse_blocks(blocks), cores)
+    split = split_in_process(model, parse_blocks(blocks), cores, backend)
     chosen = planned_backend(backend or model.run.backend)
     summary = summarise(make_schedule(program_of(model), split, chosen))
     if as_json:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import importlib.util
 import math
 import os
 import platform
@@ -36,6 +37,11 @@ def usable_cores() -> int:
             allowed, period = quota
             cores = min(cores, math.ceil(allowed / period))
     return cores
+
+
+def may_have_accelerators() -> bool:
+    """Whether JAX could find any. Asking it would start it."""
+    return any(map(importlib.util.find_spec, ("jax_plugins", "libtpu")))
 
 
 def asked_threads() -> int | None:

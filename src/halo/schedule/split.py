@@ -11,6 +11,7 @@ from ..model import Model, program_of
 from ..parallel.decomposition import BlockRequest, Decomposition, choose_decomposition
 from ..parallel.resources import fair_threads
 from ..parallel.transport import Transport, connect_blocks, load_transport, resolve_transport
+from .threads_or_blocks import blocks_beside_threads
 
 
 def transport_for(model: Model, chosen: str | None) -> str:
@@ -32,12 +33,20 @@ def split_model(
         return choose_decomposition(model.grid, model.run.blocks, widths, offered, whole)
 
 
+def split_in_process(
+    model: Model, chosen: BlockRequest | None, offered: Callable[[], range], backend: str | None
+) -> Decomposition:
+    """The split for blocks in one process, whose cores the back end's threads may use instead."""
+    program, name = program_of(model), backend or model.run.backend
+    return split_model(model, chosen, lambda: blocks_beside_threads(program, name, offered()))
+
+
 def connect_model(
-    model: Model, transport: str | None, blocks: BlockRequest | None
+    model: Model, transport: str | None, blocks: BlockRequest | None, backend: str | None = None
 ) -> tuple[str, Transport, Decomposition]:
     """The name of the transport that runs the model, that transport, and the split."""
     offered = load_transport(transport_for(model, transport)).offered_blocks
-    decomposition = split_model(model, blocks, offered)
+    decomposition = split_in_process(model, blocks, offered, backend)
     asked = model.run.transport if transport is None else transport
     name, connected = connect_blocks(asked, decomposition.blocks)
     NATIVE.threads = fair_threads(connected.allgather)

@@ -71,7 +71,9 @@ class Simulation:
                 'Call jax.config.update("jax_enable_x64", True) first, or set JAX_ENABLE_X64=1.',
             )
         self.model = model
-        self.transport, transported, decomposition = connect_model(model, transport, blocks)
+        self.transport, transported, decomposition = connect_model(
+            model, transport, blocks, backend
+        )
         self.blocks = decomposition.blocks
         chosen = choose_backend(backend or model.run.backend, transported.process > 0)
         self.backend = chosen.name

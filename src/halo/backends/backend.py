@@ -17,6 +17,9 @@ if TYPE_CHECKING:
 
 _LANES = 16  # the most numbers that any CPU's vector holds
 _SHORTEST_ALIGNED_ROW = 100
+_PAGE = 1024  # numbers in float32. Those a page apart compete for one set of the first cache.
+_ROWS_FOR_A_SPARE_ONE = 32
+_MOST_SPARE_ROWS = 3
 
 
 class Unavailable(InputError):
@@ -81,7 +84,10 @@ class Backend(abc.ABC):
             for pair, widths in zip(padding, reach, strict=True)
         ]
         if len(wide) > 1 and capacity[-1] + sum(padding[-1]) >= _SHORTEST_ALIGNED_ROW:
-            wide[-1][1] += -(capacity[-1] + sum(wide[-1])) % _LANES
+            wide[-1] = _along_rows(capacity[-1], *wide[-1])
+        if len(wide) == 3:
+            rows, length = (n + sum(pair) for n, pair in zip(capacity[1:], wide[1:], strict=True))
+            wide[1][1] += _rows_between_planes(rows, length, sum(reach[0]))
         # A kernel starts early by its stencil's span, and its vectors run over the ends of rows.
         layer = math.prod(n + sum(pair) for n, pair in zip(capacity[1:], wide[1:], strict=True))
         overrun = math.ceil((_LANES + 4 * max(reach[-1])) / layer)
@@ -90,3 +96,24 @@ class Backend(abc.ABC):
         wide[0][0] += 2 * max(reach[0]) + overrun
         wide[0][1] += overrun + 1
         return tuple((low, high) for low, high in wide)
+
+
+def _along_rows(points: int, low: int, high: int) -> list[int]:
+    """The padding that makes rows of whole vectors, which do not compete for the cache."""
+    spare = -(low + points + high) % _LANES
+    if (low + points + high + spare) % (_PAGE // 4) == 0:
+        spare += _LANES
+    # Where the first point lies late in a vector, it is better moved to the next one.
+    gap = -low % (_LANES // 2)
+    shift = gap if gap <= min(low, spare) else 0
+    return [low + shift, high + spare - shift]
+
+
+def _rows_between_planes(rows: int, length: int, span: int) -> int:
+    """The spare rows that best spread over the cache the planes which a stencil spans."""
+
+    def distances(spare: int) -> list[float]:
+        starts = (n * (rows + spare) * length for n in range(1, span + 1))
+        return sorted(abs(math.remainder(start, _PAGE)) for start in starts)
+
+    return max(range(min(rows // _ROWS_FOR_A_SPARE_ONE, _MOST_SPARE_ROWS) + 1), key=distances)

@@ -60,7 +60,14 @@ def operation(node: Node, operands: Sequence[str], kind: str) -> str:
     assert isinstance(node, Apply)
     if (name := node.primitive.name) in _OPERATORS:
         return f" {_OPERATORS[name]} ".join(operands)
+    if name == "where" and _is_truth_value(node.operands[0]):
+        name = "where_true"
     return f"{kind}_{name}({', '.join(operands)})"
+
+
+def _is_truth_value(node: Node) -> bool:
+    is_comparison = isinstance(node, Apply) and node.primitive.is_comparison
+    return is_comparison or node.applies("isfinite", "logical_and", "logical_or", "logical_not")
 
 
 def literal(value: float) -> str:

@@ -97,6 +97,26 @@ def test_a_kernel_of_more_arrays_than_one_loop_takes_agrees_with_numpy(seed, ndi
         np.testing.assert_allclose(results[name], array, rtol=1e-12, atol=1e-12)
 
 
+@pytest.mark.parametrize(
+    ("of_a", "of_product"),
+    [
+        ([(-1, 0), (1, 0), (0, -1), (0, 1)], []),
+        ([(-2, 1), (-1, -1), (1, -2), (2, -1)], []),
+        ([(1, -1)], [(0, 1), (1, 0)]),
+        ([(-1, 0)], [(-1, 2), (0, -1), (-2, -2)]),
+    ],
+)
+def test_a_light_kernel_that_takes_two_rows_at_once_reads_only_old_values(of_a, of_product):
+    a, b = (read(Quantity(name, frozenset({0, 1}))) for name in "ab")
+    terms = [shift(a, at) for at in of_a] + [shift((a + b) * a, at) for at in of_product]
+    kernel = Kernel((("a", sum(terms, a)),), (13, 40), (3, 3), (7, 33))
+    x, y = np.random.default_rng(0).integers(-99, 99, (2, 13, 40)).astype(float)
+    moved = [(x, at) for at in of_a] + [((x + y) * x, at) for at in of_product]
+    expected = x.copy()
+    expected[3:10, 3:36] += sum(each[3 + j : 10 + j, 3 + i : 36 + i] for each, (j, i) in moved)
+    np.testing.assert_array_equal(NATIVE.run(kernel, {"a": x, "b": y})["a"], expected)
+
+
 @pytest.mark.parametrize("backend", [NATIVE, XLA], ids=["native", "xla"])
 @pytest.mark.parametrize("ndim", [1, 2, 3])
 def test_the_tangent_is_the_slope_and_the_adjoint_its_transpose(ndim, backend):

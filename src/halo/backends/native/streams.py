@@ -47,6 +47,8 @@ class Streams:
         """What varies along only some axes is computed first, wherever it is needed."""
         self.of_node: dict[Node, Stream] = {}
         """Shared intermediates, and the old values of arrays that are updated in place."""
+        self.can_pair_rows = len(kernel.shape) == 2
+        """Whether one loop may update two rows at once."""
         self._touched = {RowColumn(0, 0)}
         self.lags = Reach(frozenset([self.origin, *self._assign()]))
         """The loops begin early and end late by these, to compute streams before they are used."""
@@ -56,6 +58,7 @@ class Streams:
         )
         self._last = self.row_column(moved(ends, self.lags.high))
         self.columns = range(self._first.column // lanes * lanes, self._last.column + 1, lanes)
+        self.row_length = len(self.columns) * lanes
 
     def row_column(self, offset: Offset) -> RowColumn:
         shape = self.kernel.shape
@@ -90,6 +93,8 @@ class Streams:
             elif isinstance(node, Read):
                 if node.name in outputs and min(at) < self.origin:
                     head = self.origin  # behind this, the array holds new values
+                elif node.name in outputs and any(offset[-1] < 0 for offset in at):
+                    self.can_pair_rows = False  # the next row would hold new values there too
                 self._touched |= {self.row_column(o) for o in at if head is None or o >= head}
             elif len(at) > 1 and cost[node] >= _WORTH_KEEPING:
                 head = max(at)

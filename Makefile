@@ -50,9 +50,10 @@ bench: $(READY) $(foreach peer,devito deepwave pyamg hypre veros,.tools/$(peer)/
 	$(BIN)/python benchmarks/estimate.py
 	$(BIN)/python benchmarks/sparse_product.py
 	$(BIN)/python benchmarks/transform_solve.py --dtypes float32
-	$(BIN)/python benchmarks/masked_solve.py peers cores --pyamg .tools/pyamg --hypre .tools/hypre
-	$(BIN)/python benchmarks/masked_solve.py sizes --shapes 1024x1024
-	$(BIN)/python benchmarks/ocean.py --veros .tools/veros/bin/python --dtypes float64
+	$(BIN)/python benchmarks/masked_solve.py peers --pyamg .tools/pyamg --hypre .tools/hypre \
+	  --shapes 1024x1024 96x96x96
+	$(BIN)/python benchmarks/masked_solve.py cores sizes --shapes 1024x1024
+	$(BIN)/python benchmarks/ocean.py --veros .tools/veros/bin/python --dtypes float32
 
 bench-gpu: $(READY)
 	$(BIN)/python benchmarks/gpu.py

@@ -103,7 +103,7 @@ def main() -> None:
     parser.add_argument("parts", nargs="*", default=list(parts), help=", ".join(parts))
     parser.add_argument("--deepwave", required=True, help="a Python that has Deepwave")
     parser.add_argument("--cores", type=int, nargs="+", choices=[1, 2], default=[1, 2])
-    parser.add_argument("--turns", type=int, default=5)
+    parser.add_argument("--turns", type=int, default=3)
     options = parser.parse_args()
     for name in options.parts:
         parts[name](options)

@@ -2,7 +2,10 @@
 
 import pytest
 
+from halo.backends.native.streams import Streams
 from halo.backends.registry import NATIVE
+from halo.kernel.graph import Quantity, read, shift
+from halo.kernel.sweep import Kernel
 
 
 def stored(capacity, reach):
@@ -33,3 +36,12 @@ def test_a_row_starts_on_a_vector_where_that_takes_no_more_room():
     assert (length, low) == (160, 8)
     (_, length), (_, (low, _)) = stored((50, 152), 2)
     assert (length, low) == (160, 4)
+
+
+@pytest.mark.parametrize("points", [510, 1020, 1024, 2048])
+def test_rings_in_turn_start_in_different_lines_of_a_page(points):
+    a = read(Quantity("a", frozenset({0, 1})))
+    kernel = Kernel((("a", shift(a, (-1, 0))),), (9, points + 4), (2, 2), (5, points))
+    length = Streams(kernel, 8).row_length
+    assert points <= length < points + 144
+    assert len({ring * length % 1024 // 16 for ring in range(16)}) == 16

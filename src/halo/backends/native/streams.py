@@ -21,6 +21,7 @@ from ...kernel.reach import Reach, costs, reaches
 from ...kernel.sweep import Kernel
 
 _WORTH_KEEPING = 2  # operations: fewer are as cheap to repeat as to fetch
+_SHORTEST_STAGGERED_ROW = 256
 
 
 class RowColumn(NamedTuple):
@@ -58,7 +59,8 @@ class Streams:
         )
         self._last = self.row_column(moved(ends, self.lags.high))
         self.columns = range(self._first.column // lanes * lanes, self._last.column + 1, lanes)
-        self.row_length = len(self.columns) * lanes
+        self.row_length = _staggered(len(self.columns) * lanes)
+        """The distance from one row of scratch memory to the next."""
 
     def row_column(self, offset: Offset) -> RowColumn:
         shape = self.kernel.shape
@@ -107,3 +109,10 @@ class Streams:
             for operand in node.operands:
                 uses[operand] |= at
         return lags
+
+
+def _staggered(length: int) -> int:
+    """A length at which rows in turn start far apart in a page, and so in the first cache."""
+    if length < _SHORTEST_STAGGERED_ROW:
+        return length
+    return length + (80 - length) % 128

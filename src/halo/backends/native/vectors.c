@@ -36,7 +36,7 @@ typedef integer one_mask __attribute__((vector_size(sizeof(real))));
   INLINE T T##_select(M test, T a, T b) { return (T)((test & (M)a) | (~test & (M)b)); } \
   INLINE T T##_where(T test, T a, T b) { return T##_select((M)(test != 0), a, b); } \
   /* For a test that is 0 or 1. Compilers merge this with the comparison that made it. */ \
-  INLINE T T##_where_true(T test, T a, T b) { return T##_select((M)test != 0, a, b); } \
+  INLINE T T##_where_true(T test, T a, T b) { return T##_select((M)((M)test != 0), a, b); } \
   INLINE T T##_rounded(T a) { return a; } \
   INLINE T T##_negative(T a) { return -a; } \
   INLINE T T##_abs(T a) { return (T)((M)a & ~(M)T##_of(-0.0)); } \

@@ -9,6 +9,7 @@ from __future__ import annotations
 import functools
 import math
 import operator
+from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
@@ -61,22 +62,35 @@ def cotangents(seeds: Sequence[tuple[Node, Node]], moving: Collection[str]) -> d
 
     Nothing is summed along an axis that a quantity lacks.
     """
-    chain, found = _ChainRule([root for root, _ in seeds], moving), dict[Node, Node]()
-
-    def add(node: Node, term: Node) -> None:
-        found[node] = found[node] + term if node in found else term
-
+    chain, found = _ChainRule([root for root, _ in seeds], moving), dict[str, Node]()
+    terms: dict[Node, list[Node]] = defaultdict(list)
     for root, seed in seeds:
-        add(root, seed)
+        terms[root].append(seed)
     for node in reversed(chain.active):
-        if node not in found:
+        if node not in terms:
             continue
-        if isinstance(node, Shift):
-            add(node.operands[0], shift(found[node], tuple(-step for step in node.offset)))
+        total = _sum_of(terms[node])
+        if isinstance(node, Read):
+            found[node.name] = total
+        elif isinstance(node, Shift):
+            terms[node.operands[0]].append(shift(total, tuple(-step for step in node.offset)))
         else:
             for number, operand in chain.active_operands(node):
-                add(operand, chain.carry(found[node], node, number, backwards=True))
-    return {n.name: c for n, c in found.items() if isinstance(n, Read) and n.name in moving}
+                terms[operand].append(chain.carry(total, node, number, backwards=True))
+    return found
+
+
+def _sum_of(terms: Sequence[Node]) -> Node:
+    """Shifts of one value are added first, to share its factors. No sum waits for a long chain."""
+    alike: dict[Node, list[Node]] = defaultdict(list)
+    for term in terms:
+        alike[term.operands[0] if isinstance(term, Shift) else term].append(term)
+    return _in_pairs([_in_pairs(each) for each in alike.values()])
+
+
+def _in_pairs(terms: Sequence[Node]) -> Node:
+    half = len(terms) // 2
+    return _in_pairs(terms[:half]) + _in_pairs(terms[half:]) if half else terms[0]
 
 
 class _ChainRule:

@@ -31,7 +31,8 @@ FORMS: dict[str, dict[str, Any]] = {
 }
 """For each method of Form, its arguments by the name of the form."""
 
-MOST_RECORDED_STEPS = 10_000
+MOST_RECORDED_STEPS = 1200
+"""Enough for nine turns. Under MPI, Devito copies all these rows in each call."""
 
 
 class Form:

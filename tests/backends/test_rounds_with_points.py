@@ -150,3 +150,56 @@ def test_gradients_through_rounds_under_vmap_are_those_of_each_member():
     together = jax.jit(jax.vmap(gradient, (0, None)))(np.stack([c, c[::-1]]), parameters)
     alone = [jax.jit(gradient)(each, parameters) for each in (c, c[::-1])]
     np.testing.assert_allclose(together, alone, rtol=1e-9, atol=1e-9)
+
+
+@pytest.mark.parametrize(
+    "equations",
+    [
+        {"tendencies": {"c": "inject(wells, gain * t)"}},  # two stages of rk4 have one time
+        {"updates": [{"c": "c + dt * inject(wells, gain * (t + dt/2)) / 2"}] * 2},
+    ],
+)
+def test_a_source_that_two_stages_read_has_its_whole_derivative(equations):
+    model = halo.Model(
+        halo.Grid(x=halo.Axis(20, (0, 20))),
+        parameters={"gain": 1},
+        fields={"c": halo.Field()},
+        points={"wells": {"x": [2, 5, 8.2, 11, 14]}},
+        time=halo.Time(
+            dt=0.25, steps=8, **({"scheme": "rk4"} if "tendencies" in equations else {})
+        ),
+        run=halo.Run(steps_per_exchange=4),
+        **equations,
+    )
+    simulation = halo.Simulation(model, transport="serial", backend="native")
+
+    def total(gain):
+        state = simulation.advance(simulation.initial_state(parameters={"gain": gain}), 8)
+        return simulation.evaluate("integral(c)", state)
+
+    assert jax.jit(jax.grad(total))(1.0) == pytest.approx(5 * 2**2 / 2, rel=1e-6)
+
+
+@pytest.mark.long
+def test_a_gap_under_a_mask_spoils_no_second_derivative_through_rounds():
+    def curvature(steps_per_exchange):
+        rate = np.where(np.arange(14) == 6, np.nan, np.ones((9, 14)))
+        model = halo.Model(
+            halo.Grid(y=halo.Axis(9, (0, 9)), x=halo.Axis(14, (0, 14))),
+            dtype="float64",
+            parameters={"a": 0.3},
+            inputs={"w": halo.Data(array=rate, dims=["y", "x"])},
+            fields={"c": halo.Field(initial="1 + x / 9", mask="abs(x - 6.5) > 0.5")},
+            tendencies={"c": "-a * tanh((w*w + w*x + 3*y) * (w + 1) * c / 100) * c"},
+            time=halo.Time(dt=0.1, steps=7, scheme="euler"),
+            run=halo.Run(steps_per_exchange=steps_per_exchange),
+        )
+        simulation = halo.Simulation(model, transport="serial", backend="native")
+
+        def total(a):
+            state = simulation.advance(simulation.initial_state(parameters={"a": a}), 7)
+            return simulation.evaluate("sum(c**2)", state)
+
+        return float(jax.jit(jax.grad(jax.grad(total)))(0.3))
+
+    assert curvature(3) == pytest.approx(curvature(1), rel=1e-9)

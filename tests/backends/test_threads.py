@@ -68,6 +68,33 @@ def test_the_bits_are_the_same_on_any_number_of_threads(name):
     assert_same_on_any_threads(halo.Simulation(model, transport="serial", backend="native"))
 
 
+def test_series_and_gradients_have_the_same_bits_on_any_number_of_threads():
+    line = {"y": np.linspace(150, 0, 70), "x": np.linspace(0, 67, 70)}
+    model = halo.Model(
+        halo.Grid(y=halo.Axis(150, (0, 150), periodic=True), x=halo.Axis(67, (0, 67))),
+        fields={"c": halo.Field(initial="noise(1)", boundary={"x": halo.Neumann(0)}), "k": {}},
+        points={"line": line},
+        tendencies={"c": "k * laplacian(c) + inject(line, sin(t))"},
+        time=halo.Time(dt=0.1, steps=STEPS, scheme="euler"),
+        output=halo.Output(series={"level": "sample(c, line)"}),
+        run=halo.Run(steps_per_exchange=8),
+    )
+    simulation = halo.Simulation(model, transport="serial", backend="native")
+
+    def misfit(k):
+        level = simulation.record(simulation.initial_state({"k": k}), STEPS)[1]["level"]
+        return (level**2).sum(), level
+
+    gradient, k = jax.jit(jax.grad(misfit, has_aux=True)), np.ones((150, 67), np.float32)
+    gradient(k)
+    pool.allow_threads(1)
+    expected = jax.device_get(gradient(k))
+    assert all(np.ptp(each) > 0.1 for each in expected)
+    for threads in (2, 3, 5) * 4:
+        pool.allow_threads(threads)
+        np.testing.assert_equal(jax.device_get(gradient(k)), expected)
+
+
 def test_threads_take_the_members_of_a_batch():
     Path("model.yaml").write_text(MODELS["jet"])
     model = halo.load("model.yaml", {"run.steps_per_exchange": 2, "grid.y.cells": 70})
@@ -142,6 +169,7 @@ def test_processes_share_the_cores_that_they_have_in_common(others, expected, mo
         (2, {}, "xla", "auto", 2),
         (2, {"run.blocks": 2}, None, "auto", 2),
         (2, {"run.steps_per_exchange": 1}, None, "auto", 2),
+        (2, {"output.every": 1}, None, "auto", 2),
         (2, {"output.series": {"mass": "sum(h)"}}, None, "auto", 2),
         (2, {"grid.y.cells": 20, "grid.x.cells": 20_000}, None, "auto", 2),
     ],

@@ -19,7 +19,7 @@ import halo
 
 DOZEN, MORE = range(12), range(12, int(os.environ.get("HALO_RANDOM_MODELS", 42)))
 QUICK_WITH_ITEMS = (4, 12, 19)
-ROUNDS = int(os.environ.get("HALO_RANDOM_MODELS", 42)) // 4
+ROUNDS = int(os.environ.get("HALO_RANDOM_MODELS", 42)) // 3
 
 
 class Way(NamedTuple):
@@ -196,14 +196,14 @@ def test_a_gradient_on_a_curved_grid_agrees_with_differences_in_numpy(seed, shap
     check_gradient(drawn, Way("record", ("xla", "native")[seed % 2], "serial"))
 
 
-@pytest.mark.parametrize("seed", [case(seed, quick=[0]) for seed in range(ROUNDS)])
+@pytest.mark.parametrize("seed", [case(seed, quick=[6]) for seed in range(ROUNDS)])
 def test_a_random_model_that_samples_in_rounds_agrees_with_numpy(seed):
     drawn = RandomModel(seed, list(STAGES)[seed % len(STAGES)], (2, 1, 3, 2, 1)[seed % 5], True)
     del drawn.data["output"]["series"]["reduced"]
     way = Way("record", "native", "shard_map", split=seed % 4 < 3)
     assert simulation_of(drawn, way)._engine.stepper.schedule.recording
     print(way, drawn.blocks, drawn.data | {"inputs": list(drawn.data["inputs"])})
-    (check_record, check_gradient, check_run)[seed // 2 % 3](drawn, way)
+    (check_gradient, check_record, check_run)[seed // len(STAGES) % 3](drawn, way)
     jax.clear_caches()
 
 

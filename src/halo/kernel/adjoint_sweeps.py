@@ -6,7 +6,7 @@ The second runs backwards, with the adjoints of the passes in the opposite order
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -16,7 +16,7 @@ from .derived_sweeps import DerivedPass, DerivedSweep, Slopes, derived_sweep, st
 from .graph import Node, Quantity, Shift, apply, depending_on, in_order, read, reads
 from .simplify import simplify
 from .storing import arrays_for, costly_invariants, stored_before
-from .sweep import Gather, Kernel, Pass, Sweep, with_replaced
+from .sweep import Gather, Kernel, Pass, Scatter, Sweep, with_replaced
 
 
 class AdjointSweeps(NamedTuple):
@@ -34,28 +34,48 @@ def adjoint_sweeps(sweep: Sweep, slopes: Slopes) -> AdjointSweeps:
     """The `slopes` hold the cotangents. That of a scalar or a profile becomes a whole array."""
     axes = range(len(sweep.shape))
     slopes = {name: replace(slope, axes=frozenset(axes)) for name, slope in slopes.items()}
-    replay, backward, masks = list[DerivedPass](), list[DerivedPass](), dict[str, tuple[int, int]]()
-    reads_state = False
-    for number, one in reversed(list(enumerate(sweep.passes))):
-        own_masks = {f"inside box {number} along {axis}": (number, axis) for axis in axes}
-        adjoint = adjoint_passes(one, slopes, list(own_masks))
-        state = {n: each for n, each in _read_by(adjoint).items() if n in sweep.written}
-        forward: list[Pass] = [] if isinstance(one, Gather) else [one]
-        if sweep.repeats == 1 and not reads_state:
-            forward = []  # the replay stops here, and leaves the arrays as this pass finds them
-        elif state:
-            saving = _Saving(number, state, slopes)
-            forward, adjoint = saving.of(one, adjoint, inside_box(list(own_masks)))
-        reads_state |= bool(state)
-        replay[:0] = (DerivedPass(each, number) for each in forward)
-        backward += (DerivedPass(each, number) for each in adjoint)
-        masks |= own_masks if isinstance(one, Kernel) and adjoint else {}
+    scattered = [each.values for each in sweep.passes if isinstance(each, Scatter)]
+    assert len(set(scattered)) == len(scattered), "the adjoint of one would undo that of another"
+    masks = {
+        number: [f"inside box {number} along {axis}" for axis in axes]
+        for number, one in enumerate(sweep.passes)
+        if isinstance(one, Kernel)
+    }
+    adjoints = [adjoint_passes(one, slopes, masks.get(n, [])) for n, one in enumerate(sweep.passes)]
+    states = [
+        {name: each for name, each in _read_by(adjoint).items() if name in sweep.written}
+        for adjoint in adjoints
+    ]
 
+    replay: list[DerivedPass] = []
+    for number in range(_passes_to_replay(sweep, states)):
+        one = sweep.passes[number]
+        forward: list[Pass] = [] if isinstance(one, Gather) else [one]
+        if states[number]:
+            saving = _Saving(number, states[number], slopes, masks.get(number, []))
+            forward, adjoints[number] = saving.of(one, adjoints[number])
+        replay += (DerivedPass(each, number) for each in forward)
     saved = {name for each in replay for name in each.work.written} - set(sweep.written)
-    stacked = [*saved, *masks, *stacked_slopes(sweep, slopes)]
+
+    backward = [
+        DerivedPass(each, number)
+        for number, adjoint in reversed(list(enumerate(adjoints)))
+        for each in adjoint
+    ]
+    boxes = {name: (n, axis) for n in masks if adjoints[n] for axis, name in enumerate(masks[n])}
+    stacked = [*saved, *boxes, *stacked_slopes(sweep, slopes)]
     invariants, adjoint_sweep = _hoisted(derived_sweep(sweep, backward, stacked, backwards=True))
-    replay_sweep = derived_sweep(sweep, replay, saved) if replay and reads_state else None
-    return AdjointSweeps(invariants, replay_sweep, adjoint_sweep, masks, reads_state)
+    replay_sweep = derived_sweep(sweep, replay, saved) if replay else None
+    return AdjointSweeps(invariants, replay_sweep, adjoint_sweep, boxes, any(states))
+
+
+def _passes_to_replay(sweep: Sweep, states: Sequence[Collection[str]]) -> int:
+    """How many, from the first, given the part of the state that the adjoint of each reads."""
+    readers = [number for number, state in enumerate(states) if state]
+    if not readers:
+        return 0
+    # A single repeat can stop before the last reader, and leave the arrays as that finds them.
+    return readers[-1] if sweep.repeats == 1 else len(sweep.passes)
 
 
 def _hoisted(derived: DerivedSweep) -> tuple[Kernel | None, DerivedSweep]:
@@ -76,13 +96,14 @@ class _Saving(NamedTuple):
     number: int
     state: dict[str, Quantity]
     slopes: Slopes
+    masks: Sequence[str]
 
-    def of(self, one: Pass, adjoint: list[Pass], inside: Node) -> tuple[list[Pass], list[Pass]]:
+    def of(self, one: Pass, adjoint: list[Pass]) -> tuple[list[Pass], list[Pass]]:
         """The passes that replay it, and its adjoint with the saved values in their places."""
         label = f"saved from pass {self.number}, value"
         factors = self._factors(adjoint[0]) if isinstance(one, Kernel) else []
         if isinstance(one, Kernel) and 0 < len(factors) <= len(self.state):
-            saved = arrays_for(factors, label)
+            saved, inside = arrays_for(factors, label), inside_box(self.masks)
             outputs = (*simplify(one).outputs, *((each.name, node) for node, each in saved.items()))
             within = {node: apply("where", inside, each, 0) for node, each in saved.items()}
             return [replace(one, outputs=outputs)], [with_replaced(adjoint[0], within)]

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
 
+from .derivatives import may_overflow
 from .graph import Node, Quantity, Read, Shift, depending_on, in_order, read
 from .reach import costs
 from .sweep import Kernel, Pass, Sweep, enclosing, regions_read, with_replaced
@@ -15,7 +16,10 @@ _WORTH_STORING = 4  # operations at a point
 
 def arrays_for(nodes: Iterable[Node], label: str) -> dict[Node, Read]:
     """A new array for each node."""
-    return {node: read(Quantity(f"{label} {n}", node.axes)) for n, node in enumerate(nodes)}
+    return {
+        node: read(Quantity(f"{label} {n}", node.axes, may_be_missing=may_overflow(node, {})))
+        for n, node in enumerate(nodes)
+    }
 
 
 def stored_before(passes: Sequence[Pass], arrays: Mapping[Node, Read]) -> tuple[Kernel, list[Pass]]:

@@ -235,7 +235,9 @@ class RoutineBuilder:
             is_updated = self._dependence.of(array.name) is Varies.WITH_STATE
             operation = replace(operation, hands_on=is_updated)
         if isinstance(operation, PassAtPoints):
-            self._body.add(boxed_at_points(self.storage, operation.work, self._steps))
+            if (result := operation.writes[0].name) not in self._computed:  # stages may share one
+                self._computed.add(result)
+                self._body.add(boxed_at_points(self.storage, operation.work, self._steps))
             return
         if not isinstance(operation, Compute):
             self._lists[varies].add(operation)

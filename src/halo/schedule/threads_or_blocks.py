@@ -49,4 +49,6 @@ def _busy_threads(program: Program, split: Decomposition) -> int:
     storage = storage_for(split, reach, NATIVE, blocking_depth(program, split, steps))
     first = storage.in_round_order(range(len(reach)))[0]
     in_a_row = storage.most_cells[first] // (_STENCILS_BETWEEN_THREADS * (1 + sum(reach[first])))
-    return max(1, min(steps, in_a_row, asked_threads() or steps))
+    intervals = [program.checkpoints, *(output.interval for output in program.outputs)]
+    in_a_call = min([steps, *(each.steps for each in intervals if each.steps)])
+    return max(1, min(in_a_call, in_a_row, asked_threads() or steps))

@@ -122,25 +122,26 @@ class _Body:
         self._block, self._program, self._statistics = block, schedule.program, statistics
         self.most_steps = routine.steps
         self._samples_clock = sampled and is_halting
-        routines = [
-            routine,
-            schedule.observe if statistics else None,
-            schedule.sample if sampled else None,
-            schedule.step_length,
-            schedule.until if is_halting else None,
-        ]
-        self._step = block.interpreter(routine, state)
-        self._observe, self._sample, self._step_length, self._until = (
-            each and block.interpreter(each, state) for each in routines[1:]
-        )
         self._recording = schedule.recording if sampled and routine.steps > 1 else None
-        if self._recording:
-            self._from_taps = block.interpreter(self._recording.sample, state)
+        routines: list[Routine] = [routine]
+
+        def interpreter(own: Routine | None) -> Interpreter | None:
+            if own is None:
+                return None
+            routines.append(own)
+            return block.interpreter(own, state)
+
+        self._step = block.interpreter(routine, state)
+        self._observe = interpreter(schedule.observe if statistics else None)
+        self._sample = interpreter(schedule.sample if sampled else None)
+        self._from_taps = interpreter(self._recording.sample if self._recording else None)
+        self._step_length = interpreter(schedule.step_length)
+        self._until = interpreter(schedule.until if is_halting else None)
         program = self._program
         if isinstance(loop, ReversibleLoop):  # it keeps many copies of all that it carries
             self._carried = [*program.equations.changing, *program.history]
         else:
-            written = {name for each in routines if each for name in each.written}
+            written = {name for each in routines for name in each.written}
             held = [*program.fields, *program.history, *(each.name for each in program.scratch)]
             self._carried = [name for name in (*held, *program.stored_masks) if name in written]
         self._carried += [*state.reports, *(name for name in state.points if name in program.moved)]
@@ -182,6 +183,7 @@ class _Body:
         """The series before each repeat of a round."""
 
         def samples(taps: Arrays, done: Array) -> Arrays:
+            assert self._from_taps
             values = self._from_taps(taps, start.after(done))
             return self._block.answers(self._program.sampling, values)
 

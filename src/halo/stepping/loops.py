@@ -132,7 +132,10 @@ class ReversibleLoop(Loop):
         series = {}
         for name, sample in first.items():
             rows = samples[name].reshape(-1, *sample.shape)[skipped:]
-            series[name] = jnp.concatenate([sample[None], rows] if most == 1 else [rows, rows[:1]])
+            if most == 1:
+                series[name] = jnp.concatenate([sample[None], rows])
+            else:  # with a row for the caller to fill
+                series[name] = jnp.concatenate([rows, jnp.zeros_like(rows[:1])])
         return carry, series
 
 

@@ -34,7 +34,7 @@ def adjoint_passes(one: Pass, slopes: Slopes, masks: Sequence[str]) -> list[Pass
         return [_of_kernel(moving_part(one, slopes), slopes, masks)]
     if isinstance(one, Fill):
         return list(_of_fill(one, slopes))
-    points = (one.indices, one.count, one.shape)
+    points = (one.indices, one.count, one.shape, one.start, one.size)
     array, values = slopes[one.array.name], slopes[one.values].name
     if isinstance(one, Gather):
         return [Scatter(array, values, *points, adds=True)]

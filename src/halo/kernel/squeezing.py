@@ -46,10 +46,9 @@ def on_axes(sweep: Sweep, kept: tuple[int, ...]) -> Sweep:
             new[node] = node.with_operands([new[operand] for operand in node.operands])
 
     def of_pass(one: Pass) -> Pass:
-        if isinstance(one, AtPoints):
-            array = Quantity(one.array.name, renumbered(one.array.axes))
-            return replace(one, array=array, shape=picked(one.shape))
         one = replace(one, shape=picked(one.shape), start=picked(one.start), size=picked(one.size))
+        if isinstance(one, AtPoints):
+            return replace(one, array=Quantity(one.array.name, renumbered(one.array.axes)))
         if isinstance(one, Kernel):
             return replace(one, outputs=tuple((name, new[root]) for name, root in one.outputs))
         return replace(

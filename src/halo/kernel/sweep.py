@@ -71,14 +71,8 @@ class AtPoints:
     """Whole numbers by point and by axis, in ascending order along the first axis."""
     count: int
     shape: tuple[int, ...]
-
-    @property
-    def start(self) -> tuple[int, ...]:
-        return (0,) * len(self.shape)
-
-    @property
-    def size(self) -> tuple[int, ...]:
-        return self.shape
+    start: tuple[int, ...]
+    size: tuple[int, ...]
 
 
 @dataclass(frozen=True)
@@ -215,10 +209,5 @@ def enclosing(regions: Iterable[Region]) -> Region:
 def in_wider_arrays(sweep: Sweep, low: Sequence[int], high: Sequence[int]) -> Sweep:
     """The same sweep on arrays that have so many further layers along each axis."""
     shape = tuple(map(sum, zip(low, sweep.shape, high, strict=True)))
-
-    def widened(one: Pass) -> Pass:
-        if isinstance(one, AtPoints):
-            return replace(one, shape=shape)
-        return replace(one, shape=shape, start=moved(one.start, tuple(low)))
-
-    return replace(sweep, passes=tuple(map(widened, sweep.passes)))
+    passes = (replace(p, shape=shape, start=moved(p.start, tuple(low))) for p in sweep.passes)
+    return replace(sweep, passes=tuple(passes))

@@ -19,7 +19,7 @@ from ..errors import InputError
 from ..grid.axes import coordinates_at
 from ..grid.grid import Place, axes_at, shape_at
 from .collective import arrays_from_all_blocks
-from .reductions import reduce_owned
+from .reductions import reduce_owned, sum_of_only_block
 from .storage import Storage
 from .transport import Reduction, Transport
 
@@ -76,6 +76,8 @@ class Blocks:
 
     def reduce(self, array: Array, place: Place, reduction: Reduction, backend: Backend) -> Array:
         """Reduce over the whole grid, counting each point once. Leading dimensions remain."""
+        if reduction == "sum" and self.storage.decomposition.size == 1:
+            return sum_of_only_block(self.transport, array, self.owned(place), backend)
         return reduce_owned(self.transport, array, self.owned(place), reduction, backend)
 
     def share_of(self, whole: Array, place: Place) -> Array:

@@ -41,6 +41,14 @@ def reduce_owned(
     return _largest(transport, array, owned)
 
 
+def sum_of_only_block(transport: Transport, array: Array, owned: Array, backend: Backend) -> Array:
+    """As `reduce_owned`, and to the bit, but quicker on small arrays."""
+    array = jnp.asarray(array)
+    if _needs_tables(array, "sum", backend) and array.dtype.itemsize >= 4:
+        return transport.allreduce(sum_in_tables(jnp.where(owned, array, 0), owned.ndim), "sum")
+    return reduce_owned(transport, array, owned, "sum", backend)
+
+
 def reduce_shared(values: Array, reduction: Reduction, backend: Backend) -> Array:
     """Reduce a row of values that every block holds."""
     if _needs_tables(values, reduction, backend):

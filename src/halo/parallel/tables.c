@@ -2,15 +2,28 @@
 
 enum { MOST_DIMENSIONS = 64 };
 
+static void start_with_row(Sum *sum, const Buffer *array, long row) {
+  const long length = array->dims[array->rank - 1];
+  const REAL *values = (const REAL *)array->data + row * length;
+  sum_start(sum);
+  SUM_TERMS(sum, i, length, values[i]);
+}
+
 /* (values) -> a table for each row */
 EXPORT(sum_rows) {
-  const long length = in[0]->dims[in[0]->rank - 1];
   for (long row = 0; row < elements(out[0]) / SUM_WORDS; row++) {
-    const REAL *values = (const REAL *)in[0]->data + row * length;
     Sum sum;
-    sum_start(&sum);
-    SUM_TERMS(&sum, i, length, values[i]);
+    start_with_row(&sum, in[0], row);
     sum_store(&sum, (int32_t *)out[0]->data + row * SUM_WORDS);
+  }
+}
+
+/* (values) -> the total of each row */
+EXPORT(total_rows) {
+  for (long row = 0; row < elements(out[0]); row++) {
+    Sum sum;
+    start_with_row(&sum, in[0], row);
+    ((REAL *)out[0]->data)[row] = sum_total(&sum);
   }
 }
 

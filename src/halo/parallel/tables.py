@@ -30,6 +30,16 @@ def sum_in_tables(array: Array, ndim: int, transport: Transport | None = None) -
     leading, dtype = array.shape[:-ndim], array.dtype
     rows = array.reshape(*leading, math.prod(array.shape[-ndim:]))
     rows_shape, digits = rows.shape, jax.ShapeDtypeStruct((*leading, 2, TABLE), dtype)
+    total = jax.ShapeDtypeStruct(leading, dtype)
+
+    def add_up(_: Sequence[Array], given: Sequence[Array]) -> list[Array]:
+        return [_call("total_rows", dtype, given, leading, dtype)]
+
+    def spread(_: Sequence[Array], given: Sequence[Array]) -> list[Array]:
+        return [jnp.broadcast_to(given[0][..., None], rows_shape)]
+
+    if transport is None:  # no table needs to travel, so one call will do
+        return linear_map(add_up, spread, [], [rows], [total])[0]
 
     # Tables travel as floats, so that JAX sees three linear steps and the transport transposes
     # its own. On the way back, the first word of a table stands for its sum.
@@ -49,9 +59,7 @@ def sum_in_tables(array: Array, ndim: int, transport: Transport | None = None) -
         return [jnp.pad(given[0][..., None, None], widths)]
 
     (tables,) = linear_map(write, write_transposed, [], [rows], [digits])
-    if transport is not None:
-        tables = transport.allreduce(tables, "sum")
-    total = jax.ShapeDtypeStruct(leading, dtype)
+    tables = transport.allreduce(tables, "sum")
     return linear_map(read, read_transposed, [], [tables], [total])[0]
 
 

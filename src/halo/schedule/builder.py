@@ -116,6 +116,8 @@ class RoutineBuilder:
                     strip = self._widened(
                         transfer.strip, ghosts, arrived & needed[name].placement.axes
                     )
+                    if self._steps > 1:
+                        strip = self._without_unused_faces(strip, stage, needed[name].placement)
                     self._add_fill(replace(transfer, strip=strip), stage.wall_time(name))
             for operation in stage.operations:
                 if operation.writes[0].name in stage.margins:
@@ -207,6 +209,18 @@ class RoutineBuilder:
             shape[axis] = self.storage.capacity[axis] + int(ghosts[axis].sum())
         return replace(strip, start=tuple(start), shape=tuple(shape))
 
+    def _without_unused_faces(self, strip: Strip, stage: Stage, placement: Placement) -> Strip:
+        """The strip, short of the room for a high wall's face where the stage computes nothing.
+
+        There it would overlap that wall's ghosts, and so hold the passes of a round further apart.
+        """
+        kernels = [each for each in stage.operations if isinstance(each, Compute)]
+        shape = list(strip.shape)
+        for axis in placement.axes - {strip.axis} if stage.arrays else ():
+            if self.storage.wall_face[axis] and not any(each.high_faces[axis] for each in kernels):
+                shape[axis] -= 1
+        return replace(strip, shape=tuple(shape))
+
     def _add_fill(self, transfer: Copy | WallFill, time: Node) -> None:
         storage, array = self.storage, self.program.arrays[transfer.strip.array]
         if isinstance(transfer, Copy):
@@ -217,7 +231,7 @@ class RoutineBuilder:
         operations, values = lower_wall(self.program.equations, array.field, wall, time)
         for operation in operations:
             self.add_operation(operation)
-        values = dict(zip(values, self._hoisted(list(values.values())), strict=True))
+        values = dict(zip(values, self._hoisted([*values.values()], on_wall=True), strict=True))
         fill = wall_as_fill(storage, transfer, read(array), values)
         self._body.add(boxed_fill(storage, fill, array.axes, self._steps, wall=transfer.side))
 
@@ -249,11 +263,11 @@ class RoutineBuilder:
         temporaries = (each.name for each in operation.writes if isinstance(each, Temporary))
         self._lists[varies].add(kernel._replace(temporaries=frozenset(temporaries)))
 
-    def _hoisted(self, graphs: list[Node]) -> list[Node]:
+    def _hoisted(self, graphs: list[Node], on_wall: bool = False) -> list[Node]:
         """The graphs, with their costly loop-invariant parts computed before the loop."""
         if not self._is_loop:
             return graphs
-        graphs, operations = self._dependence.hoist(graphs)
+        graphs, operations = self._dependence.hoist(graphs, on_wall)
         for operation in operations:
             self.add_operation(operation)
         return graphs

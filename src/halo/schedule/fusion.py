@@ -60,8 +60,7 @@ def boxed_fill(
     storage: Storage, fill: Fill, axes: frozenset[int], repeats: int, wall: int | None = None
 ) -> BoxedPass:
     """A fill on every block, or only on those that touch the `wall` on one side of its axis."""
-    along = zip(fill.start, fill.size, storage.decomposition.counts, strict=True)
-    boxes = [np.tile([start, start + size], (count, repeats, 1)) for start, size, count in along]
+    boxes = _whole_region(storage, fill, repeats)
     if wall is not None:
         other_blocks = slice(1, None) if wall == LOW else slice(-1)
         boxes[fill.axis][other_blocks] = fill.start[fill.axis]  # an empty range
@@ -69,10 +68,14 @@ def boxed_fill(
 
 
 def boxed_at_points(storage: Storage, work: Gather | Scatter, repeats: int) -> BoxedPass:
-    """A gather or a scatter, at all of its points that a block stores."""
-    along = zip(work.shape, storage.decomposition.counts, strict=True)
-    boxes = [np.tile([0, length], (count, repeats, 1)) for length, count in along]
+    """A gather or a scatter, over all of its region on every block."""
+    boxes = _whole_region(storage, work, repeats)
     return BoxedPass(work, boxes, work.array.axes, frozenset(work.written))
+
+
+def _whole_region(storage: Storage, work: Pass, repeats: int) -> list[NDArray[np.int64]]:
+    along = zip(work.start, work.size, storage.decomposition.counts, strict=True)
+    return [np.tile([start, start + size], (count, repeats, 1)) for start, size, count in along]
 
 
 class Fuser:

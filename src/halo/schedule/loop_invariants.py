@@ -47,8 +47,11 @@ class Dependence:
         self._known |= dict.fromkeys((each.name for each in operation.writes), varies)
         return varies
 
-    def hoist(self, roots: Sequence[Node]) -> tuple[list[Node], list[Tabulate]]:
-        """The roots without their costly loop-invariant parts, and the operations for those."""
+    def hoist(self, roots: Sequence[Node], on_wall: bool) -> tuple[list[Node], list[Tabulate]]:
+        """The roots without their costly loop-invariant parts, and the operations for those.
+
+        A single number counts only `on_wall`, where a function of it may cost more than the rest.
+        """
         invariant, costly = set[Node](), set[Node]()
         for node in in_order(roots):
             # A stencil could not be computed in the ghosts, where a later shift may need it.
@@ -57,7 +60,9 @@ class Dependence:
                 continue
             if invariant.issuperset(node.operands):
                 invariant.add(node)
-                if node.axes and (_is_slow(node) or costly.intersection(node.operands)):
+                if (node.axes or on_wall) and (
+                    _is_slow(node) or costly.intersection(node.operands)
+                ):
                     costly.add(node)
         used = [*roots, *(each for node in in_order(roots, skip=costly) for each in node.operands)]
         hoisted = {node: tabulation(node) for node in used if node in costly}

@@ -12,11 +12,12 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from ..kernel.graph import Node, Quantity, reads
-from ..kernel.reach import read_reaches
+from ..kernel.graph import Node, Offset, Quantity, reads
+from ..kernel.reach import Reach, read_reaches
 from ..kernel.sweep import Gather
 from ..language.movable import MovablePoints
 from ..language.points import Indices
+from ..language.quantities import GridArray
 from ..parallel.storage import Storage
 from ..program.operations import Operation, Sample, Temporary
 from ..program.program import Program
@@ -120,9 +121,18 @@ def gathering(stage: Stage, taps: Mapping[str, LocateTaps], storage: Storage) ->
     operations: list[Operation] = []
     for each in taps.values():
         indices, count = each.writes[0].name, len(each.indices)
-        gather = Gather(each.array, each.gathered, indices, count, storage.shape)
+        region = _region_read(each.array, stage.reads[each.array.name], storage)
+        gather = Gather(each.array, each.gathered, indices, count, storage.shape, *region)
         operations += [each, PassAtPoints(gather)]
     return replace(stage, operations=tuple(operations))
+
+
+def _region_read(array: Quantity, reach: Reach, storage: Storage) -> tuple[Offset, Offset]:
+    """The start and the size of a block's own points, with the ghosts that are within reach."""
+    assert isinstance(array, GridArray)
+    own = [int(storage.points(*along).max()) for along in enumerate(array.location)]
+    lows, highs = np.transpose(reach.widths)
+    return tuple((storage.start - lows).tolist()), tuple((own + lows + highs).tolist())
 
 
 def from_taps(stage: Stage, taps: Mapping[str, LocateTaps]) -> list[Operation]:

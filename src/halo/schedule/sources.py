@@ -77,7 +77,8 @@ def with_scatters(stage: Stage, names: Collection[str], storage: Storage) -> Sta
             listed = ListDeltas(located)
             values, indices = listed.writes[0].name, located.writes[0].name
             count = _corner_count(operation) * math.prod(map(storage.laps, operation.result.axes))
-            scatter = Scatter(operation.result, values, indices, count, storage.shape)
+            region = (0,) * len(storage.shape), storage.shape
+            scatter = Scatter(operation.result, values, indices, count, storage.shape, *region)
             operations += [located, listed, PassAtPoints(scatter)]
         else:
             operations.append(operation)

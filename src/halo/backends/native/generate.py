@@ -62,8 +62,8 @@ def generate(sweep: Sweep, dtype: np.dtype[np.floating], lanes: int) -> CFile:
             prepare, run = kernel_functions(Streams(each, lanes), memory)
         else:
             prepare, run = [], points_loop(each, own)
-        box = "const long *const from = box.from, *const to = box.to;"
-        pair = block(f"{_SIGNATURE})", prepare), block(f"{_SIGNATURE}, const Box box)", [box, *run])
+        run = [*_copy_of_box(len(shape)), *run]
+        pair = block(f"{_SIGNATURE})", prepare), block(f"{_SIGNATURE}, const Box *box)", run)
         names = ", ".join(f"f{functions.setdefault(tuple(f), len(functions))}" for f in pair)
         uses = f"(const int[]){_listed(numbers[name] for name in own)}"
         values = f"(real[]){_listed(map(literal, memory.constants or [0.0]))}"
@@ -114,6 +114,14 @@ def generate(sweep: Sweep, dtype: np.dtype[np.floating], lanes: int) -> CFile:
         *block("static const Pass PASS[PASSES] =", table),
     ]
     return CFile("\n".join(text) + ";\n", scratch * front.depth)
+
+
+def _copy_of_box(ndim: int) -> list[str]:
+    """Local ranges, which the compiler need not read again after each store."""
+    return [
+        f"const long {end}[] = {_listed(f'box->{end}[{axis}]' for axis in range(ndim))};"
+        for end in ("from", "to")
+    ]
 
 
 def _in_place(one: Pass, sweep: Sweep) -> tuple[Pass, list[Swap]]:

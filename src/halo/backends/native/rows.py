@@ -39,6 +39,6 @@ def _over_rows(streams: Streams, turn: list[str]) -> list[str]:
         end = f"least(to[1] + {high[1]}, from[1] + {low[1] + shape[1]})"
         lines = block(f"for (long i1 = from[1] + {low[1]}; i1 < {end}; i1++)", lines)
     if last:
-        first = f"from[0] + (box.is_first ? {low[0]} : 0)"
+        first = f"from[0] + (box->is_first ? {low[0]} : 0)"
         lines = block(f"for (long i0 = {first}; i0 < to[0]; i0++)", lines)
     return lines

@@ -8,7 +8,7 @@ typedef struct {
 
 typedef struct {
   void (*prepare)(real *const *arrays, real *scratch);
-  void (*run)(real *const *arrays, real *scratch, Box box);
+  void (*run)(real *const *arrays, real *scratch, const Box *box);
   long lag[2], scratch;
   int view; /* which order the arrays are in, after the swaps of the passes before */
   int count;
@@ -61,7 +61,7 @@ static void run_band(const Repeat *repeats, long depth, real *scratch, const Box
       const long lag[2] = {pass->lag[0] + r * LAG[0], pass->lag[1] + r * LAG[1]};
       Box box;
       if (clip(&box, repeats[r].boxes[n], lag, front))
-        pass->run(arrays_of(pass, repeats + r, room), scratch + r * SCRATCH + pass->scratch, box);
+        pass->run(arrays_of(pass, repeats + r, room), scratch + r * SCRATCH + pass->scratch, &box);
     }
 }
 

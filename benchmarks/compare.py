@@ -109,7 +109,7 @@ def check_agreement(workload: Workload, contenders: dict[str, Contender], folder
             expected = reference[key]
             if key in start:
                 change = abs(expected - start[key])[inside].max()
-                allowed = 1e-3 * change + 8 * np.spacing(abs(expected).max())
+                allowed = workload.tolerance * change + 8 * np.spacing(abs(expected).max())
                 error = abs(values[inside] - expected[inside]).max()
             else:  # a series
                 allowed, error = 1e-3 * abs(expected).max(), abs(values - expected).max()

@@ -23,6 +23,8 @@ class Workload:
     margin: int = 0
     """How many cells from a wall are affected by it within the checked steps."""
     checked_steps: int = 6
+    tolerance: float = 1e-3
+    """The share of a field's change by which contenders may differ. A lower order would fail."""
 
     @property
     def cells(self) -> int:
@@ -48,7 +50,9 @@ def coordinates(model: Any) -> dict[str, np.ndarray]:
 
 
 def jet(rows: int, columns: int, steps: int) -> Workload:
-    return Workload(f"jet, {rows}x{columns}", "jet", (rows, columns), steps, 48, margin=12)
+    # The jet is balanced, so v changes by little more than the rounding of h makes it.
+    title = f"jet, {rows}x{columns}"
+    return Workload(title, "jet", (rows, columns), steps, 48, margin=12, tolerance=0.02)
 
 
 COMPARED = {

@@ -45,3 +45,9 @@ def test_rings_in_turn_start_in_different_lines_of_a_page(points):
     length = Streams(kernel, 8).row_length
     assert points <= length < points + 144
     assert len({ring * length % 1024 // 16 for ring in range(16)}) == 16
+
+
+@pytest.mark.parametrize("points", [1000, 2020])
+def test_rows_do_not_end_just_short_of_a_page(points):
+    (_, length), _ = stored((50, points), 1)
+    assert 0 < length % 1024 < 1008

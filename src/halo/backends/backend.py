@@ -101,12 +101,21 @@ class Backend(abc.ABC):
 def _along_rows(points: int, low: int, high: int) -> list[int]:
     """The padding that makes rows of whole vectors, which do not compete for the cache."""
     spare = -(low + points + high) % _LANES
-    if (low + points + high + spare) % (_PAGE // 4) == 0:
+    while _is_awkward(low + points + high + spare):
         spare += _LANES
     # Where the first point lies late in a vector, it is better moved to the next one.
     gap = -low % (_LANES // 2)
     shift = gap if gap <= min(low, spare) else 0
     return [low + shift, high + spare - shift]
+
+
+def _is_awkward(length: int) -> bool:
+    """Whether rows of this length would share sets of the cache, or seem to overlap.
+
+    A core compares addresses within their pages. If rows are just short of whole pages, a load from
+    the next row seems to need what was stored a moment ago, and waits.
+    """
+    return length % (_PAGE // 4) == 0 or (length + _LANES) % _PAGE == 0
 
 
 def _rows_between_planes(rows: int, length: int, span: int) -> int:

@@ -22,7 +22,7 @@ from .boxes import Box
 from .derivatives import Arrays, summed_to
 from .room import with_room
 
-RunSweep = Callable[[Sweep, Mapping[str, Array], Array, ArrayLike], Arrays]
+SweepRunner = Callable[[Sweep, Mapping[str, Array], Array, ArrayLike], Arrays]
 """As `Backend.run_sweep`. It must take a single zero for a new array."""
 
 
@@ -32,7 +32,7 @@ def has_sweep_derivatives(sweep: Sweep) -> bool:
 
 
 def run_differentiably(
-    run: RunSweep, sweep: Sweep, values: Mapping[str, Array], boxes: Array, repeats: Array
+    run: SweepRunner, sweep: Sweep, values: Mapping[str, Array], boxes: Array, repeats: Array
 ) -> Arrays:
     """As `run`, with a tangent and an adjoint that are sweeps too."""
 
@@ -75,7 +75,7 @@ class _Derivatives:
         return adjoint_sweeps(self._sweep, self._slopes)
 
     def tangents(
-        self, run: RunSweep, changes: Arrays, values: Arrays, boxes: Array, repeats: Array
+        self, run: SweepRunner, changes: Arrays, values: Arrays, boxes: Array, repeats: Array
     ) -> Arrays:
         """Those of the results, as a linear map of `changes` whose transpose is the adjoint."""
         if not self._results:
@@ -99,14 +99,19 @@ class _Derivatives:
         return {self._slopes[name].name: each for name, each in zip(names, arrays, strict=True)}
 
     def _forward(
-        self, run: RunSweep, values: Arrays, changes: Sequence[Array], boxes: Array, repeats: Array
+        self,
+        run: SweepRunner,
+        values: Arrays,
+        changes: Sequence[Array],
+        boxes: Array,
+        repeats: Array,
     ) -> list[Array]:
         values = values | self._labelled(self._moving, changes)
         results = _run_derived(run, self._tangent, values, boxes, repeats, changes[0].dtype)
         return [results[self._slopes[name].name] for name in self._results]
 
     def _backward(
-        self, run: RunSweep, values: Arrays, seeds: Sequence[Array], boxes: Array, repeats: Array
+        self, run: SweepRunner, values: Arrays, seeds: Sequence[Array], boxes: Array, repeats: Array
     ) -> list[Array]:
         sweep, adjoint, dtype = self._sweep, self._adjoint, seeds[0].dtype
         if adjoint.replay:
@@ -145,7 +150,7 @@ def _masks(ranges: Array, axis: int, length: int) -> Array:
 
 
 def _run_derived(
-    run: RunSweep,
+    run: SweepRunner,
     derived: DerivedSweep,
     values: Arrays,
     boxes: Array,
@@ -157,7 +162,12 @@ def _run_derived(
 
 
 def _run(
-    run: RunSweep, sweep: Sweep, values: Arrays, boxes: Array, repeats: ArrayLike, dtype: DTypeLike
+    run: SweepRunner,
+    sweep: Sweep,
+    values: Arrays,
+    boxes: Array,
+    repeats: ArrayLike,
+    dtype: DTypeLike,
 ) -> Arrays:
     """What it writes. Where `values` lacks an argument, that starts as zeros."""
     given = {}

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from importlib import resources
 
@@ -54,30 +54,22 @@ def generate(sweep: Sweep, dtype: np.dtype[np.floating], lanes: int) -> CFile:
     functions: dict[tuple[str, ...], int] = {}  # most fills differ only in their arguments
     table, scratch = [], 0
     for n, each in enumerate(passes):
-        own = {name: k for k, name in enumerate(replace(sweep, passes=(each,)).arguments)}
-        memory = Memory(shape, lanes, {name: f"a{k}" for name, k in own.items()})
-        if isinstance(each, Fill):
-            prepare, run = fill_functions(each, memory)
-        elif isinstance(each, Kernel):
-            prepare, run = kernel_functions(Streams(each, lanes), memory)
-        else:
-            prepare, run = [], points_loop(each, own)
-        run = [*_copy_of_box(len(shape)), *run]
-        pair = block(f"{_SIGNATURE})", prepare), block(f"{_SIGNATURE}, const Box *box)", run)
-        names = ", ".join(f"f{functions.setdefault(tuple(f), len(functions))}" for f in pair)
-        uses = f"(const int[]){_listed(numbers[name] for name in own)}"
-        values = f"(real[]){_listed(map(literal, memory.constants or [0.0]))}"
-        view = sum(map(bool, swaps[:n]))
-        lags = _listed(along.passes[n] for along in front.lags)
-        table.append(f"{{{names}, {lags}, {scratch}, {view}, {len(own)}, {uses}, {values}}},")
+        own = list(replace(sweep, passes=(each,)).arguments)
+        memory = Memory(shape, lanes, {name: f"a{k}" for k, name in enumerate(own)})
+        pair = [functions.setdefault(text, len(functions)) for text in _functions(each, memory)]
+        entry = (
+            *(f"f{number}" for number in pair),
+            _listed(along.passes[n] for along in front.lags),
+            scratch,
+            sum(map(bool, swaps[:n])),  # its view
+            len(own),
+            f"(const int[]){_listed(numbers[name] for name in own)}",
+            f"(real[]){_listed(map(literal, memory.constants or [0.0]))}",
+        )
+        table.append(f"{_listed(entry)},")
         scratch += memory.scratch
 
-    views = [list(numbers.values())]
-    for own in filter(None, swaps):
-        views.append(order := list(views[-1]))
-        for a, b in own:
-            order[numbers[a]], order[numbers[b]] = order[numbers[b]], order[numbers[a]]
-
+    views = _views(numbers, swaps)
     constants = {
         "AXES": len(shape),
         "ARRAYS": len(numbers),
@@ -116,12 +108,33 @@ def generate(sweep: Sweep, dtype: np.dtype[np.floating], lanes: int) -> CFile:
     return CFile("\n".join(text) + ";\n", scratch * front.depth)
 
 
-def _copy_of_box(ndim: int) -> list[str]:
-    """Local ranges, which the compiler need not read again after each store."""
-    return [
-        f"const long {end}[] = {_listed(f'box->{end}[{axis}]' for axis in range(ndim))};"
+def _functions(one: Pass, memory: Memory) -> list[tuple[str, ...]]:
+    """The lines of a pass's `prepare` and of its `run`, without their names."""
+    if isinstance(one, Fill):
+        prepare, run = fill_functions(one, memory)
+    elif isinstance(one, Kernel):
+        prepare, run = kernel_functions(Streams(one, memory.lanes), memory)
+    else:
+        prepare, run = [], points_loop(one, {name: n for n, name in enumerate(memory.arrays)})
+    # Local ranges, which the compiler need not read again after each store.
+    ranges = [
+        f"const long {end}[] = {_listed(f'box->{end}[{axis}]' for axis in range(len(one.shape)))};"
         for end in ("from", "to")
     ]
+    return [
+        tuple(block(f"{_SIGNATURE})", prepare)),
+        tuple(block(f"{_SIGNATURE}, const Box *box)", ranges + run)),
+    ]
+
+
+def _views(numbers: Mapping[str, int], swaps: Iterable[Sequence[Swap]]) -> list[list[int]]:
+    """The order of the arrays at first, and after each pass that swaps some."""
+    views = [list(numbers.values())]
+    for own in filter(None, swaps):
+        views.append(order := list(views[-1]))
+        for a, b in own:
+            order[numbers[a]], order[numbers[b]] = order[numbers[b]], order[numbers[a]]
+    return views
 
 
 def _in_place(one: Pass, sweep: Sweep) -> tuple[Pass, list[Swap]]:

@@ -93,6 +93,13 @@ def test_a_round_that_records_makes_no_array_for_each_of_its_steps():
     assert f"<16x{rows}x{columns}xf32>" not in program
 
 
+def test_a_sample_on_a_walls_face_reads_the_ghost_beyond_it():
+    settings = {"output.series": {"slope": "sample(diff(old, y), receivers)"}}
+    settings |= {"fields.old.boundary": {"y": {"neumann": 2}}}
+    slope = recorded(shot(4, settings))["slope"]
+    np.testing.assert_allclose(abs(slope[:, :2]), 2, rtol=1e-5)  # these two lie on the walls
+
+
 def test_a_series_of_the_whole_grid_takes_single_steps():
     assert steps_in_a_run(shot(4, {"output.series.mass": "sum(p)"})) == 1
 

@@ -9,7 +9,7 @@ _MESSAGE = re.compile(r' collective-permute(-start)?\(|custom_call_target="[^"]*
 _ARRAY = re.compile(r"(?:ROOT )?%\S+ = \w+\[([\d,]*)\]\S* ([\w\-]+)\(")
 # These hand on a buffer, or write a strip into it. A fusion is judged by what is inside it.
 _IN_PLACE = {"parameter", "get-tuple-element", "bitcast", "dynamic-update-slice", "fusion"}
-_IN_PLACE |= {"custom-call"}
+_IN_PLACE |= {"custom-call", "constant"}
 
 
 def loops(program):

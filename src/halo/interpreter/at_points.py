@@ -85,7 +85,7 @@ def _in_block(blocks: Blocks, indices: Indices) -> tuple[list[Any], Any]:
     storage, local, owned = blocks.storage, [], np.ones(indices.shape[1:], bool)
     for axis, along in enumerate(indices):
         offsets = storage.decomposition.offsets[axis]
-        owner = np.searchsorted(offsets, along, "right") - 1
+        owner = storage.decomposition.owners(axis, along)
         mine = blocks.position(axis) == owner if len(offsets) > 1 else True
         at = along - offsets[owner]
         local.append(at * mine + storage.start[axis])

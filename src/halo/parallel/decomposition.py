@@ -51,6 +51,10 @@ class Decomposition:
         """For each axis, the global index of each block's first cell."""
         return tuple(np.cumsum(sizes) - sizes for sizes in self.sizes)
 
+    def owners(self, axis: int, indices: Table) -> Table:
+        """Along an axis, the block that owns each of these global indices."""
+        return np.searchsorted(self.offsets[axis], indices, "right") - 1
+
     def position(self, rank: int) -> tuple[int, ...]:
         return tuple(int(index) for index in np.unravel_index(rank, self.counts))
 

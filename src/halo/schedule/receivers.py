@@ -12,12 +12,11 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from ..kernel.graph import Node, Offset, Quantity, reads
-from ..kernel.reach import Reach, read_reaches
-from ..kernel.sweep import Gather
+from ..kernel.graph import Node, Quantity, reads
+from ..kernel.reach import read_reaches
+from ..kernel.sweep import Gather, Region
 from ..language.movable import MovablePoints
 from ..language.points import Indices
-from ..language.quantities import GridArray
 from ..parallel.storage import Storage
 from ..program.operations import Operation, Sample, Temporary
 from ..program.program import Program
@@ -34,6 +33,8 @@ class LocateTaps(Operation):
     array: Quantity
     indices: Indices = field(repr=False)
     """The global ones, by tap and by axis, with both in the order in which a round has them."""
+    region: Region
+    """Where any block stores the taps of the corners that it owns."""
 
     @property
     def graphs(self) -> list[Node]:
@@ -100,20 +101,30 @@ def can_record_in_rounds(program: Program) -> bool:
 
 def taps_of(stage: Stage, changing: Collection[str], storage: Storage) -> dict[str, LocateTaps]:
     """The taps of each changing array that the stage samples."""
-    found: dict[Quantity, list[Indices]] = defaultdict(list)
+    taps: dict[Quantity, list[Indices]] = defaultdict(list)
+    stored: dict[Quantity, list[Indices]] = defaultdict(list)
     for sample in (each for each in stage.operations if _samples(each, changing)):
         assert isinstance(sample, Sample)
         for operand, group in sample.groups.items():
-            quantities = reads([operand])
+            quantities, centres = reads([operand]), (group.indices + group.shifts).T
+            firsts = _first_indices(storage, group.indices)
             for name, reach in read_reaches([operand], len(storage.grid)).items():
-                if name in changing:
-                    centres = (group.indices + group.shifts).T
-                    found[quantities[name]] += [centres + offset for offset in reach.offsets]
-    axes = list(storage.in_round_order(range(len(storage.grid))))
-    return {
-        array.name: LocateTaps(array, np.unique(np.concatenate(indices)[:, axes], axis=0))
-        for array, indices in found.items()
-    }
+                for offset in reach.offsets if name in changing else ():
+                    taps[quantities[name]].append(centres + offset)
+                    stored[quantities[name]].append(centres + offset - firsts)
+    axes, found = list(storage.in_round_order(range(len(storage.grid)))), {}
+    for array in taps:
+        indices, local = np.concatenate(taps[array])[:, axes], np.concatenate(stored[array])
+        region = tuple(local.min(axis=0).tolist()), tuple((local.max(axis=0) + 1).tolist())
+        found[array.name] = LocateTaps(array, np.unique(indices, axis=0), region)
+    return found
+
+
+def _first_indices(storage: Storage, corners: Indices) -> Indices:
+    """By corner and by axis, the global index of the first layer that its owner stores."""
+    split = storage.decomposition
+    offsets = [split.offsets[axis][split.owners(axis, each)] for axis, each in enumerate(corners)]
+    return np.transpose(offsets) - storage.start
 
 
 def gathering(stage: Stage, taps: Mapping[str, LocateTaps], storage: Storage) -> Stage:
@@ -121,18 +132,11 @@ def gathering(stage: Stage, taps: Mapping[str, LocateTaps], storage: Storage) ->
     operations: list[Operation] = []
     for each in taps.values():
         indices, count = each.writes[0].name, len(each.indices)
-        region = _region_read(each.array, stage.reads[each.array.name], storage)
-        gather = Gather(each.array, each.gathered, indices, count, storage.shape, *region)
+        first, end = each.region
+        size = tuple(np.subtract(end, first).tolist())
+        gather = Gather(each.array, each.gathered, indices, count, storage.shape, first, size)
         operations += [each, PassAtPoints(gather)]
     return replace(stage, operations=tuple(operations))
-
-
-def _region_read(array: Quantity, reach: Reach, storage: Storage) -> tuple[Offset, Offset]:
-    """The start and the size of a block's own points, with the ghosts that are within reach."""
-    assert isinstance(array, GridArray)
-    own = [int(storage.points(*along).max()) for along in enumerate(array.location)]
-    lows, highs = np.transpose(reach.widths)
-    return tuple((storage.start - lows).tolist()), tuple((own + lows + highs).tolist())
 
 
 def from_taps(stage: Stage, taps: Mapping[str, LocateTaps]) -> list[Operation]:

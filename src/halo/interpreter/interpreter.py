@@ -38,12 +38,13 @@ class Interpreter:
             if isinstance(each, RunSweep)
         }
         roots = [root for sweep in routine.sweeps for each in sweep.passes for root in each.roots]
-        tables = (each for each in reads(roots).values() if isinstance(each, Profile | Metric))
+        quantities = reads(roots)
+        tables = (each for each in quantities.values() if isinstance(each, Profile | Metric))
         profiles = {each.name: graphs.value(each, values) for each in tables}
         self._fixed = self._follow(routine.invariant, values | profiles | clock.readings())
         self.order = graphs.blocks.storage.round_order if routine.steps > 1 else None
-        """That of the axes in memory, while the body runs."""
-        arrays = {name for name, each in reads(roots).items() if each.axes}
+        """The order of the axes in memory while the body runs, if it is not the grid's."""
+        arrays = {name for name, each in quantities.items() if each.axes}
         constant = picked(self._fixed, sorted(arrays & self._fixed.keys()))
         self._held = each_reordered(constant, self.order)
 

@@ -214,9 +214,11 @@ class RoutineBuilder:
 
         There it would overlap that wall's ghosts, and so hold the passes of a round further apart.
         """
+        if not stage.arrays:  # it samples, and may do so on that face
+            return strip
         kernels = [each for each in stage.operations if isinstance(each, Compute)]
         shape = list(strip.shape)
-        for axis in placement.axes - {strip.axis} if stage.arrays else ():
+        for axis in placement.axes - {strip.axis}:
             if self.storage.wall_face[axis] and not any(each.high_faces[axis] for each in kernels):
                 shape[axis] -= 1
         return replace(strip, shape=tuple(shape))

@@ -109,7 +109,9 @@ def taps_of(stage: Stage, changing: Collection[str], storage: Storage) -> dict[s
             quantities, centres = reads([operand]), (group.indices + group.shifts).T
             firsts = _first_indices(storage, group.indices)
             for name, reach in read_reaches([operand], len(storage.grid)).items():
-                for offset in reach.offsets if name in changing else ():
+                if name not in changing:
+                    continue
+                for offset in reach.offsets:
                     taps[quantities[name]].append(centres + offset)
                     stored[quantities[name]].append(centres + offset - firsts)
     axes, found = list(storage.in_round_order(range(len(storage.grid)))), {}
